@@ -1,0 +1,264 @@
+package policy
+
+import (
+	"cmp"
+	"math"
+	"net/netip"
+	"slices"
+)
+
+// Input is everything that decides a verdict.
+type Input struct {
+	Policy   *Policy // nil means an empty one
+	Bindings Bindings
+	Units    Units
+}
+
+// Packet is a packet from the side that began its connection. Replies always pass.
+type Packet struct {
+	Direction Direction
+	// Remote is the destination of an outbound packet and the source of any
+	// other. Local is its other address, or zero if that is not known.
+	Remote, Local netip.Addr
+	// Protocol is TCP, UDP, SCTP, or ICMP for an echo request.
+	Protocol Protocol
+	Port     uint16 // the destination port; 0 for ICMP
+	// Ingress and Egress are a forwarded packet's interfaces, or empty if they are not known.
+	Ingress, Egress string
+}
+
+// Verdict is what the firewall does with a packet.
+type Verdict string
+
+const (
+	// Denied packets are dropped or rejected by a rule, even on a connection already made.
+	Denied Verdict = "deny"
+	// Allowed packets are let through.
+	Allowed Verdict = "allow"
+	// Closed packets cannot begin a connection, since nothing allows them.
+	Closed Verdict = "closed"
+	// Unmanaged packets are left to the host's own firewall.
+	Unmanaged Verdict = "unmanaged"
+)
+
+// Passes reports whether our firewall lets a new connection through.
+func (v Verdict) Passes() bool { return v == Allowed || v == Unmanaged }
+
+// Explanation is a verdict and its cause.
+type Explanation struct {
+	Verdict Verdict
+	// Rule is the label of the most specific rule that gives the verdict, or a
+	// unit, or one of "trusted", "ports", "default", "default-out" and
+	// "loopback". It is empty for Unmanaged.
+	Rule   string
+	Origin Origin // where that rule was written, if it was
+	// Reason gives the cause in words.
+	Reason string
+	// Rejected is set if a Denied packet is answered with an error rather than dropped.
+	Rejected bool
+	// Undecided labels the rules, sorted, that would change the verdict if they
+	// matched the parts of the packet that are not known. They were left out.
+	Undecided []string
+}
+
+// Explain returns the verdict on a packet. It does not compile the policy, and
+// takes time in proportion to the number of rules rather than the size of list files.
+func (in Input) Explain(packet Packet) Explanation {
+	packet.Remote, packet.Local = packet.Remote.Unmap().WithZone(""), packet.Local.Unmap().WithZone("")
+	if packet.Remote.IsLoopback() && packet.Direction != Forward {
+		return Explanation{Verdict: Allowed, Rule: loopbackName, Reason: "loopback traffic always passes"}
+	}
+	if in.Policy == nil {
+		in.Policy = &Policy{}
+	}
+
+	var denies, allows, undecided []candidate
+	for rule := range in.Policy.allRules {
+		found, matches := in.Bindings.match(rule, packet)
+		switch {
+		case !matches:
+		case found.undecided:
+			undecided = append(undecided, found)
+		case rule.Action == Allow:
+			allows = append(allows, found)
+		default:
+			denies = append(denies, found)
+		}
+	}
+	if len(denies) > 0 {
+		explanation := slices.MinFunc(denies, candidate.compare).explain(Denied)
+		explanation.Rejected = !slices.ContainsFunc(denies, func(c candidate) bool { return c.rule.Action == Deny })
+		return explanation
+	}
+
+	var explanation Explanation
+	if allows = append(allows, in.exposures(packet)...); len(allows) > 0 {
+		explanation = slices.MinFunc(allows, candidate.compare).explain(Allowed)
+	} else {
+		explanation = in.unmatched(packet)
+	}
+	for _, c := range undecided {
+		if c.rule.Action != Allow || explanation.Verdict != Allowed {
+			explanation.Undecided = append(explanation.Undecided, c.rule.Label())
+		}
+	}
+	slices.Sort(explanation.Undecided)
+	return explanation
+}
+
+// exposures returns the units' exposed ranges that let the packet in.
+func (in Input) exposures(packet Packet) []candidate {
+	var found []candidate
+	for _, exposed := range in.Units.Exposed {
+		if len(exposed.Sources) > 0 && exposed.covers(packet) {
+			rule := exposed.Service.rule(exposed.Unit)
+			rule.Source.Prefixes = exposed.Sources
+			if c, matches := in.Bindings.match(&rule, packet); matches {
+				c.reason = "unit " + exposed.Unit + " has " + exposed.Service.String() + " open and exposed to this source"
+				found = append(found, c)
+			}
+		}
+	}
+	return found
+}
+
+func (r UnitRange) covers(packet Packet) bool {
+	return packet.Direction == In && r.Service.Protocol == packet.Protocol &&
+		(packet.Protocol == ICMP || r.Service.Ports.Contains(packet.Port))
+}
+
+// unmatched explains a packet that nothing denies or allows.
+func (in Input) unmatched(packet Packet) Explanation {
+	closed := in.closure(packet)
+	switch {
+	case closed.Verdict != Closed:
+		return Explanation{Verdict: Unmanaged, Reason: "nothing matches, so the host's own firewall decides"}
+	case packet.Direction == In && packet.Protocol == TCP &&
+		(packet.Port == sshPort || slices.Contains(in.Units.SSHPorts, packet.Port)):
+		return Explanation{Verdict: Unmanaged, Reason: "only a deny rule shuts an SSH port, so the host's own firewall decides"}
+	case packet.Protocol == UDP && packet.Port == DHCPPort(packet.Direction, FamilyOf(packet.Remote)):
+		return Explanation{Verdict: Unmanaged, Reason: "only a deny rule shuts DHCP, so the host's own firewall decides"}
+	}
+	return closed
+}
+
+// closure returns what would close the packet's port, or the zero value.
+func (in Input) closure(packet Packet) Explanation {
+	var guards []UnitRange
+	for _, guarded := range in.Units.Guarded {
+		if guarded.covers(packet) {
+			guards = append(guards, guarded)
+		}
+	}
+	switch {
+	case len(guards) > 0:
+		guard := slices.MinFunc(guards, func(a, b UnitRange) int {
+			return cmp.Or(cmp.Compare(a.Service.Ports.width(), b.Service.Ports.width()), cmp.Compare(a.Unit, b.Unit))
+		})
+		return Explanation{Verdict: Closed, Rule: guard.Unit,
+			Reason: "unit " + guard.Unit + " has opened " + guard.Service.String() + ", now or earlier, and it is not exposed to this source"}
+	case packet.Direction == In && in.Policy.DenyIn:
+		return Explanation{Verdict: Closed, Rule: defaultName, Reason: `nothing allows it, and the policy has "default: deny"`}
+	case packet.Direction == Out && in.Policy.DenyOut:
+		return Explanation{Verdict: Closed, Rule: defaultOutName, Reason: `nothing allows it, and the policy has "default-out: deny"`}
+	}
+	return Explanation{}
+}
+
+func (r PortRange) width() int { return int(r.To) - int(r.From) }
+
+// candidate is a rule that matches a packet, and how closely.
+type candidate struct {
+	rule                  *Rule
+	remoteBits, localBits int // the longest matching prefix; -1 for any address
+	portWidth             int
+	undecided             bool   // it depends on a part of the packet that is not known
+	reason                string // empty for the rule's own description
+}
+
+// compare puts the more specific candidate first: by remote address, then port,
+// protocol and local address. The rest only makes the choice repeatable.
+func (c candidate) compare(other candidate) int {
+	isSet := func(text string) int { return min(len(text), 1) }
+	if order := cmp.Or(
+		cmp.Compare(other.remoteBits, c.remoteBits),
+		cmp.Compare(c.portWidth, other.portWidth),
+		cmp.Compare(isSet(string(other.rule.Protocol)), isSet(string(c.rule.Protocol))),
+		cmp.Compare(other.localBits, c.localBits),
+		cmp.Compare(isSet(other.rule.Name), isSet(c.rule.Name)),
+		cmp.Compare(c.rule.Action, other.rule.Action),
+		cmp.Compare(c.rule.Name, other.rule.Name),
+	); order != 0 {
+		return order
+	}
+	return cmp.Compare(c.rule.String(), other.rule.String())
+}
+
+func (c candidate) explain(verdict Verdict) Explanation {
+	return Explanation{Verdict: verdict, Rule: c.rule.Label(), Origin: c.rule.Origin, Reason: cmp.Or(c.reason, c.rule.String())}
+}
+
+// match reports whether the rule matches the packet, or may.
+func (b Bindings) match(rule *Rule, packet Packet) (candidate, bool) {
+	c := candidate{rule: rule, portWidth: math.MaxInt}
+	if rule.Direction != packet.Direction ||
+		!slices.ContainsFunc(rule.protocols(), func(p Protocol) bool { return p == AnyProtocol || p == packet.Protocol }) {
+		return c, false
+	}
+	for _, ports := range rule.Ports {
+		if ports.Contains(packet.Port) {
+			c.portWidth = min(c.portWidth, ports.width())
+		}
+	}
+	if len(rule.Ports) > 0 && c.portWidth == math.MaxInt {
+		return c, false
+	}
+	for _, link := range [][2]string{{rule.Ingress, packet.Ingress}, {rule.Egress, packet.Egress}} {
+		switch wanted, got := link[0], link[1]; {
+		case wanted == "" || wanted == got:
+		case got == "":
+			c.undecided = true
+		default:
+			return c, false
+		}
+	}
+
+	remote, local := rule.Sides()
+	var found bool
+	if c.remoteBits, found = b.longest(remote, packet.Remote); !found || longest(rule.Except, packet.Remote) >= 0 {
+		return c, false
+	}
+	if packet.Local.IsValid() {
+		c.localBits, found = b.longest(local, packet.Local)
+		return c, found
+	}
+	c.localBits = -1
+	everything := FamilyOf(packet.Remote).Everything()
+	c.undecided = c.undecided || !local.IsZero() && !slices.Contains(local.Prefixes, everything)
+	return c, true
+}
+
+// longest returns the length of the longest prefix in hosts that holds addr, which is -1 for any host.
+func (b Bindings) longest(hosts Hosts, addr netip.Addr) (bits int, found bool) {
+	bits = longest(b.loose(hosts), addr)
+	for _, list := range hosts.Lists {
+		for length := addr.BitLen(); length > bits; length-- {
+			wanted := netip.PrefixFrom(addr, length).Masked()
+			if _, listed := slices.BinarySearchFunc(list.Prefixes, wanted, comparePrefixes); listed {
+				bits = length
+			}
+		}
+	}
+	return bits, bits >= 0 || hosts.IsZero()
+}
+
+// longest returns the length of the longest of prefixes that holds addr, or -1.
+func longest(prefixes []netip.Prefix, addr netip.Addr) int {
+	bits := -1
+	for _, prefix := range prefixes {
+		if prefix.Contains(addr) {
+			bits = max(bits, prefix.Bits())
+		}
+	}
+	return bits
+}

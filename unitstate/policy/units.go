@@ -1,0 +1,118 @@
+package policy
+
+import (
+	"net/netip"
+	"slices"
+
+	"go4.org/netipx"
+)
+
+// sshPort is never closed, whatever sshd is thought to listen on.
+const sshPort = 22
+
+// Units is what the machine's units ask of the firewall.
+type Units struct {
+	// Exposed lists the open ranges that somebody may reach.
+	Exposed []UnitRange
+	// Guarded lists the ranges that are closed to whoever is not allowed: those
+	// open now, and those open earlier and not released. Sources is not read.
+	Guarded []UnitRange
+	// SSHPorts are the TCP ports that sshd listens on. Like port 22, they are never closed.
+	SSHPorts []uint16
+}
+
+// UnitRange is a TCP or UDP range of a unit's, or its ICMP, which means echo requests.
+type UnitRange struct {
+	Unit    string
+	Service Service
+	Sources []netip.Prefix // none means nobody
+}
+
+// UnitSets is the units' half of what a firewall enforces: see [Sets]. It has a
+// fixed shape, so that a change to it is a change of set elements alone. Every
+// slice is sorted and disjoint. Ranges that only touch stay apart, so that
+// opening a port adds elements and removes none.
+type UnitSets struct {
+	IPv4, IPv6             Exposed
+	GuardedTCP, GuardedUDP []PortRange
+	GuardedEcho            bool
+	SSH                    []PortRange // single TCP ports, 22 among them
+}
+
+// Exposed holds the sources of one family that may reach the units' ranges.
+type Exposed struct {
+	TCP, UDP []Box
+	Echo     []netipx.IPRange
+}
+
+// CompileUnits returns the units' sets. Exposed ranges may overlap.
+func CompileUnits(units Units) UnitSets {
+	sets := UnitSets{
+		IPv4: exposedTo(IPv4, units.Exposed),
+		IPv6: exposedTo(IPv6, units.Exposed),
+		SSH:  []PortRange{{sshPort, sshPort}},
+	}
+	for _, guarded := range units.Guarded {
+		switch guarded.Service.Protocol {
+		case TCP:
+			sets.GuardedTCP = append(sets.GuardedTCP, guarded.Service.Ports)
+		case UDP:
+			sets.GuardedUDP = append(sets.GuardedUDP, guarded.Service.Ports)
+		case ICMP:
+			sets.GuardedEcho = true
+		case AnyProtocol, SCTP: // no unit can open these
+		}
+	}
+	for _, port := range units.SSHPorts {
+		sets.SSH = append(sets.SSH, PortRange{port, port})
+	}
+	sets.GuardedTCP, sets.GuardedUDP = mergePorts(sets.GuardedTCP), mergePorts(sets.GuardedUDP)
+	sets.SSH = mergePorts(sets.SSH)
+	return sets
+}
+
+func exposedTo(family Family, exposed []UnitRange) Exposed {
+	var echo []netip.Prefix
+	for _, r := range exposed {
+		if r.Service.Protocol == ICMP {
+			echo = append(echo, r.Sources...)
+		}
+	}
+	return Exposed{
+		TCP:  sweep(family, TCP, exposed),
+		UDP:  sweep(family, UDP, exposed),
+		Echo: family.ranges(echo),
+	}
+}
+
+// sweep walks up the ports, and makes boxes for each stretch over which the same ranges are open.
+func sweep(family Family, protocol Protocol, exposed []UnitRange) []Box {
+	var waiting, open []*UnitRange
+	for i := range exposed {
+		if exposed[i].Service.Protocol == protocol {
+			waiting = append(waiting, &exposed[i])
+		}
+	}
+	slices.SortFunc(waiting, func(a, b *UnitRange) int { return a.Service.Ports.Compare(b.Service.Ports) })
+
+	var boxes []Box
+	var sources []netip.Prefix
+	for stretch := (PortRange{}); len(waiting)+len(open) > 0; stretch.From = stretch.To + 1 {
+		if len(open) == 0 {
+			stretch.From = waiting[0].Service.Ports.From
+		}
+		for len(waiting) > 0 && waiting[0].Service.Ports.From == stretch.From {
+			open, waiting = append(open, waiting[0]), waiting[1:]
+		}
+		stretch.To, sources = open[0].Service.Ports.To, sources[:0]
+		for _, r := range open {
+			stretch.To, sources = min(stretch.To, r.Service.Ports.To), append(sources, r.Sources...)
+		}
+		if len(waiting) > 0 {
+			stretch.To = min(stretch.To, waiting[0].Service.Ports.From-1)
+		}
+		boxes = appendBoxes(boxes, family.ranges(sources), stretch)
+		open = slices.DeleteFunc(open, func(r *UnitRange) bool { return r.Service.Ports.To == stretch.To })
+	}
+	return boxes
+}
