@@ -1,0 +1,131 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+)
+
+func wantVerdict(t *testing.T, err error, text string) {
+	t.Helper()
+	var unhealthy *UnhealthyError
+	switch {
+	case text == "" && err != nil:
+		t.Fatalf("got %v, want success", err)
+	case text != "" && (!errors.As(err, &unhealthy) || !strings.Contains(err.Error(), text)):
+		t.Fatalf("got %v, want an UnhealthyError with %q", err, text)
+	}
+}
+
+func TestUnitAddsTheMissingType(t *testing.T) {
+	for name, want := range map[string]string{
+		"apache2": "apache2.service", "apache2.service": "apache2.service",
+		"php8.2-fpm": "php8.2-fpm.service", "ssh.socket": "ssh.socket", "wg@wg0": "wg@wg0.service",
+	} {
+		if got := (Service{Name: name}).Unit(); got != want {
+			t.Errorf("%s: got %s, want %s", name, got, want)
+		}
+	}
+}
+
+func TestCheck(t *testing.T) {
+	for name, c := range map[string]struct {
+		check []string
+		want  string
+	}{
+		"none":        {},
+		"passes":      {check: []string{"true"}},
+		"own words":   {[]string{"sh", "-c", `printf 'line 3: \033bad\nmend it\n' >&2; exit 4`}, "(exit status 4):\n    line 3: bad\n    mend it"},
+		"long output": {[]string{"sh", "-c", "seq 100000; false"}, "):\n    99989\n"},
+		"missing":     {[]string{"no-such-checker"}, "not found"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			wantVerdict(t, new(Systemd).Check(t.Context(), Service{Name: "web", Check: c.check}), c.want)
+		})
+	}
+}
+
+func TestCheckThatHangsIsKilled(t *testing.T) {
+	s := Service{Name: "web", Check: []string{"sh", "-c", "sleep 600 & wait"}, Timeout: 50 * time.Millisecond}
+	wantVerdict(t, new(Systemd).Check(t.Context(), s), "no result in 50ms")
+}
+
+func TestCheckSearchesTheSystemFolders(t *testing.T) {
+	t.Setenv("PATH", t.TempDir())
+	wantVerdict(t, new(Systemd).Check(t.Context(), Service{Name: "web", Check: []string{"sh", "-c", "env true"}}), "")
+}
+
+func TestAnInterruptedCheckIsNoVerdict(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	if err := new(Systemd).Check(ctx, Service{Name: "web", Check: []string{"false"}}); !errors.Is(err, context.Canceled) {
+		t.Fatalf("got %v", err)
+	}
+}
+
+func TestAwaitURL(t *testing.T) {
+	var asked atomic.Int32
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch r.URL.Path {
+		case "/redirect":
+			http.Redirect(w, r, "/broken", http.StatusFound)
+		case "/starting":
+			if asked.Add(1) < 3 {
+				w.WriteHeader(http.StatusServiceUnavailable)
+			}
+		case "/broken":
+			w.WriteHeader(http.StatusInternalServerError)
+		case "/hangs":
+			<-r.Context().Done()
+		}
+	}))
+	t.Cleanup(server.Close)
+	for path, c := range map[string]struct {
+		timeout time.Duration
+		want    string
+	}{
+		"/": {}, "/redirect": {}, "/starting": {},
+		"/broken": {2 * time.Second, "status 500"},
+		"/hangs":  {100 * time.Millisecond, "in 100ms (no answer)"},
+	} {
+		t.Run(path, func(t *testing.T) {
+			t.Parallel()
+			s := Service{Name: "web", URL: server.URL + path, Timeout: c.timeout}
+			wantVerdict(t, awaitURL(t.Context(), s, func() error { return nil }), c.want)
+		})
+	}
+	t.Run("an answer does not excuse a dead service", func(t *testing.T) {
+		dead := func() error { return &UnhealthyError{Service: "web", Cause: "stopped"} }
+		wantVerdict(t, awaitURL(t.Context(), Service{Name: "web", URL: server.URL}, dead), "stopped")
+	})
+}
+
+func TestFetchStatusOverTLS(t *testing.T) {
+	if _, err := exec.LookPath("curl"); err != nil && os.Getenv("CI") != "true" {
+		t.Skip("curl is not installed")
+	}
+	server := httptest.NewTLSServer(http.NotFoundHandler())
+	defer server.Close()
+	if status, err := fetchStatus(t.Context(), server.URL); status != http.StatusNotFound || err != nil {
+		t.Fatalf("got %d, %v", status, err)
+	}
+}
+
+func FuzzReadStatus(f *testing.F) {
+	for _, seed := range []string{"HTTP/1.1 200 OK\r\n", "HTTP/1.0 503\n", "SSH-2.0-OpenSSH\r\n", "HTTP/1.1 -1 x", ""} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, answer string) {
+		status, err := readStatus(strings.NewReader(answer))
+		if err == nil && (status < 200 || status > 599 || !strings.Contains(answer, "HTTP/")) {
+			t.Fatalf("%q gave status %d", answer, status)
+		}
+	})
+}
