@@ -63,22 +63,29 @@ func ParseCIDR(text string) (netip.Prefix, error) {
 // Settings is an application's entries by endpoint. It is exposed if it has any.
 type Settings map[string]Entry
 
-// Sources returns the CIDRs that may reach an open range, sorted as text.
-//
-// A range open on all endpoints gets the sources of every entry. Otherwise each
-// of its endpoints brings its own entry, or failing that the one for all
-// endpoints. An entry whose spaces are empty or gone brings nobody.
-func (s Settings) Sources(open ports.Entry, spaces Spaces) []string {
-	endpoints := open.Endpoints
+// Entries returns the entries that apply to an open range. One that is open on
+// all endpoints gets every entry. Otherwise each of its endpoints brings its
+// own, or failing that the one for all endpoints.
+func (s Settings) Entries(open ports.Entry) []Entry {
 	if open.OnAll() {
-		endpoints = slices.Collect(maps.Keys(s))
+		return slices.Collect(maps.Values(s))
 	}
-	var sources []string
-	for _, endpoint := range endpoints {
-		entry, own := s[endpoint]
-		if !own {
-			entry = s[AllEndpoints]
+	var entries []Entry
+	for _, endpoint := range open.Endpoints {
+		if entry, ok := s[endpoint]; ok {
+			entries = append(entries, entry)
+		} else if entry, ok := s[AllEndpoints]; ok {
+			entries = append(entries, entry)
 		}
+	}
+	return entries
+}
+
+// Sources returns the CIDRs that may reach an open range, sorted as text. An
+// entry whose spaces are empty or gone brings nobody.
+func (s Settings) Sources(open ports.Entry, spaces Spaces) []string {
+	var sources []string
+	for _, entry := range s.Entries(open) {
 		sources = append(sources, entry.Sources(spaces)...)
 	}
 	return sortedSet(sources)
@@ -119,4 +126,9 @@ func Beyond(sources, others []string) []string {
 
 func sortedSet(items []string) []string {
 	return slices.Compact(slices.Sorted(slices.Values(items)))
+}
+
+// Equal reports whether the entries name the same spaces and CIDRs.
+func (e Entry) Equal(o Entry) bool {
+	return slices.Equal(e.Spaces, o.Spaces) && slices.Equal(e.CIDRs, o.CIDRs)
 }

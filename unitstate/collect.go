@@ -1,0 +1,92 @@
+package unitstate
+
+import (
+	"bytes"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"portcullis/unitstate/disk"
+)
+
+// Collect removes the blobs and charms that nothing refers to, and what killed
+// commits left behind. It never waits: while another process is adding a blob
+// or committing, that part is left for next time. It closes the Store's own pin
+// first, so every blob that the caller put must be committed by now.
+func (s *Store) Collect() error {
+	if _, err := os.Stat(s.dir); err != nil || s.rehearsal != nil {
+		return nil //nolint:nilerr // with no folder there is nothing to collect
+	}
+	if err := s.Close(); err != nil {
+		return err
+	}
+	return errors.Join(s.collectCommits(), s.collectBlobs())
+}
+
+func (s *Store) collectCommits() error {
+	unlock := s.TryLock(commitLock)
+	if unlock == nil {
+		return nil
+	}
+	defer unlock()
+	path := filepath.Join(s.dir, stateFile)
+	if file, err := os.ReadFile(path); err == nil {
+		// A commit that was killed after its rename has no history yet.
+		if state, _, err := decodeState(path, file); err == nil && !slices.Contains(s.generations(), state.Commit.Generation) {
+			s.archive(state.Commit.Generation, file)
+		}
+	}
+	return errors.Join(disk.RemoveLeftovers(path), disk.Remove(s.archiveTemp()))
+}
+
+func (s *Store) collectBlobs() error {
+	unlock := s.TryLock(pinLock)
+	if unlock == nil {
+		return nil
+	}
+	defer unlock()
+	unused := slices.Concat(s.list(blobsDir), s.list(charmsDir))
+	keep := func(file []byte) {
+		unused = slices.DeleteFunc(unused, func(path string) bool { return bytes.Contains(file, []byte(filepath.Base(path))) })
+	}
+	for _, path := range append(s.list(recordsDir), filepath.Join(s.dir, stateFile)) {
+		if strings.HasPrefix(filepath.Base(path), ".") {
+			continue // a record that is being written, or never will be
+		}
+		file, err := os.ReadFile(path)
+		if err == nil {
+			_, err = unseal(path, file)
+		}
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return withRestore(err) // it may refer to anything
+		}
+		keep(file)
+	}
+	for _, generation := range slices.Backward(s.generations()) {
+		if len(unused) == 0 {
+			break
+		}
+		if file, err := s.readArchive(generation); err == nil {
+			keep(file)
+		}
+	}
+	var err error
+	for _, path := range unused {
+		err = errors.Join(err, disk.RemoveAll(path))
+	}
+	return err
+}
+
+// list returns the paths in one of the store's folders, sorted by name.
+func (s *Store) list(name string) []string {
+	dir := filepath.Join(s.dir, name)
+	entries, _ := os.ReadDir(dir) // missing until first used
+	paths := make([]string, len(entries))
+	for i, entry := range entries {
+		paths[i] = filepath.Join(dir, entry.Name())
+	}
+	return paths
+}

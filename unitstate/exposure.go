@@ -1,0 +1,157 @@
+package unitstate
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"portcullis/unitstate/expose"
+	"portcullis/unitstate/input"
+)
+
+// Expose replaces the entry of each endpoint, or the one for all endpoints when
+// none is given. It returns warnings where the result may not be what was
+// meant. On error nothing has changed.
+func (s *State) Expose(name string, endpoints, spaces, cidrs []string) ([]string, error) {
+	app, err := s.Application(name)
+	if err != nil {
+		return nil, err
+	}
+	for _, space := range spaces {
+		if err := s.Spaces.Check(space); err != nil {
+			return nil, err
+		}
+	}
+	if err := app.Charm.CheckEndpoints(endpoints); err != nil {
+		return nil, err
+	}
+	entry, err := expose.NewEntry(spaces, cidrs)
+	if err != nil {
+		return nil, input.Hinted(err, "write an address with its prefix length, such as 10.0.0.0/24 or 10.0.0.1/32")
+	}
+	if len(endpoints) == 0 {
+		endpoints = []string{expose.AllEndpoints}
+	}
+	if app.Exposure == nil {
+		app.Exposure = expose.Settings{}
+	}
+	for _, endpoint := range endpoints {
+		app.Exposure[endpoint] = entry
+	}
+	var warnings []string
+	for _, endpoint := range endpoints {
+		warnings = append(warnings, s.emptySpaceWarnings(name, endpoint)...)
+		warnings = append(warnings, s.reachWarnings(name, endpoint)...)
+	}
+	return warnings, nil
+}
+
+// EmptySpaceWarnings names every exposure to a space that is empty or gone.
+func (s *State) EmptySpaceWarnings() []string {
+	var warnings []string
+	for _, name := range s.ApplicationNames() {
+		for _, endpoint := range slices.Sorted(maps.Keys(s.Applications[name].Exposure)) {
+			warnings = append(warnings, s.emptySpaceWarnings(name, endpoint)...)
+		}
+	}
+	return warnings
+}
+
+func (s *State) emptySpaceWarnings(name, endpoint string) []string {
+	subject := fmt.Sprintf("endpoint %q of application %q is", endpoint, name)
+	if endpoint == expose.AllEndpoints {
+		subject = fmt.Sprintf("all endpoints of application %q are", name)
+	}
+	var warnings []string
+	for _, space := range s.Applications[name].Exposure[endpoint].Spaces {
+		fault, mend := "contains no subnets", "move-to-space"
+		if s.Spaces.Check(space) != nil {
+			fault, mend = "no longer exists", "add-space"
+		}
+		if len(s.Spaces[space]) == 0 {
+			warnings = append(warnings, fmt.Sprintf("%s exposed to space %q which %s; it lets nobody in until: portcullis %s %s CIDR",
+				subject, space, fault, mend, space))
+		}
+	}
+	return warnings
+}
+
+// reachWarnings tells of an entry that covers no open range, and of ranges on
+// all endpoints that stay open to more than a named entry lets in.
+func (s *State) reachWarnings(name, endpoint string) []string {
+	exposure := s.Applications[name].Exposure
+	named := endpoint != expose.AllEndpoints
+	var wider, beyond []string
+	covered := false
+	for _, rule := range s.ingressOf(name) {
+		covered = covered || !named || rule.OnAll() || slices.Contains(rule.Endpoints, endpoint)
+		if named && rule.OnAll() {
+			if beyond = expose.Beyond(rule.Sources, exposure[endpoint].Sources(s.Spaces)); len(beyond) > 0 {
+				wider = append(wider, rule.Range.String())
+			}
+		}
+	}
+	switch {
+	case !covered && named:
+		return []string{fmt.Sprintf("application %q has no port open on endpoint %q; the setting takes effect when its charm opens one", name, endpoint)}
+	case !covered:
+		return []string{fmt.Sprintf("application %q has no open port; the setting takes effect when its charm opens one", name)}
+	case len(wider) > 0:
+		return []string{fmt.Sprintf("%s: open on all endpoints, so still reachable from %s whatever endpoint %q allows; narrow the application's other entries too",
+			strings.Join(wider, ", "), strings.Join(beyond, ","), endpoint)}
+	}
+	return nil
+}
+
+// Unexpose removes the entries of the endpoints, or all entries when none is
+// given. It warns of each range that more addresses can now reach, because the
+// entry for all endpoints took it over. On error nothing has changed.
+func (s *State) Unexpose(name string, endpoints []string) ([]string, error) {
+	app, err := s.Application(name)
+	if err != nil {
+		return nil, err
+	}
+	if err := app.Charm.CheckEndpoints(endpoints); err != nil {
+		return nil, err
+	}
+	for _, endpoint := range endpoints {
+		if _, ok := app.Exposure[endpoint]; !ok {
+			return nil, input.Hinted(fmt.Errorf("endpoint %q is not exposed", endpoint),
+				"it has no entry of its own; see the entries with: portcullis show-application "+name)
+		}
+	}
+	before := s.ingressOf(name)
+	maps.DeleteFunc(app.Exposure, func(endpoint string, _ expose.Entry) bool {
+		return len(endpoints) == 0 || slices.Contains(endpoints, endpoint)
+	})
+	var warnings []string
+	for i, rule := range s.ingressOf(name) {
+		if gained := expose.Beyond(rule.Sources, before[i].Sources); len(gained) > 0 {
+			warnings = append(warnings, fmt.Sprintf("%s is now reachable from %s, as the entry for all endpoints covers it; to undo this: portcullis rollback",
+				rule.Range, strings.Join(gained, ",")))
+		}
+	}
+	return warnings, nil
+}
+
+func (s *State) ingressOf(app string) []Ingress {
+	return slices.DeleteFunc(s.Ingress(), func(rule Ingress) bool { return ApplicationOf(rule.Unit) != app })
+}
+
+// WhyUnreachable says why exposure lets nobody reach a range that has no sources.
+func (s *State) WhyUnreachable(rule Ingress) string {
+	exposure := s.Applications[ApplicationOf(rule.Unit)].Exposure
+	if len(exposure) == 0 {
+		return "not exposed"
+	}
+	var empty []string
+	for _, entry := range exposure.Entries(rule.Entry) {
+		empty = append(empty, entry.Spaces...)
+	}
+	if len(empty) > 0 {
+		slices.Sort(empty)
+		return "no subnets in space " + strings.Join(slices.Compact(empty), ", ")
+	}
+	return "not exposed on endpoint " + strings.Join(rule.Endpoints, ", ")
+}

@@ -1,0 +1,207 @@
+package unitstate
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"portcullis/unitstate/disk"
+)
+
+const (
+	stateFile   = "state.json"
+	privateDir  = 0o700
+	privateFile = 0o600
+)
+
+// Store is the folder that holds a machine's state. Reading takes no lock and
+// creates nothing; the folder is made by the first write. A Store is safe for
+// concurrent use, by goroutines and by processes.
+type Store struct {
+	dir string
+	// Waiting, if set, is told when a lock keeps the caller waiting: its name,
+	// and who holds it, where that is known.
+	Waiting func(lock, holder string)
+
+	mu        sync.Mutex
+	pin       *flock.Flock // held from the first new blob until Close: see Collect
+	rehearsal *rehearsal
+}
+
+// Open returns the store in dir, an absolute path that need not exist. It
+// refuses a folder that another user controls, since hooks are run from it.
+func Open(dir string) (*Store, error) {
+	info, err := os.Stat(dir)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+	case err != nil:
+		return nil, unreadable(err)
+	case !info.IsDir():
+		return nil, fmt.Errorf("state folder %s is not a folder; move it away", dir)
+	case disk.AttrsOf(info).Owner.UID != os.Geteuid():
+		return nil, fmt.Errorf("state folder %s belongs to user %d; run as that user", dir, disk.AttrsOf(info).Owner.UID)
+	}
+	return &Store{dir: dir}, nil
+}
+
+// Dir returns the store's folder.
+func (s *Store) Dir() string { return s.dir }
+
+// Close lets Collect remove the blobs that this Store put and never committed.
+func (s *Store) Close() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var err error
+	if s.pin != nil {
+		err, s.pin = s.pin.Unlock(), nil
+	}
+	if s.rehearsal != nil {
+		err = errors.Join(err, s.rehearsal.discard())
+	}
+	return err
+}
+
+// Load returns the committed state, which is the caller's to change. A state
+// file that is damaged, or missing beside its history, is a *DamagedError.
+func (s *Store) Load() (*State, error) {
+	state, _, err := s.load()
+	return state, err
+}
+
+func (s *Store) load() (*State, []byte, error) {
+	path := filepath.Join(s.dir, stateFile)
+	file, err := s.read(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		if len(s.generations()) == 0 {
+			return New(), nil, nil
+		}
+		// The first commit may have landed between the two looks.
+		if file, err = s.read(path); errors.Is(err, fs.ErrNotExist) {
+			return nil, nil, withRestore(&DamagedError{Path: path, Cause: "it is missing"})
+		}
+	}
+	if err != nil {
+		return nil, nil, unreadable(err)
+	}
+	state, data, err := decodeState(path, file)
+	return state, data, withRestore(err)
+}
+
+func decodeState(path string, file []byte) (*State, []byte, error) {
+	data, err := unseal(path, file)
+	if err != nil {
+		return nil, nil, err
+	}
+	state := New()
+	if err := json.Unmarshal(data, state); err != nil {
+		return nil, nil, &DamagedError{Path: path, Cause: err.Error()}
+	}
+	return state, data, nil
+}
+
+func withRestore(err error) error {
+	if isDamaged(err) {
+		return fmt.Errorf("%w; bring back the last good state with: portcullis restore", err)
+	}
+	return err
+}
+
+func unreadable(err error) error {
+	return fmt.Errorf("cannot read the state: %w%s", err, disk.Mend(err))
+}
+
+// Update calls change on the current state under the commit lock, and stores
+// the result with one durable rename. Nothing is stored if change fails or
+// changes nothing. change must be brief: it must not run a hook or wait.
+func (s *Store) Update(ctx context.Context, reason string, change func(*State) error) (*State, error) {
+	unlock, err := s.Lock(ctx, commitLock)
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+	state, before, err := s.load()
+	if err != nil {
+		return nil, err
+	}
+	if before == nil {
+		if before, err = json.Marshal(state); err != nil {
+			return nil, err
+		}
+	}
+	if err := change(state); err != nil {
+		return nil, err
+	}
+	if after, err := json.Marshal(state); err != nil || bytes.Equal(before, after) {
+		return state, err
+	}
+	return state, s.commit(state, reason)
+}
+
+// commit stores state as the next generation. The caller holds the commit lock.
+func (s *Store) commit(state *State, reason string) error {
+	state.Commit = Commit{Generation: state.Commit.Generation + 1, Time: time.Now().UTC().Truncate(time.Second), Reason: reason}
+	data, err := json.Marshal(state)
+	if err != nil {
+		return err
+	}
+	file := seal(data)
+	if err := s.write(filepath.Join(s.dir, stateFile), file); err != nil {
+		return err
+	}
+	s.archive(state.Commit.Generation, file)
+	return nil
+}
+
+// Mkdir creates a private folder in the store, and returns its path. It is for
+// parts that keep more than a record.
+func (s *Store) Mkdir(name string) (string, error) {
+	if err := s.create(); err != nil {
+		return "", err
+	}
+	dir := filepath.Join(s.dir, name)
+	return dir, disk.MkdirAll(dir, privateDir)
+}
+
+// create makes the store's own folder, or makes it private if it is not.
+func (s *Store) create() error {
+	if info, err := os.Stat(s.dir); err == nil {
+		if info.Mode().Perm() == privateDir {
+			return nil
+		}
+		return os.Chmod(s.dir, privateDir)
+	}
+	if err := disk.MkdirAll(filepath.Dir(s.dir), 0o755); err != nil {
+		return err
+	}
+	return disk.MkdirAll(s.dir, privateDir)
+}
+
+func (s *Store) read(path string) ([]byte, error) {
+	if data, ok := s.rehearsal.read(path); ok {
+		return data, nil
+	}
+	return os.ReadFile(path)
+}
+
+func (s *Store) write(path string, data []byte) error {
+	if s.rehearsal != nil {
+		s.rehearsal.write(path, data)
+		return nil
+	}
+	if err := s.create(); err != nil {
+		return err
+	}
+	if err := disk.MkdirAll(filepath.Dir(path), privateDir); err != nil {
+		return err
+	}
+	return disk.WriteFile(path, data, disk.Attrs{Mode: privateFile})
+}
