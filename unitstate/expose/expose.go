@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
+	"strings"
 
 	"portcullis/unitstate/ports"
 )
@@ -131,4 +132,21 @@ func sortedSet(items []string) []string {
 // Equal reports whether the entries name the same spaces and CIDRs.
 func (e Entry) Equal(o Entry) bool {
 	return slices.Equal(e.Spaces, o.Spaces) && slices.Equal(e.CIDRs, o.CIDRs)
+}
+
+// String says who is let in, in the words of Juju's bundle changes: "space
+// public and CIDRs 10.0.0.0/8,192.168.0.0/16".
+func (e Entry) String() string {
+	var parts []string
+	add := func(noun string, items []string) {
+		if len(items) > 1 {
+			noun += "s"
+		}
+		if len(items) > 0 {
+			parts = append(parts, noun+" "+strings.Join(items, ","))
+		}
+	}
+	add("space", e.Spaces)
+	add("CIDR", e.CIDRs)
+	return strings.Join(parts, " and ")
 }

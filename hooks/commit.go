@@ -1,0 +1,91 @@
+package hooks
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"portcullis/unitstate"
+)
+
+// Edit changes the state under the commit lock. It must be brief, so large
+// inputs are read, checked and put as blobs beforehand. If it fails, nothing is stored.
+type Edit func(*unitstate.State) error
+
+// Commit stores the edit and converges the machine. reason names the command
+// for history, and must hold no secret. After a *ConvergeError the commit stands.
+func (m *Machine) Commit(ctx context.Context, reason string, edit Edit) error {
+	return m.commitThen(ctx, reason, edit, m.converge)
+}
+
+// CommitFirewall is Commit for an edit that can affect only the firewall. It
+// converges nothing else, and so never waits for a service.
+func (m *Machine) CommitFirewall(ctx context.Context, reason string, edit Edit) error {
+	return m.commitThen(ctx, reason, edit, m.enforce)
+}
+
+func (m *Machine) commitThen(ctx context.Context, reason string, edit Edit, converge func(context.Context, Pass) error) error {
+	var release func()
+	_, err := m.update(ctx, reason, func(state *unitstate.State) error {
+		release = m.holdSignals()
+		return edit(state)
+	})
+	if release != nil {
+		defer release()
+	}
+	if err != nil {
+		return err
+	}
+	return converge(context.WithoutCancel(ctx), Pass{})
+}
+
+// update stores the edit without converging. Every commit passes through here,
+// so none can miss the lock-out guards or the means to roll it back.
+func (m *Machine) update(ctx context.Context, reason string, edit Edit) (*unitstate.State, error) {
+	var changes []string
+	state, err := m.Store.Update(ctx, reason, func(state *unitstate.State) error {
+		before := state.Clone()
+		if err := edit(state); err != nil {
+			return err
+		}
+		state.Remember(before, reason)
+		if m.DryRun {
+			changes = unitstate.Difference(before, state)
+		}
+		return m.guard(before, state)
+	})
+	if err != nil {
+		return nil, err
+	}
+	for _, change := range changes {
+		fmt.Fprintln(m.Stdout, change)
+	}
+	return state, nil
+}
+
+// holdSignals keeps a dropped connection or a first interrupt from stopping a
+// change halfway. A second interrupt ends the process; sync then finishes the work.
+func (m *Machine) holdSignals() (release func()) {
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
+	go func() {
+		interrupted := false
+		for sig := range signals {
+			switch {
+			case sig == syscall.SIGHUP, sig == syscall.SIGPIPE:
+			case interrupted:
+				m.Warn("stopped halfway; finish the change with: portcullis sync")
+				_ = syscall.Kill(os.Getpid(), syscall.SIGKILL)
+			default:
+				interrupted = true
+				m.Note("finishing the change first; interrupt again to stop halfway")
+			}
+		}
+	}()
+	return func() {
+		signal.Stop(signals)
+		close(signals)
+	}
+}

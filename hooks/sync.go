@@ -1,0 +1,24 @@
+package hooks
+
+import (
+	"context"
+	"errors"
+)
+
+// Sync brings the machine into line with the state, mends drift, and removes
+// what killed commands left behind. With nothing to do it writes nothing.
+func (m *Machine) Sync(ctx context.Context, retry bool) error {
+	state, err := m.Store.Load()
+	if err != nil {
+		return err
+	}
+	if state.Commit.Generation == 0 {
+		m.Note("nothing to do: no state is stored in %s", m.Store.Dir())
+		return m.Store.Collect()
+	}
+	defer m.holdSignals()()
+	return errors.Join(
+		m.converge(ctx, Pass{Sync: true, Retry: retry}),
+		m.Store.Collect(),
+	)
+}

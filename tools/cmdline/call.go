@@ -1,0 +1,102 @@
+package cmdline
+
+import (
+	"cmp"
+	"context"
+	"strings"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"portcullis/hooks"
+)
+
+// Call is one run of a command: its arguments, its flags and its surroundings.
+// Asking for a flag that the command does not have gives the zero value.
+type Call struct {
+	Process
+	*Console
+	Context context.Context //nolint:containedctx // a Call lasts exactly as long as its context
+	// Top is the program's tree of commands, and Command the one that runs.
+	Top, Command *Command
+	// Name is the command's full name: "portcullis firewall load".
+	Name string
+	Args []string
+
+	parsed  *cli.Context
+	machine *hooks.Machine
+}
+
+// Bool returns a switch.
+func (c *Call) Bool(name string) bool { return c.parsed.Bool(name) }
+
+// IsSet reports whether the flag was given.
+func (c *Call) IsSet(name string) bool { return c.parsed.IsSet(name) }
+
+// Strings returns the value of every use of a flag, in order.
+func (c *Call) Strings(name string) []string {
+	if all, ok := c.parsed.Generic(name).(*values); ok {
+		return *all
+	}
+	return nil
+}
+
+// String returns the value of a flag's last use, or its default.
+func (c *Call) String(name string) string {
+	if all := c.Strings(name); len(all) > 0 {
+		return all[len(all)-1]
+	}
+	for _, f := range c.Command.Flags {
+		if f.Name == name {
+			return f.Default
+		}
+	}
+	return ""
+}
+
+// List returns the comma-separated items of String, trimmed, less the empty ones.
+func (c *Call) List(name string) []string { return SplitList(c.String(name)) }
+
+// SplitList cuts text as List does.
+func SplitList(text string) []string {
+	var items []string
+	for item := range strings.SplitSeq(text, ",") {
+		if item = strings.TrimSpace(item); item != "" {
+			items = append(items, item)
+		}
+	}
+	return items
+}
+
+// Duration returns a DurationFlag, or 0 if it was not given and has no default.
+func (c *Call) Duration(name string) time.Duration {
+	d, _ := time.ParseDuration(c.String(name)) // the flag's Check passed it
+	return d
+}
+
+// Machine opens the machine that the command line names. It honours --root,
+// and --dry-run, --force and --confirm-within where the command has them.
+func (c *Call) Machine() (*hooks.Machine, error) {
+	if c.machine != nil {
+		return c.machine, nil
+	}
+	var err error
+	c.machine, err = hooks.Open(cmp.Or(c.String("root"), c.Env.Get("PORTCULLIS_ROOT")), hooks.Options{
+		Console: c.Console, Stdout: c.Stdout, Stderr: c.Stderr, Env: c.Env,
+		DryRun: c.Bool("dry-run"),
+		Safety: hooks.Safety{Force: c.Bool("force"), ConfirmWithin: c.Duration("confirm-within")},
+	})
+	return c.machine, err
+}
+
+// OnMachine makes a Command.Run of a function that needs the machine.
+func OnMachine(run func(*Call, *hooks.Machine) error) func(*Call) error {
+	return func(c *Call) error {
+		m, err := c.Machine()
+		if err != nil {
+			return err
+		}
+		defer c.Progress(strings.TrimPrefix(c.Name, c.Top.Name+" "))()
+		return run(c, m)
+	}
+}

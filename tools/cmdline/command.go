@@ -1,0 +1,183 @@
+// Package cmdline is what every Portcullis command line shares: commands and
+// flags as data, Juju's flag grammar and error texts, help, output formats and
+// exit codes. Help, man pages and completions are all made from the same data.
+package cmdline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+
+	"portcullis/hooks"
+	"portcullis/unitstate/input"
+)
+
+// Exit codes, other than 0 and those that hooks pass through.
+const (
+	ExitFailure = 1
+	ExitUsage   = 2
+)
+
+// Many is a MaxArgs with no limit.
+const Many = -1
+
+// Process is the surroundings of one run of the program.
+type Process struct {
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+	Env            hooks.Environ
+}
+
+// Command is a command, or a group of them.
+type Command struct {
+	Name    string
+	Aliases []string
+	// Args is the arguments as the usage line shows them: "APP [KEY=VALUE...]".
+	// Completion goes by their words: APP, UNIT and SPACE complete from the state.
+	Args string
+	// Summary is one line, with a capital and no full stop.
+	Summary string
+	// Details is plain paragraphs, wrapped at 78 columns.
+	Details string
+	// Examples are whole command lines. Every command has at least one.
+	Examples []string
+	Flags    []Flag
+	// MinArgs and MaxArgs bound the number of arguments.
+	MinArgs, MaxArgs int
+	// Missing is the message for too few arguments, where Juju has one.
+	Missing string
+	// Section is the heading under which help lists the command.
+	Section string
+	Hidden  bool
+	// Terse keeps usage errors to Juju's words alone, as charms may parse them.
+	Terse bool
+
+	// A command has Run or Subcommands.
+	Run         func(*Call) error
+	Subcommands []*Command
+}
+
+// Find returns the subcommand with that name or alias, or nil.
+func (c *Command) Find(name string) *Command {
+	for _, sub := range c.Subcommands {
+		if sub.Name == name || slices.Contains(sub.Aliases, name) {
+			return sub
+		}
+	}
+	return nil
+}
+
+// Visible returns the subcommands that help lists.
+func (c *Command) Visible() []*Command {
+	return slices.DeleteFunc(slices.Clone(c.Subcommands), func(sub *Command) bool { return sub.Hidden })
+}
+
+// Walk calls visit on every visible command below c, with its full name.
+func (c *Command) Walk(name string, visit func(name string, command *Command)) {
+	for _, sub := range c.Visible() {
+		visit(name+" "+sub.Name, sub)
+		sub.Walk(name+" "+sub.Name, visit)
+	}
+}
+
+// UsageError is a fault in the command line. It exits with 2.
+type UsageError struct{ Err error }
+
+func (e *UsageError) Error() string { return e.Err.Error() }
+func (e *UsageError) Unwrap() error { return e.Err }
+
+// Usagef returns a *UsageError.
+func Usagef(format string, args ...any) error {
+	return &UsageError{Err: fmt.Errorf(format, args...)}
+}
+
+// ExitError ends the program with a chosen code. With no Err, it prints nothing.
+type ExitError struct {
+	Code int
+	Err  error
+}
+
+func (e *ExitError) Error() string {
+	if e.Err == nil {
+		return "exit status " + strconv.Itoa(e.Code)
+	}
+	return e.Err.Error()
+}
+
+func (e *ExitError) Unwrap() error { return e.Err }
+
+// Main runs the command that args select under top, and returns the exit code.
+func Main(ctx context.Context, top *Command, args []string, process Process) int {
+	call := &Call{Process: process, Console: NewConsole(process.Stderr, process.Env), Context: ctx, Top: top, Command: top, Name: top.Name}
+	err := call.dispatch(args)
+	if call.machine != nil {
+		err = errors.Join(call.machine.Located(err), call.machine.Close())
+	}
+	if err == nil {
+		return 0
+	}
+	if exit, ok := errors.AsType[*ExitError](err); ok {
+		if exit.Err != nil {
+			call.Error(err)
+		}
+		return exit.Code
+	}
+	if _, ok := errors.AsType[*UsageError](err); !ok {
+		call.Error(err)
+		return ExitFailure
+	}
+	if !call.Command.Terse && !strings.Contains(err.Error(), "\n") {
+		err = input.Hinted(err, fmt.Sprintf("see: %s --help", call.Name))
+	}
+	call.Error(err)
+	return ExitUsage
+}
+
+// dispatch descends to the command that args name, and runs it. Only --root
+// and --help may come before a command's name.
+func (c *Call) dispatch(args []string) error {
+	var early []string
+	for c.Command.Run == nil {
+		if len(args) == 0 {
+			return c.Command.WriteHelp(c.Stdout, c.Name)
+		}
+		word := args[0]
+		args = args[1:]
+		switch sub := c.Command.Find(word); {
+		case sub != nil:
+			c.Command, c.Name = sub, c.Name+" "+sub.Name
+		case word == "help", word == "-h", word == "--help":
+			early = append(early, "--help")
+		case word == "--root" && len(args) > 0:
+			early, args = append(early, word, args[0]), args[1:]
+		case strings.HasPrefix(word, "-") && len(args) > 0, strings.HasPrefix(word, "--root="):
+			early = append(early, word) // the command will judge it
+		case strings.HasPrefix(word, "-"):
+			return Usagef("option %s comes with no command", word)
+		default:
+			return c.unknownCommand(word)
+		}
+	}
+	return c.run(append(early, args...))
+}
+
+func (c *Call) unknownCommand(word string) error {
+	var names []string
+	for _, sub := range c.Command.Visible() {
+		names = append(append(names, sub.Name), sub.Aliases...)
+	}
+	near := input.Nearest(word, names)
+	for _, group := range c.Command.Visible() {
+		if near == "" && group.Find(word) != nil {
+			near = group.Name + " " + word
+		}
+	}
+	if near == "" {
+		return Usagef("unknown command %q", word)
+	}
+	return Usagef("unknown command %q; did you mean %q?", word, near)
+}

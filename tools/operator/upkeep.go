@@ -1,0 +1,40 @@
+package operator
+
+import (
+	"cmp"
+
+	"portcullis/hooks"
+	"portcullis/tools/cmdline"
+)
+
+func syncCommand() *cmdline.Command {
+	return &cmdline.Command{
+		Name:    "sync",
+		Summary: "Bring files, firewall and services into line with the state",
+		Details: `It mends drift, makes the reloads that are owed, and clears up after a crash.
+It runs no hook, is safe at any time, and writes nothing when all is in line.`,
+		Examples: []string{"portcullis sync", "portcullis sync --dry-run"},
+		Flags: []cmdline.Flag{
+			{Name: "retry", Usage: "Try again with files that took a service down last time"},
+			cmdline.DryRunFlag(),
+		},
+		Run: cmdline.OnMachine(func(c *cmdline.Call, m *hooks.Machine) error {
+			return m.Sync(c.Context, c.Bool("retry"))
+		}),
+	}
+}
+
+func versionCommand(build Build) *cmdline.Command {
+	return &cmdline.Command{
+		Name:     "version",
+		Aliases:  []string{"--version"},
+		Summary:  "Print the version and the commit that it was built from",
+		Examples: []string{"portcullis version"},
+		Flags:    []cmdline.Flag{cmdline.FormatFlag()},
+		Run: func(c *cmdline.Call) error {
+			return cmdline.Print(c, build, func(p *cmdline.Page) {
+				p.Linef("portcullis %s (commit %s)", build.Version, cmp.Or(build.Commit, "unknown"))
+			})
+		},
+	}
+}

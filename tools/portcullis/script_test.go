@@ -1,0 +1,41 @@
+package main
+
+import (
+	"flag"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+)
+
+var update = flag.Bool("update", false, "rewrite the expected output in the scripts")
+
+func TestMain(m *testing.M) {
+	programs := map[string]func(){}
+	for _, name := range []string{"portcullis", "open-port", "close-port", "opened-ports", "juju-exec", "juju-run"} {
+		programs[name] = main
+	}
+	testscript.Main(m, programs)
+}
+
+// TestScripts runs testdata/script. Each script has a scratch root in
+// $PORTCULLIS_ROOT, and the example files in $EXAMPLES.
+func TestScripts(t *testing.T) {
+	examples, err := filepath.Abs("../../docs/examples")
+	if err != nil {
+		t.Fatal(err)
+	}
+	testscript.Run(t, testscript.Params{
+		Dir:                "testdata/script",
+		UpdateScripts:      *update,
+		RequireUniqueNames: true,
+		Cmds:               scriptCommands(),
+		Setup: func(env *testscript.Env) error {
+			root := filepath.Join(env.WorkDir, "root")
+			env.Setenv("PORTCULLIS_ROOT", root)
+			env.Setenv("EXAMPLES", examples)
+			return os.MkdirAll(root, 0o755)
+		},
+	})
+}
