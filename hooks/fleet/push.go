@@ -1,0 +1,217 @@
+// Package fleet pushes firewall policies to many hosts over the system's ssh.
+//
+// Each host makes its change with an undo armed, and keeps it only when the
+// push has reached it again over a new connection. A host that a policy cuts
+// off therefore mends itself.
+package fleet
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+)
+
+// Status is how a push ended for one host.
+type Status string
+
+// Only after Changed and Unchanged is the host's policy in force.
+const (
+	Changed     Status = "changed"     // in a dry run, would be
+	Unchanged   Status = "unchanged"   // the policy was in force already
+	Skipped     Status = "skipped"     // no firewall runs there, so nothing was touched
+	Unreachable Status = "unreachable" // ssh could not log in
+	Refused     Status = "refused"     // the host would not take the policy, and is as it was
+	Unconfirmed Status = "unconfirmed" // contact was lost, and the host undoes the change
+	Failed      Status = "failed"      // anything else; the error says what
+	NotTried    Status = "not-tried"   // the push stopped first
+)
+
+// Host is a machine and the policy meant for it.
+type Host struct {
+	Name   string
+	Login  Login
+	Policy []byte // a self-contained policy file
+}
+
+// Result is what became of one host.
+type Result struct {
+	Host    string `json:"host" yaml:"host"`
+	Status  Status `json:"status" yaml:"status"`
+	Backend string `json:"backend,omitempty" yaml:"backend,omitempty"`
+	// Installed is set if the binary was shipped, or in a dry run would be.
+	Installed bool     `json:"installed" yaml:"installed"`
+	Changes   []string `json:"changes,omitempty" yaml:"changes,omitempty"`
+	Warnings  []string `json:"warnings,omitempty" yaml:"warnings,omitempty"`
+	Error     string   `json:"error,omitempty" yaml:"error,omitempty"`
+}
+
+// OK reports whether the host has its policy, or in a dry run would take it.
+func (r Result) OK() bool { return r.Status == Changed || r.Status == Unchanged }
+
+// Push is one run over a fleet.
+type Push struct {
+	// Source is what the hosts call the policy in their messages and history.
+	Source string
+	// Binaries are the builds that may be shipped. A host gets the first that fits it.
+	Binaries []Binary
+	// SSHConfig is a file for ssh to read in place of the user's, or empty.
+	SSHConfig string
+	// Backend is for hosts whose firewall is off and on which none is detected.
+	Backend string
+	// ConfirmWithin is how long a host waits to be reached again.
+	ConfirmWithin time.Duration
+	// Parallel is the most hosts worked on at once.
+	Parallel int
+	// Force overrides the hosts' lock-out guards, though never their undo.
+	Force  bool
+	DryRun bool
+	// Progress, if set, hears of each step, one call at a time.
+	Progress func(host, step string)
+}
+
+// Run returns a result for each host, in their order.
+//
+// Hosts are tried singly until one has taken its policy, and the rest then in
+// parallel. If that first trial is refused or goes wrong, the push stops. A
+// host that never got as far as its policy proves nothing, so the next stands in.
+// Cancelling ctx leaves unconfirmed hosts to undo their change.
+func (p Push) Run(ctx context.Context, hosts []Host) []Result {
+	var reporting sync.Mutex
+	progress := p.Progress
+	p.Progress = func(host, step string) {
+		if progress != nil {
+			reporting.Lock()
+			defer reporting.Unlock()
+			progress(host, step)
+		}
+	}
+
+	results := make([]Result, len(hosts))
+	next, stopped := 0, ""
+	for proved := p.DryRun; !proved && stopped == "" && next < len(hosts); next++ {
+		var tried bool
+		results[next], tried = p.visit(ctx, hosts[next])
+		if proved = results[next].OK(); tried && !proved {
+			stopped = fmt.Sprintf("the push stopped at %s, the first host to try its policy", hosts[next].Name)
+		}
+	}
+
+	var workers sync.WaitGroup
+	slots := make(chan struct{}, max(p.Parallel, 1))
+	for i := next; i < len(hosts); i++ {
+		if stopped != "" {
+			results[i] = Result{Host: hosts[i].Name, Status: NotTried, Error: stopped}
+			continue
+		}
+		slots <- struct{}{}
+		workers.Go(func() {
+			defer func() { <-slots }()
+			results[i], _ = p.visit(ctx, hosts[i])
+		})
+	}
+	workers.Wait()
+	return results
+}
+
+// visit pushes to one host, and reports whether its policy was put to the test.
+func (p Push) visit(ctx context.Context, host Host) (result Result, tried bool) {
+	result = Result{Host: host.Name}
+	if ctx.Err() != nil {
+		result.Status, result.Error = NotTried, "the push was interrupted"
+		return result, false
+	}
+	defer func() { p.Progress(host.Name, string(result.Status)) }()
+
+	p.Progress(host.Name, "connecting")
+	r := &remote{login: host.Login, config: p.SSHConfig}
+	var err error
+	if result.Installed, err = p.prepare(ctx, host.Name, r); err != nil {
+		result.Status, result.Error = Failed, err.Error()
+		if errors.As(err, new(connectionError)) {
+			result.Status = Unreachable
+		}
+		return result, false
+	}
+	if r.program == "" { // a dry run, with nothing there to ask
+		result.Status, result.Changes = Changed, []string{"load the policy and enable the firewall"}
+		return result, false
+	}
+
+	reply := p.apply(ctx, host, r)
+	result.Status, result.Backend, result.Error = reply.Status, reply.Backend, reply.Error
+	result.Changes, result.Warnings = reply.Changes, reply.Warnings
+	return result, reply.Status != Skipped
+}
+
+// prepare finds the host's portcullis and reports whether it had to be shipped.
+func (p Push) prepare(ctx context.Context, name string, r *remote) (bool, error) {
+	if err := r.survey(ctx); err != nil {
+		return false, err
+	}
+	binary, err := r.needs(p.Binaries)
+	if err != nil || binary == nil {
+		return false, err
+	}
+	if p.DryRun {
+		return true, nil
+	}
+	p.Progress(name, "installing "+installPath)
+	err = r.install(ctx, binary)
+	return err == nil, err
+}
+
+// apply makes the change and then confirms it.
+func (p Push) apply(ctx context.Context, host Host, r *remote) Reply {
+	request := Request{
+		ID: rand.Text(), Policy: host.Policy, Source: p.Source, Backend: p.Backend,
+		ConfirmWithin: p.ConfirmWithin, Force: p.Force, DryRun: p.DryRun,
+	}
+	p.Progress(host.Name, "sending the policy")
+	reply, err := r.ask(ctx, request, transferTimeout)
+	switch {
+	case errors.As(err, new(connectionError)) && !p.DryRun:
+		return p.unconfirmed(Reply{}, "contact was lost during the change", err)
+	case err != nil:
+		return Reply{Status: Failed, Error: err.Error()}
+	case reply.Status != Changed || p.DryRun:
+		return reply
+	}
+
+	p.Progress(host.Name, "confirming over a new connection")
+	confirmation, err := p.confirm(ctx, r, request.ID)
+	switch {
+	case err != nil:
+		return p.unconfirmed(reply, "it could not be reached again", err)
+	case confirmation.Status != Changed:
+		reply.Status, reply.Error = Failed, confirmation.Error
+	}
+	reply.Warnings = append(reply.Warnings, confirmation.Warnings...)
+	return reply
+}
+
+// confirm tries a few times, since one lost connection need not be the policy's doing.
+func (p Push) confirm(ctx context.Context, r *remote, id string) (Reply, error) {
+	const attempts = 3
+	ctx, cancel := context.WithTimeout(ctx, p.ConfirmWithin)
+	defer cancel()
+	for attempt := 1; ; attempt++ {
+		reply, err := r.ask(ctx, Request{ID: id, Confirm: true}, p.ConfirmWithin)
+		if attempt == attempts || !errors.As(err, new(connectionError)) {
+			return reply, err
+		}
+		select {
+		case <-ctx.Done():
+			return reply, err
+		case <-time.After(time.Second):
+		}
+	}
+}
+
+func (p Push) unconfirmed(reply Reply, what string, err error) Reply {
+	reply.Status = Unconfirmed
+	reply.Error = fmt.Sprintf("%s (%v); the host undoes an unconfirmed change by itself within %s", what, err, p.ConfirmWithin)
+	return reply
+}
