@@ -35,10 +35,10 @@ func (h Hosts) items() []string {
 		items = append(items, FormatPrefix(prefix))
 	}
 	for _, list := range h.Lists {
-		items = append(items, "file "+list.File)
+		items = append(items, "file "+Printable(list.File))
 	}
 	for _, space := range h.Spaces {
-		items = append(items, "space "+space)
+		items = append(items, "space "+Printable(space))
 	}
 	return append(items, h.Names...)
 }
@@ -199,10 +199,15 @@ const shownItems = 4
 
 // abridge joins items, counting rather than spelling those past the limit.
 func abridge(items []string, limit int) string {
-	if len(items)-1 > limit {
-		return fmt.Sprintf("%s and %d more", strings.Join(items[:limit], ","), len(items)-limit)
+	return sample(items[:min(len(items), limit)], len(items))
+}
+
+// sample joins the first items of a list, and counts the rest of its total.
+func sample(first []string, total int) string {
+	if total > len(first) {
+		return fmt.Sprintf("%s and %d more", strings.Join(first, ","), total-len(first))
 	}
-	return strings.Join(items, ",")
+	return strings.Join(first, ",")
 }
 
 func texts[T fmt.Stringer](values []T) []string {

@@ -9,6 +9,7 @@ package policy
 
 import (
 	"fmt"
+	"math"
 	"net/netip"
 	"slices"
 	"strings"
@@ -92,6 +93,9 @@ func (r *Rule) Label() string {
 
 // String describes the rule on one line, without its name. Long lists are cut short.
 func (r *Rule) String() string { return r.describe(shownItems) }
+
+// Fields is String with nothing cut short.
+func (r *Rule) Fields() string { return r.describe(math.MaxInt) }
 
 func (r *Rule) describe(limit int) string {
 	var text strings.Builder

@@ -108,3 +108,22 @@ func (s Service) rule(name string) Rule {
 	}
 	return rule
 }
+
+// ParseService reads what [Service.String] writes, in any letter case.
+func ParseService(text string) (Service, error) {
+	if strings.EqualFold(strings.TrimSpace(text), string(ICMP)) {
+		return Service{Protocol: ICMP}, nil
+	}
+	var service Service
+	var err error
+	ports, protocol, hasProtocol := strings.Cut(text, "/")
+	if service.Ports, err = ParsePortRange(ports); err != nil {
+		return Service{}, err
+	}
+	if hasProtocol {
+		if service.Protocol, err = ParseProtocol(protocol); err != nil {
+			return Service{}, err
+		}
+	}
+	return service, service.Check()
+}

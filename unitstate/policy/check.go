@@ -1,0 +1,123 @@
+package policy
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+)
+
+// Check returns an error if the rule's fields contradict one another, or it could match no packet.
+func (r *Rule) Check() error {
+	remote, local := r.Sides()
+	switch {
+	case !slices.Contains([]Action{Allow, Deny, Reject}, r.Action):
+		return fmt.Errorf("action %q is not known; use allow, deny or reject", r.Action)
+	case !slices.Contains([]Direction{In, Out, Forward}, r.Direction):
+		return fmt.Errorf("direction %q is not known; use in, out or forward", r.Direction)
+	case r.Direction != Forward && r.Ingress+r.Egress != "":
+		return errors.New(`only a forward rule has "ingress" and "egress"; add "direction: forward", or remove them`)
+	case r.Protocol == ICMP && len(r.Ports) > 0:
+		return errors.New(`icmp has no ports; remove "port"`)
+	case len(local.Names) > 0 || len(remote.Names) > 0 && r.Direction != Out:
+		return fmt.Errorf("%q is not an address, and only the destination of an outbound rule may be a DNS name; write an address or a CIDR",
+			slices.Concat(local.Names, remote.Names)[0])
+	case max(len(remote.Lists), len(local.Lists)) > MaxLists:
+		return fmt.Errorf("the rule names more than %d list files; join some of them", MaxLists)
+	case !(remote.mayHold(IPv4) && local.mayHold(IPv4)) && !(remote.mayHold(IPv6) && local.mayHold(IPv6)):
+		return errors.New("the source and destination are of different IP versions, so no packet matches; write a rule for each version")
+	}
+	problems := []error{checkProtocol(r.Protocol), CheckLink(r.Ingress), CheckLink(r.Egress)}
+	for _, ports := range r.Ports {
+		problems = append(problems, ports.check())
+	}
+	return errors.Join(problems...)
+}
+
+// mayHold reports whether h holds addresses of the family, or may come to.
+func (h Hosts) mayHold(family Family) bool {
+	ofFamily := func(prefix netip.Prefix) bool { return FamilyOf(prefix.Addr()) == family }
+	return h.IsZero() || len(h.Names)+len(h.Spaces) > 0 || slices.ContainsFunc(h.Prefixes, ofFamily) ||
+		slices.ContainsFunc(h.Lists, func(list *List) bool {
+			n := len(list.Prefixes) // sorted by family, so its ends tell
+			return n > 0 && (ofFamily(list.Prefixes[0]) || ofFamily(list.Prefixes[n-1]))
+		})
+}
+
+// Check returns an error unless the service has ports exactly when its protocol does.
+func (s Service) Check() error {
+	if s.Protocol != ICMP {
+		return errors.Join(checkProtocol(s.Protocol), s.Ports.check())
+	}
+	if s.Ports != (PortRange{}) {
+		return errors.New(`icmp has no ports; remove "port"`)
+	}
+	return nil
+}
+
+// Check returns an error unless firewalld would take the policy's target, zones and ports.
+func (z ZonePolicy) Check() error {
+	switch {
+	case !slices.Contains([]string{"ACCEPT", "CONTINUE", "DROP", "REJECT"}, z.Target):
+		return fmt.Errorf("target %q is not known; use ACCEPT, CONTINUE, DROP or REJECT", z.Target)
+	case z.Ingress == "" || z.Egress == "":
+		return fmt.Errorf(`policy %q lacks a zone; give both "ingress" and "egress" a name`, z.Name)
+	}
+	problems := []error{CheckLink(z.Ingress), CheckLink(z.Egress)}
+	for _, service := range z.Ports {
+		if service.Protocol == ICMP || service.Protocol == AnyProtocol {
+			return fmt.Errorf("policy %q has a port that firewalld cannot open; give each the protocol tcp, udp or sctp", z.Name)
+		}
+		problems = append(problems, service.Check())
+	}
+	return errors.Join(problems...)
+}
+
+func checkProtocol(protocol Protocol) error {
+	if !slices.Contains([]Protocol{AnyProtocol, TCP, UDP, SCTP, ICMP}, protocol) {
+		return fmt.Errorf("protocol %q is not supported; use tcp, udp, sctp, icmp or any", protocol)
+	}
+	return nil
+}
+
+func (r PortRange) check() error {
+	if r.From == 0 || r.From > r.To {
+		return fmt.Errorf("port %q is not valid; use a number from 1 to 65535, or a range such as 8000-8099", r)
+	}
+	return nil
+}
+
+// CheckLink returns an error unless name is empty or could name an interface or
+// a firewalld zone. Such a name needs no escaping in a ruleset or in XML.
+func CheckLink(name string) error {
+	const longestZone = 17
+	if len(name) > longestZone || strings.Trim(strings.ToLower(name), labelCharacters+".") != "" || !isASCII(name) {
+		return fmt.Errorf(`%q is not the name of an interface or a zone; use at most %d letters, digits, ".", "-" and "_"`, name, longestZone)
+	}
+	return nil
+}
+
+const labelCharacters = "abcdefghijklmnopqrstuvwxyz0123456789-_"
+
+func isASCII(text string) bool {
+	return !strings.ContainsFunc(text, func(r rune) bool { return r > '~' })
+}
+
+// ParseName reads a DNS name, and returns it in lower case with no final dot.
+// A name whose last label is a number is a mistyped address, and is refused.
+func ParseName(text string) (string, error) {
+	const longestName, longestLabel = 253, 63
+	if strings.Contains(text, "*") {
+		return "", fmt.Errorf("%q is a pattern, which cannot be looked up; list the names in full", text)
+	}
+	name := strings.ToLower(strings.TrimSuffix(text, "."))
+	labels := strings.Split(name, ".")
+	bad := func(label string) bool {
+		return label == "" || len(label) > longestLabel || label[0] == '-' || strings.Trim(label, labelCharacters) != ""
+	}
+	if len(name) > longestName || slices.ContainsFunc(labels, bad) || strings.Trim(labels[len(labels)-1], "0123456789-") == "" {
+		return "", fmt.Errorf("%q is not an address, a CIDR or a DNS name; write one such as 10.0.0.1, 10.0.0.0/24 or example.com", text)
+	}
+	return name, nil
+}
