@@ -1,0 +1,236 @@
+package jinja
+
+import (
+	"math"
+	"unicode/utf8"
+)
+
+// Value is what a template computes with. Each behaves as Python's type of the
+// same name: None, Bool, Int, Float, String, *List and *Dict.
+type Value interface {
+	// kind names the type in an error, with its article.
+	kind() string
+}
+
+type (
+	// None is Python's None.
+	None struct{}
+	// Bool prints as True or False.
+	Bool bool
+	// Int is a whole number. Arithmetic that overflows it is an error.
+	Int int64
+	// Float is a finite number.
+	Float float64
+	// String is UTF-8 text.
+	String string
+)
+
+// List is a list of values.
+type List struct {
+	items []Value
+	stamp
+}
+
+// Dict is a mapping that keeps its keys in the order they were first set.
+type Dict struct {
+	keys   []Value
+	values map[Value]Value // by dictKey
+	stamp
+}
+
+type (
+	tuple []Value
+	// markup is the result of tojson, safe or escape. Python escapes whatever
+	// is combined with such text, so it can be printed but not worked on.
+	markup string
+	// undefined is the value of a name, key or index that does not exist.
+	undefined struct {
+		what  string // how an error names it
+		blank bool   // prints as nothing: the value of "x if false"
+	}
+	// namespace is the result of namespace(), whose attributes can be set.
+	namespace struct{ attrs *Dict }
+	// module holds what an imported template exports.
+	module struct{ exports map[string]Value }
+	// function is a macro or a built-in function.
+	function func(arguments) Value
+)
+
+func (None) kind() string      { return "None" }
+func (Bool) kind() string      { return "a boolean" }
+func (Int) kind() string       { return "an integer" }
+func (Float) kind() string     { return "a float" }
+func (String) kind() string    { return "a string" }
+func (*List) kind() string     { return "a list" }
+func (*Dict) kind() string     { return "a dict" }
+func (tuple) kind() string     { return "a tuple" }
+func (markup) kind() string    { return "the result of tojson, safe or escape" }
+func (undefined) kind() string { return "an undefined value" }
+func (namespace) kind() string { return "a namespace" }
+func (*module) kind() string   { return "an imported template" }
+func (function) kind() string  { return "a function" }
+
+// NewList returns a list of items.
+func NewList(items ...Value) *List { return &List{items: items} }
+
+// Strings returns a list of texts.
+func Strings(texts []string) *List {
+	items := make([]Value, len(texts))
+	for i, text := range texts {
+		items[i] = String(text)
+	}
+	return NewList(items...)
+}
+
+// NewDict returns an empty dict.
+func NewDict() *Dict { return &Dict{values: map[Value]Value{}} }
+
+// Set gives key a value, and returns d.
+func (d *Dict) Set(key string, value Value) *Dict {
+	d.put(String(key), String(key), value)
+	return d
+}
+
+func (d *Dict) put(key, hashed, value Value) {
+	if _, ok := d.values[hashed]; !ok {
+		d.keys = append(d.keys, key)
+	}
+	d.values[hashed] = value
+}
+
+// dictKey returns one value for all the keys that Python takes for the same.
+func (r *run) dictKey(key Value) Value {
+	switch key := key.(type) {
+	case String:
+		r.spend(len(key))
+		return key
+	case None, Int:
+		return key
+	case Bool:
+		return Int(count(key))
+	case Float:
+		if f := float64(key); f == math.Trunc(f) {
+			return r.truncate(f)
+		}
+		return key
+	case undefined:
+		return undefined{}
+	}
+	panic(r.unsupported("%s as a key", key.kind()))
+}
+
+func (r *run) get(d *Dict, key Value) (Value, bool) {
+	value, ok := d.values[r.dictKey(key)]
+	return value, ok
+}
+
+func (r *run) put(d *Dict, key, value Value) { d.put(key, r.dictKey(key), value) }
+
+// pairs returns a tuple of key and value for each entry of d.
+func (r *run) pairs(d *Dict) []Value {
+	r.spendItems(3 * len(d.keys))
+	pairs := make([]Value, len(d.keys))
+	for i, key := range d.keys {
+		pairs[i] = tuple{key, d.values[r.dictKey(key)]}
+	}
+	return pairs
+}
+
+// cloneAll copies vars deeply, so that a template cannot change its caller's.
+func (r *run) cloneAll(vars map[string]Value) map[string]Value {
+	copies := make(map[string]Value, len(vars))
+	for name, value := range vars {
+		if value != nil {
+			copies[name] = r.clone(value)
+		}
+	}
+	return copies
+}
+
+func (r *run) clone(v Value) Value {
+	r.enter()
+	defer r.leave()
+	switch v := v.(type) {
+	case nil:
+		return None{}
+	case *List:
+		return NewList(mapped(v.items, r.clone)...)
+	case *Dict:
+		d := NewDict()
+		for _, key := range v.keys {
+			r.put(d, key, r.clone(v.values[r.dictKey(key)]))
+		}
+		return d
+	}
+	return v
+}
+
+// truth is Python's bool().
+func (r *run) truth(v Value) bool {
+	switch v := v.(type) {
+	case None, undefined:
+		return false
+	case Bool:
+		return bool(v)
+	case Int:
+		return v != 0
+	case Float:
+		return v != 0
+	case String:
+		return v != ""
+	case markup:
+		return v != ""
+	case *List, *Dict, tuple:
+		return r.length(v) > 0
+	case *view:
+		return v.once || r.length(v) > 0
+	}
+	return true
+}
+
+// length is Python's len().
+func (r *run) length(v Value) int {
+	switch v := v.(type) {
+	case undefined:
+		return 0
+	case String:
+		return utf8.RuneCountInString(string(v))
+	case *List:
+		return len(v.items)
+	case tuple:
+		return len(v)
+	case *Dict:
+		return len(v.keys)
+	case *view:
+		if !v.once {
+			return len(r.items(v))
+		}
+	}
+	panic(r.misuse("take the length of", v))
+}
+
+// misuse describes an operation that v does not allow.
+func (r *run) misuse(verb string, v Value) *Error {
+	switch v := v.(type) {
+	case undefined:
+		return r.fault(`%s is undefined; give it a value, test it with "is defined", or add "| default(...)"`, v.what)
+	case *view:
+		return r.fault(`cannot %s %s; add "| list" first`, verb, v.kind())
+	}
+	return r.fault("cannot %s %s; check the value's type", verb, v.kind())
+}
+
+func count[B ~bool](b B) int {
+	if b {
+		return 1
+	}
+	return 0
+}
+
+func mapped[From, To any](items []From, convert func(From) To) []To {
+	converted := make([]To, len(items))
+	for i, item := range items {
+		converted[i] = convert(item)
+	}
+	return converted
+}
