@@ -1,0 +1,155 @@
+package oslo
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"portcullis/unitstate/input"
+)
+
+const (
+	// MaxNameBytes is the longest name of a rule. Escaped, such a name still
+	// fits the 1,024 characters that PyYAML allows a key.
+	MaxNameBytes = 255
+	// MaxFileRules is how many rules one file may hold.
+	MaxFileRules = 1_000_000
+
+	// maxProblems bounds what is kept about input that is wrong throughout.
+	maxProblems = 1000
+)
+
+// Rule is one entry of a policy file.
+type Rule struct {
+	Name string
+	Text string
+	Line int
+}
+
+// File is a policy file: a mapping from names to rules.
+type File struct {
+	Name string
+	// Rules are in the file's order, each name once. An entry that is not
+	// text appears as the rule that oslo.policy would take it for.
+	Rules []Rule
+	// Problems are the entries that are not plainly one name and one text.
+	Problems input.Problems
+	// Values is how many values were read or weighed to get this far. It lets a
+	// caller bound the work over many files.
+	Values int
+
+	places map[string]int // index into Rules
+}
+
+// ReadFile reads a policy file in YAML or JSON, in any encoding that
+// input.Decode knows. It does not parse the rules. The error, an input.Problem,
+// is for a file that cannot be read as a whole; the File is never nil.
+func ReadFile(name string, data []byte) (*File, error) {
+	f := &File{Name: name}
+	text, err := input.Decode(name, data)
+	if err != nil {
+		return f, err
+	}
+	f.places = make(map[string]int, min(bytes.Count(text, []byte("\n"))+1, 1<<10))
+	switch {
+	case bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) && json.Valid(text):
+		err = f.readJSON(text)
+	case !f.readSimple(string(text)):
+		f.Rules, f.Problems, f.Values = nil, nil, 0
+		clear(f.places)
+		err = f.readYAML(text)
+	}
+	if err == nil && f.full() {
+		err = input.Problem{File: name, Cause: fmt.Sprintf("it has more than %d rules", MaxFileRules), Mend: "split it"}
+	}
+	if f.places = nil; err != nil {
+		f.Rules, f.Problems = nil, nil
+	}
+	return f, err
+}
+
+func (f *File) full() bool { return f.Values > MaxFileRules }
+
+// add records an entry. As in oslo.policy, the last one of a name wins.
+func (f *File) add(rule Rule) {
+	f.Values++
+	if rule.Name == "" || len(rule.Name) > MaxNameBytes {
+		f.fail(rule.Line, fmt.Sprintf("rule name %.40q has %d bytes", rule.Name, len(rule.Name)), fmt.Sprintf("use 1 to %d", MaxNameBytes))
+		return
+	}
+	i, twice := f.places[rule.Name]
+	if !twice {
+		f.places[rule.Name] = len(f.Rules)
+		f.Rules = append(f.Rules, rule)
+	} else if first := f.Rules[i]; first.Text != rule.Text {
+		f.fail(rule.Line, fmt.Sprintf("rule %q has another value on line %d", rule.Name, first.Line), "keep one of them")
+		f.Rules[i] = rule
+	}
+}
+
+func (f *File) fail(line int, cause, mend string) {
+	if len(f.Problems) < maxProblems {
+		f.Problems = append(f.Problems, input.Problem{File: f.Name, Line: line, Cause: cause, Mend: mend})
+	}
+}
+
+// readJSON reads a valid JSON object.
+func (f *File) readJSON(text []byte) error {
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	_, err := decoder.Token()
+	for line, counted := 1, int64(0); err == nil && decoder.More() && !f.full(); {
+		var key json.Token
+		if key, err = decoder.Token(); err != nil {
+			break
+		}
+		line += bytes.Count(text[counted:decoder.InputOffset()], []byte("\n"))
+		counted = decoder.InputOffset()
+		var raw json.RawMessage
+		if err = decoder.Decode(&raw); err != nil {
+			break
+		}
+		rule := Rule{Line: line}
+		rule.Name, _ = key.(string)
+		if raw[0] != '"' {
+			f.addOdd(rule, oddJSON(raw))
+		} else if err = json.Unmarshal(raw, &rule.Text); err == nil {
+			f.add(rule)
+		}
+	}
+	if err != nil {
+		return input.Problem{File: f.Name, Cause: "invalid JSON: " + err.Error(), Mend: "check its quotes and commas"}
+	}
+	return nil
+}
+
+// Marshal writes rules as the one form that every version of oslo.policy
+// reads alike in every locale: a single ASCII document, sorted by name, with
+// each name and rule double-quoted on one line.
+func Marshal(rules []Rule) []byte {
+	size := 0
+	for _, rule := range rules {
+		size += len(rule.Name) + len(rule.Text) + len(`"": ""`+"\n")
+	}
+	rules = slices.Clone(rules)
+	slices.SortFunc(rules, func(a, b Rule) int { return strings.Compare(a.Name, b.Name) })
+	out := make([]byte, 0, size)
+	for _, rule := range rules {
+		out = append(appendQuoted(out, rule.Name), ": "...)
+		out = append(appendQuoted(out, rule.Text), '\n')
+	}
+	return out
+}
+
+// appendQuoted relies on every escape that Go writes for valid UTF-8 meaning
+// the same in YAML.
+func appendQuoted(out []byte, s string) []byte {
+	for i := range len(s) {
+		if c := s[i]; c < ' ' || c > '~' || c == '"' || c == '\\' {
+			return strconv.AppendQuoteToASCII(out, s)
+		}
+	}
+	return append(append(append(out, '"'), s...), '"')
+}

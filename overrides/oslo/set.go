@@ -1,0 +1,139 @@
+package oslo
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// Default is a rule that a service registers in its code.
+type Default struct {
+	Rule
+	// Old is the rule that this one replaced. Its Name is empty if there is
+	// none, and is the same name if only the text changed.
+	Old Rule
+}
+
+// Definition is the rule that holds for one name, once files and defaults are
+// merged.
+type Definition struct {
+	Name string
+	Text string
+	File *File
+	Line int
+	// Via is the deprecated name under which File sets this rule, if it does
+	// not use Name.
+	Via string
+
+	parsed *Expr
+	links  links
+}
+
+// Origin says where the definition was written.
+func (d *Definition) Origin() string {
+	origin := fmt.Sprintf("%s:%d", d.File.Name, d.Line)
+	if d.Via != "" {
+		origin += fmt.Sprintf(", under its old name %q", d.Via)
+	}
+	return origin
+}
+
+func (d *Definition) expr() Expr {
+	if d.parsed == nil {
+		expr := parseLeniently(d.Text)
+		d.parsed = &expr
+	}
+	return *d.parsed
+}
+
+// References lists the names in the definition's rule: checks, in order.
+func (d *Definition) References() []string {
+	return References(d.Text)
+}
+
+// Roles lists the roles that the definition itself names, in lower case.
+func (d *Definition) Roles() []string {
+	var roles []string
+	for check := range d.expr().checks() {
+		if kind, role := check.sides(); (kind == "role" || kind == "roles") && role != "" && !strings.Contains(role, "%") {
+			roles = append(roles, strings.ToLower(role))
+		}
+	}
+	return roles
+}
+
+// References lists the names in the rule: checks of a rule, in order.
+func References(text string) []string {
+	if !strings.Contains(text, "rule:") {
+		return nil
+	}
+	var names []string
+	for p := (parser{rest: text}); ; {
+		if p.advance(); p.next.kind == tokenEnd {
+			return names
+		}
+		if name, ok := strings.CutPrefix(p.next.text, "rule:"); ok {
+			names = append(names, name)
+		}
+	}
+}
+
+// Set is all the rules of one service.
+type Set struct {
+	byName map[string]*Definition
+}
+
+// NewSet merges a service's rules as oslo.policy does. The last of files to
+// define a name wins. Defaults, which were read from defaultsFile, fill the
+// gaps: each takes the text that a file gives its deprecated name, or else
+// allows what either its new or its deprecated text allows.
+func NewSet(defaultsFile string, defaults []Default, files []*File) *Set {
+	count := len(defaults)
+	for _, file := range files {
+		count += len(file.Rules)
+	}
+	s := &Set{byName: make(map[string]*Definition, count)}
+	all := make([]Definition, 0, count) // one allocation, never grown
+	for _, file := range files {
+		for _, rule := range file.Rules {
+			all = append(all, Definition{Name: rule.Name, Text: rule.Text, File: file, Line: rule.Line})
+			s.byName[rule.Name] = &all[len(all)-1]
+		}
+	}
+	stock := &File{Name: defaultsFile}
+	for _, d := range defaults {
+		if s.byName[d.Name] != nil {
+			continue
+		}
+		def := Definition{Name: d.Name, Text: d.Text, File: stock, Line: d.Line}
+		if old := s.byName[d.Old.Name]; old != nil && old.File != stock && old.Via == "" && old.expr().String() != "rule:"+d.Name {
+			def = Definition{Name: d.Name, Text: old.Text, File: old.File, Line: old.Line, Via: old.Name}
+		} else if d.Old.Name != "" && d.Old.Text != d.Text {
+			def.Text = either(d.Text, d.Old.Text)
+		}
+		all = append(all, def)
+		s.byName[d.Name] = &all[len(all)-1]
+	}
+	return s
+}
+
+// either writes the rule that holds when a or b does.
+func either(a, b string) string {
+	return Expr{op: opOr, args: []Expr{parseLeniently(a), parseLeniently(b)}}.String()
+}
+
+// Lookup returns the definition of name, or nil.
+func (s *Set) Lookup(name string) *Definition { return s.byName[name] }
+
+// Resolve returns the definition that decides for name: its own, or else that
+// of the rule "default", or else nil.
+func (s *Set) Resolve(name string) *Definition {
+	if def := s.byName[name]; def != nil {
+		return def
+	}
+	return s.byName["default"]
+}
+
+// Names lists the rules of the set, sorted.
+func (s *Set) Names() []string { return slices.Sorted(maps.Keys(s.byName)) }

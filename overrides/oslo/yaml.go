@@ -1,0 +1,292 @@
+package oslo
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"go.yaml.in/yaml/v3"
+
+	"portcullis/unitstate/input"
+)
+
+// maxMarks bounds the punctuation that makes values in a file given to the
+// YAML library, which holds a few hundred bytes for each.
+const maxMarks = 100_000
+
+// parseYAML returns the one document in text, and the number of marks in it.
+func parseYAML(name string, text []byte) (input.Node, int, error) {
+	marks := 0
+	for _, mark := range []string{",", "[", "{", "?", ": ", ":\t", ":\n", "- ", "-\t", "-\n", "\u0085", "\u2028", "\u2029"} {
+		marks += bytes.Count(text, []byte(mark))
+	}
+	if marks > maxMarks {
+		return input.Node{}, marks, input.Problem{File: name,
+			Cause: fmt.Sprintf("it has more than %d YAML values that are not one rule to a line", maxMarks),
+			Mend:  `split it, or write each rule as "name": "rule"`}
+	}
+	var problems input.Problems
+	doc := input.Document(name, text, &problems)
+	if len(problems) > 0 {
+		return input.Node{}, marks, problems[0]
+	}
+	return doc, marks, nil
+}
+
+// tidy removes what editors and PyYAML put up with but the YAML library does
+// not: tabs at the end of a line, and a "%YAML 1.2" directive.
+func tidy(text []byte) []byte {
+	if rest, ok := bytes.CutPrefix(text, []byte("%YAML 1.2")); ok {
+		text = rest
+	}
+	if bytes.IndexByte(text, '\t') < 0 {
+		return text
+	}
+	out := make([]byte, 0, len(text))
+	for line := range bytes.Lines(text) {
+		out = append(out, bytes.TrimRight(line, " \t\n")...)
+		if line[len(line)-1] == '\n' {
+			out = append(out, '\n')
+		}
+	}
+	return out
+}
+
+// readYAML reads the entries as PyYAML would type them.
+func (f *File) readYAML(text []byte) error {
+	text = tidy(text)
+	doc, marks, err := parseYAML(f.Name, text)
+	defer func() { f.Values = min(max(f.Values, marks), MaxFileRules) }()
+	if err != nil || doc.IsNull() {
+		return err
+	}
+	if !doc.IsMap() {
+		return input.Problem{File: f.Name, Line: doc.Line(), Cause: "it is not a mapping of names to rules", Mend: `write each rule as "name": "rule"`}
+	}
+	source := cursor{rest: text, line: 1, column: 1}
+	aliased := 0
+	for entry := range slices.Chunk(doc.Raw().Content, 2) {
+		key, value := target(entry[0]), target(entry[1])
+		rule := Rule{Name: key.Value, Text: value.Value, Line: entry[0].Line}
+		if entry[1].Kind == yaml.AliasNode {
+			aliased += len(value.Value)
+		}
+		if aliased > maxAliasedBytes(len(text)) {
+			return input.Problem{File: f.Name, Line: rule.Line, Cause: "its aliases expand without bound", Mend: `refer to a shared rule with "rule:NAME"`}
+		}
+		if kind := nodeKind(key); kind != "" {
+			f.fail(rule.Line, fmt.Sprintf("rule name %.40q is %s to oslo.policy", key.Value, kind), "write each name as text in double quotes")
+		} else if odd, ok := oddYAML(value, source.bangAt(entry[1])); ok {
+			f.addOdd(rule, odd)
+		} else {
+			f.add(rule)
+		}
+	}
+	return nil
+}
+
+// maxAliasedBytes is how much text aliases may add to a file of this size.
+func maxAliasedBytes(size int) int { return min(32*size, 8<<20) }
+
+func target(n *yaml.Node) *yaml.Node {
+	if n.Kind == yaml.AliasNode {
+		return n.Alias
+	}
+	return n
+}
+
+// cursor moves forward through a file to the places of its nodes.
+type cursor struct {
+	rest         []byte
+	line, column int
+}
+
+// bangAt reports whether n carries the bare tag "!", of which the YAML library
+// keeps no trace: it reads `! role:a` as `role:a`.
+func (c *cursor) bangAt(n *yaml.Node) bool {
+	for len(c.rest) > 0 && (c.line < n.Line || c.line == n.Line && c.column < n.Column) {
+		r, size := utf8.DecodeRune(c.rest)
+		c.rest, c.column = c.rest[size:], c.column+1
+		if r == '\n' || r == '\u0085' || r == '\u2028' || r == '\u2029' {
+			c.line, c.column = c.line+1, 1
+		}
+	}
+	rest := c.rest
+	if n.Anchor != "" {
+		rest = bytes.TrimLeft(bytes.TrimPrefix(rest, []byte("&"+n.Anchor)), " \t\n")
+	}
+	return n.Style&yaml.TaggedStyle == 0 && bytes.HasPrefix(rest, []byte("!"))
+}
+
+// odd is a value that is not plainly text.
+type odd struct {
+	what  string // for the message
+	taken string // the rule that oslo.policy takes it for; empty if it raises
+	mend  string // empty for the usual one
+}
+
+func (f *File) addOdd(rule Rule, o odd) {
+	cause := fmt.Sprintf("rule %q is %s", rule.Name, o.what)
+	if o.taken == "@" {
+		cause += `, which oslo.policy takes for "allow everyone"`
+	}
+	f.fail(rule.Line, cause, cmp.Or(o.mend, `write it as text in double quotes: "!" allows nobody, "@" everyone`))
+	rule.Text = cmp.Or(o.taken, "!")
+	f.add(rule)
+}
+
+// oddYAML describes n, unless it is text.
+func oddYAML(n *yaml.Node, bang bool) (odd, bool) {
+	kind := nodeKind(n)
+	switch {
+	case bang && n.Value == "":
+		return odd{what: `a "!" without quotes`, taken: "@"}, true
+	case bang:
+		return odd{what: `marked with a "!" that YAML drops`, taken: n.Value, mend: `write "not" for the opposite of a check, and put the rule in double quotes`}, true
+	case n.Kind == yaml.SequenceNode:
+		o := odd{what: kind, taken: listRule(n)}
+		if len(n.Content) > 0 && o.taken != "" {
+			o.mend = fmt.Sprintf("write it as text: %q", o.taken)
+		}
+		return o, true
+	case kind == "" && n.Value == "" && n.Style&(yaml.SingleQuotedStyle|yaml.DoubleQuotedStyle) == 0:
+		return odd{what: "an empty block", taken: "@"}, true
+	case kind == "":
+		return odd{}, false
+	case n.Style&yaml.TaggedStyle == 0 && len(n.Content) == 0 && isFalsy(n.Value):
+		return odd{what: kind, taken: "@"}, true
+	}
+	return odd{what: kind}, true
+}
+
+// oddJSON describes a JSON value that is not a string.
+func oddJSON(raw []byte) odd {
+	var compact bytes.Buffer
+	var doc yaml.Node
+	if len(raw) <= 4<<10 && json.Compact(&compact, raw) == nil && yaml.Unmarshal(compact.Bytes(), &doc) == nil {
+		if o, ok := oddYAML(doc.Content[0], false); ok {
+			return o
+		}
+	}
+	return odd{what: "not text"}
+}
+
+// listRule writes the list form of a rule as text: the outer list is "or", and
+// the inner ones "and". It returns "" for lists that are no such rule.
+func listRule(n *yaml.Node) string {
+	if len(n.Content) == 0 {
+		return "@"
+	}
+	var options []string
+	for _, item := range n.Content {
+		checks := []*yaml.Node{item}
+		if item.Kind == yaml.SequenceNode {
+			checks = item.Content
+		}
+		var words []string
+		for _, check := range checks {
+			if check.Kind != yaml.ScalarNode || check.Value == "" || span(check.Value, false) < len(check.Value) {
+				return ""
+			}
+			words = append(words, check.Value)
+		}
+		if len(words) > 0 {
+			options = append(options, strings.Join(words, " and "))
+		}
+	}
+	return strings.Join(options, " or ")
+}
+
+// nodeKind names what PyYAML makes of n, or returns "" for text.
+func nodeKind(n *yaml.Node) string {
+	switch {
+	case n.Kind == yaml.SequenceNode:
+		return "a list"
+	case n.Kind != yaml.ScalarNode:
+		return "a mapping"
+	case n.Style&yaml.TaggedStyle != 0 && n.Tag != "!!str":
+		return fmt.Sprintf("the YAML tag %.40q", n.Tag)
+	case n.Style != 0:
+		return ""
+	case n.Tag == "!!timestamp":
+		return "a date"
+	}
+	return plainKind(n.Value)
+}
+
+// plainKind is nodeKind for an unquoted value. PyYAML follows YAML 1.1, where
+// "no" is a boolean and "1:30" a number; the YAML library here follows 1.2.
+func plainKind(s string) string {
+	switch s {
+	case "":
+		return "empty"
+	case "~", "null", "Null", "NULL":
+		return "null"
+	case "<<", "=":
+		return "a special YAML key"
+	case "yes", "Yes", "YES", "no", "No", "NO", "on", "On", "ON", "off", "Off", "OFF",
+		"true", "True", "TRUE", "false", "False", "FALSE":
+		return "a boolean"
+	}
+	if isNumber(s) {
+		return "a number"
+	}
+	return ""
+}
+
+func isNumber(s string) bool {
+	s = strings.TrimLeft(s, "+-")
+	if s == "" || s[0] != '.' && (s[0] < '0' || s[0] > '9') {
+		return false
+	}
+	_, notInteger := strconv.ParseInt(s, 0, 64)
+	_, notFloat := strconv.ParseFloat(s, 64)
+	return notInteger == nil || notFloat == nil || strings.Trim(s, "0123456789_:.") == "" ||
+		strings.EqualFold(s, ".inf") || strings.EqualFold(s, ".nan")
+}
+
+// isFalsy reports whether Python takes the unquoted value for false.
+func isFalsy(s string) bool {
+	switch strings.ToLower(s) {
+	case "", "~", "null", "no", "off", "false":
+		return true
+	}
+	return strings.Trim(s, "+-0._") == ""
+}
+
+// ReadDefaults reads a file of Horizon's default_policies folder: a list of
+// records, each with a name, a check_str and perhaps a deprecated_rule.
+func ReadDefaults(name string, data []byte) ([]Default, error) {
+	text, err := input.Decode(name, data)
+	if err != nil {
+		return nil, err
+	}
+	doc, _, err := parseYAML(name, text)
+	if err != nil || doc.IsNull() {
+		return nil, err
+	}
+	type record struct {
+		Name  string  `yaml:"name"`
+		Check string  `yaml:"check_str"`
+		Old   *record `yaml:"deprecated_rule"`
+	}
+	var defaults []Default
+	for _, item := range doc.List() {
+		var r record
+		if !doc.IsList() || item.Raw().Decode(&r) != nil || r.Name == "" {
+			return nil, input.Problem{File: name, Line: item.Line(), Cause: "it is not a list of rules that each have a name and a check_str",
+				Mend: "restore the file from Horizon's package"}
+		}
+		d := Default{Rule: Rule{Name: r.Name, Text: r.Check, Line: item.Line()}}
+		if r.Old != nil {
+			d.Old = Rule{Name: r.Old.Name, Text: r.Old.Check, Line: item.Line()}
+		}
+		defaults = append(defaults, d)
+	}
+	return defaults, nil
+}

@@ -1,0 +1,179 @@
+package vet
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"portcullis/overrides/horizon"
+	"portcullis/overrides/oslo"
+	"portcullis/unitstate/input"
+)
+
+// maxHints is how many undefined names of one service get a "did you mean".
+const maxHints = 50
+
+// serviceCheck examines the overrides of one service among its other rules.
+type serviceCheck struct {
+	*checker
+	service horizon.Service
+	rules   horizon.Rules
+	ours    map[*oslo.File]bool
+	// stock holds the names that the service knows without the overrides:
+	// true for its rules, false for the deprecated names that it still honours.
+	stock map[string]bool
+	// used holds the names that the overrides refer to.
+	used map[string]bool
+	// partial is set when a file could not be read, and may define any name.
+	partial bool
+	hints   int
+}
+
+func (c *checker) checkService(service horizon.Service, overrides []*override) {
+	s := serviceCheck{checker: c, service: service, ours: map[*oslo.File]bool{}, stock: map[string]bool{}, used: map[string]bool{}}
+	byPath := map[string]*oslo.File{}
+	var files []*oslo.File
+	for _, o := range overrides {
+		byPath[o.path], s.ours[o.file], files = o.file, true, append(files, o.file)
+		s.partial = s.partial || o.unread
+	}
+	base := c.opts.Base.With(c.opts.Base.Support(service), nil)
+	var err error
+	if s.rules, err = base.Rules(service, byPath); err != nil {
+		c.problems.Add(err)
+		s.partial = true
+	}
+	s.gatherStock()
+	for _, file := range files {
+		for _, rule := range file.Rules {
+			s.checkReferences(file, rule)
+		}
+	}
+	for _, fault := range s.rules.Faults(files) {
+		s.refuseFault(fault)
+	}
+	for _, file := range files {
+		for _, rule := range file.Rules {
+			s.checkName(file, rule)
+		}
+	}
+}
+
+func (s *serviceCheck) gatherStock() {
+	for _, d := range s.rules.Defaults {
+		if _, seen := s.stock[d.Old.Name]; !seen && d.Old.Name != "" {
+			s.stock[d.Old.Name] = false
+		}
+		s.stock[d.Name] = true
+	}
+	for _, file := range s.rules.Files {
+		for i := 0; i < len(file.Rules) && !s.ours[file]; i++ {
+			s.stock[file.Rules[i].Name] = true
+		}
+	}
+}
+
+// nearest returns a mend that names the closest of the service's own rules,
+// or of the others given, or else returns otherwise.
+func (s *serviceCheck) nearest(name string, others []oslo.Rule, otherwise string) string {
+	var known []string
+	for candidate, current := range s.stock {
+		if current {
+			known = append(known, candidate)
+		}
+	}
+	slices.Sort(known)
+	for _, rule := range others[:min(len(others), 1000)] {
+		known = append(known, rule.Name)
+	}
+	if near := input.Nearest(name, known); near != "" {
+		return fmt.Sprintf("did you mean %q?", near)
+	}
+	return otherwise
+}
+
+func (s *serviceCheck) checkReferences(file *oslo.File, rule oslo.Rule) {
+	names := oslo.References(rule.Text)
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) {
+		switch {
+		case s.rules.Lookup(name) != nil:
+			s.used[name] = true
+		case s.partial:
+		case len(s.stock) == 0 && s.opts.Service != "":
+			s.warnRule(file, rule, fmt.Sprintf("it refers to %q, which only %s itself could define", name, s.service.Project),
+				fmt.Sprintf(`make sure that "oslopolicy-policy-generator --namespace %s" lists it`, s.service.Project))
+		default:
+			mend := "define it, or correct the name"
+			if s.hints++; s.hints <= maxHints {
+				mend = s.nearest(name, file.Rules, mend)
+			}
+			s.refuseRule(file, rule, fmt.Sprintf("it refers to %q, which is not defined for %s", name, s.service.Name), mend)
+		}
+	}
+}
+
+// refuseFault reports a fault at the first override that has a part in it.
+// One among the packaged rules alone is not the archive's doing.
+func (s *serviceCheck) refuseFault(fault oslo.Fault) {
+	i := slices.IndexFunc(fault.Rules, func(def *oslo.Definition) bool { return s.ours[def.File] })
+	if i < 0 {
+		return
+	}
+	def := fault.Rules[i]
+	rule := oslo.Rule{Name: def.Name, Line: def.Line}
+	if def.Via != "" {
+		rule.Name = def.Via
+	}
+	switch fault.Kind {
+	case oslo.Cycle:
+		var ring []string
+		for _, member := range slices.Concat(fault.Rules[i:], fault.Rules[:i+1]) {
+			ring = append(ring, fmt.Sprintf("%q", member.Name))
+		}
+		s.refuseRule(def.File, rule, "it makes a cycle, "+strings.Join(ring, " -> "), "remove one of these references")
+	case oslo.TooDeep:
+		s.refuseRule(def.File, rule, fmt.Sprintf("with its references it nests more than %d levels deep", oslo.MaxDepth), "flatten it")
+	case oslo.TooLarge:
+		s.refuseRule(def.File, rule, fmt.Sprintf("with its references it comes to more than %d checks", oslo.MaxChecks), "simplify it")
+	}
+}
+
+func isProtected(name string) bool { return name == "admin_required" || name == "cloud_admin" }
+
+func (s *serviceCheck) checkName(file *oslo.File, rule oslo.Rule) {
+	if isProtected(rule.Name) && !s.opts.AllowProtected {
+		s.refuseRule(file, rule, "it is protected, as it decides who is an administrator", "remove it, or allow it with --allow-protected (in a charm, allow-protected in render.yaml)")
+		return
+	}
+	if winner := s.rules.Lookup(rule.Name); winner.File != file && winner.Text != rule.Text && !s.saturated() {
+		s.warnRule(file, rule, "it has no effect, as "+winner.Origin()+" loads later and sets it too", "keep one of them, or give this file a name that sorts later")
+	}
+	current, known := s.stock[rule.Name]
+	switch {
+	case current:
+	case known:
+		s.checkDeprecated(file, rule)
+	case s.used[rule.Name], s.partial, len(s.stock) == 0, isProtected(rule.Name), rule.Name == "default":
+	case !s.saturated():
+		s.warnRule(file, rule, fmt.Sprintf("%s has no rule of that name, and no override refers to it", s.service.Name),
+			s.nearest(rule.Name, nil, "check its spelling, and its service's folder"))
+	}
+}
+
+// checkDeprecated tells which rules an override of an old name reaches.
+func (s *serviceCheck) checkDeprecated(file *oslo.File, rule oslo.Rule) {
+	var heirs []string
+	for _, d := range s.rules.Defaults {
+		if d.Old.Name != rule.Name || s.rules.Lookup(d.Name).Via != rule.Name {
+			continue
+		}
+		heirs = append(heirs, fmt.Sprintf("%q", d.Name))
+		if isProtected(d.Name) && !s.opts.AllowProtected {
+			s.checkName(file, oslo.Rule{Name: d.Name, Line: rule.Line})
+		}
+	}
+	if len(heirs) > 0 {
+		s.warnRule(file, rule, "the name is deprecated, and also sets "+strings.Join(heirs, ", "), "override the new names instead")
+	}
+}

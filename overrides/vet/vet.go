@@ -1,0 +1,206 @@
+// Package vet decides whether an archive of policy overrides is safe to put in
+// force, and rewrites it into the files to stage. Horizon allows everything
+// when it cannot read a policy file, so whatever is in doubt is refused.
+package vet
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"path"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"portcullis/overrides/archive"
+	"portcullis/overrides/horizon"
+	"portcullis/overrides/oslo"
+	"portcullis/unitstate/input"
+)
+
+const (
+	// MaxRules is how many rules, or other YAML values, an archive may hold.
+	MaxRules = 2_000_000
+
+	// maxProblems and maxWarnings bound the work on input that is wrong throughout.
+	maxProblems = 1000
+	maxWarnings = 50
+	// maxReaders bounds the memory that files being parsed hold together.
+	maxReaders = 4
+)
+
+// Options say what an archive is checked against.
+type Options struct {
+	// Base is the policy folder that the overrides would join: the packaged
+	// files and any that a charm renders, without earlier overrides.
+	Base horizon.Policies
+	// AllowProtected accepts overrides of admin_required and cloud_admin.
+	AllowProtected bool
+	// Service, unless empty, picks the rules of that one service for its own
+	// policy.d. If Base lacks that service's rules, a reference to a rule that
+	// is not in the archive is a warning and not a problem.
+	Service string
+}
+
+// Result is an archive that passed.
+type Result struct {
+	// Files are the overrides as oslo.Marshal writes them, by their path in
+	// the policy folder ("nova_policy.d/x.yaml"), or by bare name for a Service.
+	Files map[string][]byte
+	// Support holds a plug-in's own policy files, which must be staged with
+	// the overrides of its service.
+	Support map[string][]byte
+	// Sources says where each of Files came from, sorted by entry.
+	Sources []Source
+	// Rules counts the rules in Files.
+	Rules int
+	// Warnings are about what is allowed but probably not meant.
+	Warnings []input.Problem
+}
+
+// Source is one file of the archive that is staged.
+type Source struct {
+	Entry   string `json:"entry" yaml:"entry"`
+	Service string `json:"service" yaml:"service"`
+	Staged  string `json:"staged" yaml:"staged"` // its key in Result.Files
+	Rules   int    `json:"rules" yaml:"rules"`
+}
+
+// Check vets the ZIP in data, which messages call name. It reads nothing else
+// and changes nothing. The error is an input.Problems that lists all that is
+// wrong, in the order of files and lines; with it, the Result has only Warnings.
+func Check(name string, data []byte, opts Options) (Result, error) {
+	entries, refused, err := archive.Open(name, data)
+	if err != nil {
+		refused.Add(err)
+		return Result{}, refused
+	}
+	c := checker{opts: opts, findings: findings{problems: refused}}
+	overrides := c.place(entries)
+	if !readAll(overrides) {
+		return Result{}, input.Problems{{File: name, Cause: fmt.Sprintf("it holds more than %d rules and other values", MaxRules), Mend: "make it smaller"}}
+	}
+	result := Result{Files: map[string][]byte{}, Support: map[string][]byte{}}
+	byService := map[horizon.Service][]*override{}
+	for _, o := range overrides {
+		c.merge(o.findings)
+		if !c.wanted(o.service) {
+			continue
+		}
+		byService[o.service] = append(byService[o.service], o)
+		if len(o.file.Rules) > 0 {
+			result.add(o, opts)
+		}
+	}
+	for _, service := range slices.SortedFunc(maps.Keys(byService), func(a, b horizon.Service) int { return cmp.Compare(a.Name, b.Name) }) {
+		c.checkService(service, byService[service])
+	}
+	if result.Rules == 0 && len(c.problems) == 0 {
+		c.refuseEmpty(name)
+	}
+	if len(c.problems) > 0 {
+		return Result{Warnings: c.sortedWarnings()}, sorted(c.problems)
+	}
+	result.Warnings = c.sortedWarnings()
+	return result, nil
+}
+
+func (r *Result) add(o *override, opts Options) {
+	staged := o.path
+	if opts.Service != "" {
+		staged = path.Base(staged)
+	} else {
+		maps.Copy(r.Support, opts.Base.Support(o.service))
+	}
+	r.Files[staged] = o.canonical
+	r.Sources = append(r.Sources, Source{Entry: o.entry.Path, Service: o.service.Name, Staged: staged, Rules: len(o.file.Rules)})
+	r.Rules += len(o.file.Rules)
+}
+
+// checker holds one run of Check.
+type checker struct {
+	opts Options
+	findings
+}
+
+// wanted reports whether the rules of s are to be staged.
+func (c *checker) wanted(s horizon.Service) bool {
+	return c.opts.Service == "" || s.Is(c.opts.Service)
+}
+
+func (c *checker) refuseEmpty(name string) {
+	cause, example := "it holds no rule", "compute"
+	if c.opts.Service != "" {
+		cause, example = fmt.Sprintf("it holds no rule for %q", c.opts.Service), horizon.Named(c.opts.Service).Name
+	}
+	c.refuse(name, 0, cause, fmt.Sprintf(`put rules in a file such as %s/rules.yaml, or run "portcullis overrides clear" to have none`, example))
+}
+
+// override is one policy file of the archive.
+type override struct {
+	entry   archive.Entry
+	service horizon.Service
+	path    string // in the policy folder
+
+	// These are set by read.
+	file      *oslo.File
+	unread    bool // its rules are unknown, as it could not be parsed
+	canonical []byte
+	findings
+}
+
+// readAll reads the overrides in parallel, and reports whether they are within MaxRules.
+func readAll(overrides []*override) bool {
+	var next, values, problems atomic.Int64
+	var readers sync.WaitGroup
+	for range min(runtime.GOMAXPROCS(0), maxReaders, len(overrides)) {
+		readers.Go(func() {
+			for i := next.Add(1) - 1; i < int64(len(overrides)) && values.Load() <= MaxRules; i = next.Add(1) - 1 {
+				o := overrides[i]
+				// Files are taken in order, so those that go unexamined come
+				// after the last problem that will be shown.
+				o.read(problems.Load() < maxProblems)
+				values.Add(int64(o.file.Values))
+				problems.Add(int64(len(o.problems)))
+			}
+		})
+	}
+	readers.Wait()
+	return values.Load() <= MaxRules
+}
+
+// read unpacks the file and checks each rule by itself.
+func (o *override) read(examine bool) {
+	o.file, o.unread = &oslo.File{Name: o.entry.Path}, true
+	if !examine {
+		return
+	}
+	data, err := o.entry.Read()
+	if err == nil {
+		o.file, err = oslo.ReadFile(o.entry.Path, data)
+	}
+	if err != nil {
+		o.problems.Add(err)
+		return
+	}
+	o.unread, o.problems = false, o.file.Problems
+	if len(o.file.Rules) == 0 && len(o.problems) == 0 {
+		o.warn(o.entry.Path, 0, "skipped, as it holds no rule", "")
+	}
+	for _, rule := range o.file.Rules {
+		expr, err := oslo.Parse(rule.Text)
+		if err != nil {
+			cause, mend := splitMend(err.Error())
+			o.refuseRule(o.file, rule, cause, mend)
+			continue
+		}
+		for _, doubt := range expr.Doubts() {
+			cause, mend := splitMend(doubt)
+			o.warnRule(o.file, rule, cause, mend)
+		}
+	}
+	if len(o.problems) == 0 {
+		o.canonical = oslo.Marshal(o.file.Rules)
+	}
+}
