@@ -46,6 +46,7 @@ func (m *Machine) commitThen(ctx context.Context, reason string, edit Edit, conv
 func (m *Machine) update(ctx context.Context, reason string, edit Edit) (*unitstate.State, error) {
 	var changes []string
 	state, err := m.Store.Update(ctx, reason, func(state *unitstate.State) error {
+		m.expire(state)
 		before := state.Clone()
 		if err := edit(state); err != nil {
 			return err
@@ -54,7 +55,7 @@ func (m *Machine) update(ctx context.Context, reason string, edit Edit) (*unitst
 		if m.DryRun {
 			changes = unitstate.Difference(before, state)
 		}
-		return m.guard(before, state)
+		return m.guard(ctx, reason, before, state)
 	})
 	if err != nil {
 		return nil, err

@@ -65,7 +65,8 @@ func (m *Machine) enforce(ctx context.Context, pass Pass) error {
 	if err != nil {
 		return err
 	}
-	return m.outcome(firewallLock, pass, m.convergeFirewall(ctx, state, pass))
+	state, err = m.settlePending(ctx, state, pass)
+	return m.outcome(firewallLock, pass, errors.Join(err, m.convergeFirewall(ctx, state, pass)))
 }
 
 // Problem is a part of the state that the last converge could not put in force.

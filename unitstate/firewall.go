@@ -6,6 +6,9 @@ type Firewall struct {
 	Backend string `json:"backend,omitempty"`
 	// Policy is what "firewall load" stored. Rollback restores it as a whole.
 	Policy StoredPolicy `json:"policy,omitzero"`
+	// Pending is the change that waits for "firewall confirm", if any. While
+	// there is one, what the host restores at boot stays as it was before it.
+	Pending *Pending `json:"pending,omitempty"`
 }
 
 // StoredPolicy is the loaded policy, and what must be known of it without reading its blob.

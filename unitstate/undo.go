@@ -26,7 +26,7 @@ type Undo struct {
 // or endpoint are no such change, and are forgotten for good: one of the same
 // name that comes later must not inherit them.
 func (s *State) Remember(before *State, reason string) {
-	if len(s.Undo) < len(before.Undo) {
+	if len(s.Undo) < len(before.Undo) || (before.Firewall.Pending != nil && s.Firewall.Pending == nil) {
 		return // this change is itself a rollback
 	}
 	undo := Undo{Reason: reason, Exposure: map[string]expose.Settings{}}
@@ -67,8 +67,12 @@ func (s *State) forgetGone(undo Undo) {
 }
 
 // Rollback takes back the last remembered change, and returns its reason.
-// Called again, it takes back the one before.
+// Called again, it takes back the one before. A change that waits to be
+// confirmed is taken back whole.
 func (s *State) Rollback() (string, error) {
+	if s.Firewall.Pending != nil {
+		return s.UndoPending(), nil
+	}
 	if len(s.Undo) == 0 {
 		return "", input.Hinted(errors.New("nothing to roll back"),
 			"only changes to exposure, spaces and the firewall policy can be undone; see: portcullis history")

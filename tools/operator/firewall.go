@@ -4,17 +4,17 @@ import "portcullis/tools/cmdline"
 
 func firewallGroup() *cmdline.Command {
 	return &cmdline.Command{
-		Name:        "firewall",
-		Summary:     "Enforce ports, exposure and a policy on this host",
-		Details:     `Nothing is enforced until "portcullis firewall enable". A deny always wins.`,
-		Examples:    []string{"portcullis firewall enable", "portcullis firewall explain --from 10.1.1.7 443/tcp"},
+		Name:     "firewall",
+		Summary:  "Enforce ports, exposure and a policy on this host",
+		Details:  `Nothing is enforced until "portcullis firewall enable". A deny always wins.`,
+		Examples: []string{"portcullis firewall enable", "portcullis firewall explain --from 10.1.1.7 443/tcp"},
 		Subcommands: []*cmdline.Command{
 			// Turning it on and off.
 
 			// The policy.
 
 			// Changing it from afar.
-
+			firewallConfirmCommand(), firewallTimerCommand(),
 		},
 	}
 }
