@@ -1,0 +1,27 @@
+files:
+  # The name sorts before Debian's 000-default.conf, so this site is the one
+  # that answers on port 80, and that one need not be disabled.
+  - path: /etc/apache2/sites-enabled/000-dashboard.conf
+    template: site.conf
+    services: [apache2]
+
+  - path: /etc/openstack-dashboard/local_settings.d/_9000_dashboard_charm.py
+    template: settings.py.j2
+    services: [apache2]
+
+  # Horizon reads policy files again when they change, so no service is named.
+  - path: /etc/openstack-dashboard/policy.d/keystone_policy.d/00-cloud-admin.yaml
+    template: cloud-admin.yaml.j2
+    when: admin_domain_id
+
+services:
+  apache2:
+    check: [apache2ctl, configtest]
+    on-change: reload
+    url: http://127.0.0.1:{{ port }}/auth/login/
+    timeout: 90s
+
+overrides:
+  option: use-policyd-override
+  resource: policyd-override
+  settings: /etc/openstack-dashboard/local_settings.d/_9000_dashboard_charm.py
