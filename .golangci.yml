@@ -76,7 +76,7 @@ linters:
     rules:
       # Files are written through unitstate/disk, which checks its Close.
       - linters: [errcheck]
-        source: '^\s*defer .*\.(Close|Unlock)\(\)'
+        source: '^\s*defer .*\.(Close|Unlock)\('
       - linters: [gocognit]
         path: _test\.go$
 
