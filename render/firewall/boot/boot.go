@@ -1,0 +1,104 @@
+// Package boot keeps a saved ruleset in force: a unit loads it before the network
+// is up, the distribution's own ruleset includes it so that a reload brings it
+// back, and a timer runs "portcullis sync". Only the timer needs our program.
+package boot
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"portcullis/render/firewall"
+	"portcullis/unitstate/disk"
+)
+
+// Extension ends the name of a ruleset file. A stem is its path without that.
+const Extension = ".nft"
+
+// distributionRulesets are the files that nftables.service loads, on one system or another.
+func distributionRulesets() []string {
+	return []string{"/etc/nftables.conf", "/etc/sysconfig/nftables.conf"}
+}
+
+// HasRuleset reports whether the host has a ruleset of the distribution's.
+func HasRuleset(root disk.Root) bool {
+	return slices.ContainsFunc(distributionRulesets(), func(path string) bool {
+		_, err := root.Stat(path)
+		return err == nil
+	})
+}
+
+// Pattern returns what an include line calls the file with this stem. It is a
+// wildcard because nft lets one match nothing, whereas a missing file voids the
+// whole ruleset that includes it.
+func Pattern(root disk.Root, stem string) (string, error) {
+	real := root.Dir() + stem
+	if root.Dir() == "/" {
+		real = stem
+	}
+	if strings.ContainsFunc(real, func(r rune) bool { return r < ' ' || strings.ContainsRune(`"\*?[`, r) }) {
+		return "", fmt.Errorf(`an nftables file cannot name the folder %q; use a root with none of " \ * ? [ in its path`, root.Dir())
+	}
+	return real + "*" + Extension, nil
+}
+
+func includeLine(root disk.Root, stem string) (string, error) {
+	pattern, err := Pattern(root, stem)
+	return `include "` + pattern + `"`, err
+}
+
+// Install makes the ruleset file with this stem be loaded. Under a scratch root it only writes files.
+func Install(ctx context.Context, files *firewall.Files, stem string) {
+	installUnits(ctx, files, stem+Extension)
+	for _, path := range distributionRulesets() {
+		files.Edit(path, "include our ruleset", func(content string, mode fs.FileMode) (string, fs.FileMode, error) {
+			line, err := includeLine(files.Root, stem)
+			edited := withLine(content, line)
+			if err == nil && edited != content && !files.DryRun {
+				err = checkLoads(ctx, files.Root, stem+Extension)
+			}
+			return edited, mode, err
+		})
+	}
+}
+
+// checkLoads has the host's own nft read the file, before the admin's ruleset comes to depend on it.
+func checkLoads(ctx context.Context, root disk.Root, path string) error {
+	nft := firewall.FindProgram(root, "nft")
+	_, missing := root.Stat(path)
+	if nft == "" || missing != nil || root.Scratch() {
+		return nil //nolint:nilerr // a missing file cannot break anything
+	}
+	_, err := firewall.Run(ctx, nft, "--check", "--file", path)
+	return err
+}
+
+// Uninstall undoes Install.
+func Uninstall(ctx context.Context, files *firewall.Files, stem string) {
+	for _, path := range distributionRulesets() {
+		files.Edit(path, "stop including our ruleset", func(content string, mode fs.FileMode) (string, fs.FileMode, error) {
+			line, err := includeLine(files.Root, stem)
+			return withoutLine(content, line), mode, err
+		})
+	}
+	removeUnits(ctx, files)
+}
+
+// withLine appends a line unless it is there. withoutLine gives back the same bytes.
+func withLine(content, line string) string {
+	switch {
+	case withoutLine(content, line) != content:
+		return content
+	case content == "" || strings.HasSuffix(content, "\n"):
+		return content + line + "\n"
+	}
+	return content + "\n" + line
+}
+
+func withoutLine(content, line string) string {
+	return strings.Join(slices.DeleteFunc(strings.Split(content, "\n"), func(have string) bool {
+		return strings.TrimSpace(have) == line
+	}), "\n")
+}

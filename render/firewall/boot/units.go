@@ -1,0 +1,205 @@
+package boot
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"portcullis/render/firewall"
+	"portcullis/unitstate/disk"
+)
+
+const (
+	unitDir     = "/etc/systemd/system"
+	restoreUnit = "portcullis-firewall.service"
+	syncUnit    = "portcullis-sync.service"
+	syncTimer   = "portcullis-sync.timer"
+
+	preamble = `# Written by Portcullis, and removed by "portcullis firewall disable".
+# Make changes in a drop-in: systemctl edit %s
+`
+)
+
+// The unit has no ExecStop, so the table lasts through shutdown. It follows
+// nftables.service, whose ruleset usually begins by flushing all others.
+const restoreText = `[Unit]
+Description=Restore the Portcullis firewall
+DefaultDependencies=no
+After=nftables.service systemd-modules-load.service
+Wants=network-pre.target
+Before=network-pre.target sysinit.target shutdown.target
+Conflicts=shutdown.target
+ConditionPathExists=%[2]s
+ConditionFileIsExecutable=%[1]s
+
+[Service]
+Type=oneshot
+RemainAfterExit=yes
+ExecStart=%[1]s -f %[2]s
+`
+
+const syncText = `[Unit]
+Description=Bring the host into line with the Portcullis state
+After=multi-user.target
+ConditionFileIsExecutable=%s
+
+[Service]
+Type=oneshot
+ExecStart=%s sync
+TimeoutStartSec=15min
+SyslogLevel=warning
+LogLevelMax=notice
+`
+
+const timerText = `[Unit]
+Description=Run portcullis sync every minute
+
+[Timer]
+OnActiveSec=1min
+OnUnitInactiveSec=1min
+AccuracySec=10s
+`
+
+// unitTargets pairs each unit with the target that starts it.
+func unitTargets() [][2]string {
+	return [][2]string{{restoreUnit, "sysinit.target"}, {syncUnit, "multi-user.target"}, {syncTimer, "timers.target"}}
+}
+
+func wantsDir(target string) string { return path.Join(unitDir, target+".wants") }
+
+func installUnits(ctx context.Context, files *firewall.Files, ruleset string) {
+	program, err := syncProgram(files.Root)
+	if files.Err = cmp.Or(files.Err, err); files.Err != nil {
+		return
+	}
+	texts := map[string]string{
+		restoreUnit: fmt.Sprintf(restoreText, nftProgram(files.Root), ruleset),
+		syncUnit:    fmt.Sprintf(syncText, escapeSpecifiers(program), quoteProgram(program)),
+		syncTimer:   timerText,
+	}
+	before := len(files.Changes)
+	for _, pair := range unitTargets() {
+		unit, target := pair[0], pair[1]
+		files.Sweep(path.Join(unitDir, unit))
+		files.Ensure(path.Join(unitDir, unit), []byte(fmt.Sprintf(preamble, unit)+texts[unit]+"\n[Install]\nWantedBy="+target+"\n"), 0o644)
+		files.Sweep(path.Join(wantsDir(target), unit))
+		files.Link(path.Join(wantsDir(target), unit), path.Join(unitDir, unit))
+	}
+	if len(files.Changes) > before {
+		systemctl(ctx, files, "daemon-reload")
+	}
+	if !timerStarted(files.Root) {
+		systemctl(ctx, files, "start", syncTimer)
+	}
+}
+
+func removeUnits(ctx context.Context, files *firewall.Files) {
+	before := len(files.Changes)
+	if _, err := files.Root.Stat(path.Join(unitDir, syncTimer)); err == nil {
+		systemctl(ctx, files, "stop", syncTimer)
+	}
+	if _, err := files.Root.Stat(path.Join(unitDir, restoreUnit)); err == nil {
+		systemctl(ctx, files, "stop", restoreUnit)
+	}
+	for _, pair := range unitTargets() {
+		files.Remove(path.Join(wantsDir(pair[1]), pair[0]))
+		files.Remove(path.Join(unitDir, pair[0]))
+		files.Prune(wantsDir(pair[1]))
+	}
+	if len(files.Changes) > before {
+		systemctl(ctx, files, "daemon-reload")
+	}
+}
+
+// underSystemd reports whether systemd runs this machine, and is ours to talk to.
+func underSystemd(root disk.Root) bool {
+	_, err := root.Stat("/run/systemd/system")
+	return !root.Scratch() && err == nil
+}
+
+// timerStarted asks without D-Bus, so that an idle sync never waits for systemd.
+func timerStarted(root disk.Root) bool {
+	_, err := os.Lstat(path.Join(root.Dir(), "/run/systemd/units/invocation:"+syncTimer))
+	return err == nil
+}
+
+func systemctl(ctx context.Context, files *firewall.Files, args ...string) {
+	if files.Err == nil && !files.DryRun && underSystemd(files.Root) {
+		_, files.Err = firewall.Run(ctx, cmp.Or(firewall.FindProgram(files.Root, "systemctl"), "systemctl"), args...)
+	}
+}
+
+// nftProgram returns where nft is, or will be once it is installed.
+func nftProgram(root disk.Root) string {
+	const usual = "/usr/sbin/nft"
+	for _, program := range []string{usual, "/sbin/nft", "/usr/bin/nft", "/usr/local/sbin/nft"} {
+		if _, err := root.Stat(program); err == nil {
+			return program
+		}
+	}
+	return usual
+}
+
+// syncProgram returns the program for the timer to run: the one that it runs
+// already, while that exists, so that a passing copy of ours never takes over.
+func syncProgram(root disk.Root) (string, error) {
+	unit, _ := root.ReadFile(path.Join(unitDir, syncUnit)) // a missing unit names none
+	for line := range strings.Lines(string(unit)) {
+		if program, ok := strings.CutPrefix(line, "ConditionFileIsExecutable="); ok {
+			program = strings.ReplaceAll(strings.TrimSpace(program), "%%", "%")
+			if _, err := os.Stat(program); err == nil {
+				return program, nil
+			}
+		}
+	}
+	program, err := os.Executable()
+	if err != nil {
+		return "", fmt.Errorf("cannot find this program, for the timer to run: %w", err)
+	}
+	if strings.ContainsFunc(program, func(r rune) bool { return r < ' ' || strings.ContainsRune(`"'\`, r) }) {
+		return "", fmt.Errorf("systemd cannot run a program at %q; install it at a path with no quote or backslash", program)
+	}
+	return withoutRevision(program), nil
+}
+
+// withoutRevision turns /snap/NAME/REVISION/... into a path that outlasts an upgrade.
+func withoutRevision(program string) string {
+	for _, mounts := range []string{"/snap/", "/var/lib/snapd/snap/"} {
+		if rest, ok := strings.CutPrefix(program, mounts); ok {
+			if parts := strings.Split(rest, "/"); len(parts) > 2 {
+				return mounts + path.Join(slices.Replace(parts, 1, 2, "current")...)
+			}
+		}
+	}
+	return program
+}
+
+func escapeSpecifiers(text string) string { return strings.ReplaceAll(text, "%", "%%") }
+
+func quoteProgram(program string) string {
+	if strings.ContainsAny(program, " ;") {
+		return `"` + escapeSpecifiers(program) + `"`
+	}
+	return escapeSpecifiers(program)
+}
+
+// Gap is a reason why the firewall would not come back at boot, and its mend.
+type Gap struct{ Cause, Mend string }
+
+// FindGap returns what the host lacks that Install cannot provide, or nil.
+func FindGap(root disk.Root) *Gap {
+	_, noNFT := root.Stat(nftProgram(root))
+	switch {
+	case root.Scratch():
+		return nil
+	case noNFT != nil:
+		return &Gap{`the program "nft" is missing, so after a reboot nothing is enforced until "portcullis sync" runs`, "install the nftables package"}
+	case !underSystemd(root) && !HasRuleset(root):
+		return &Gap{"systemd is not running, so nothing restores the firewall at boot", `have the host run "portcullis sync" as it starts`}
+	}
+	return nil
+}

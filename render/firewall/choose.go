@@ -1,0 +1,91 @@
+package firewall
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os/exec"
+	"path"
+	"strings"
+
+	"portcullis/unitstate/disk"
+)
+
+// Choose returns the backend for the host. The operating system's own front
+// end decides if it is installed; one that was left stopped is respected, and
+// nothing is chosen. Otherwise the first running one of backends is, so front
+// ends must come before the nftables that they rest on.
+func Choose(ctx context.Context, root disk.Root, backends []Backend) (Backend, error) {
+	const hint = `run "portcullis firewall enable --backend nftables" to filter with a table of our own`
+	native := nativeFrontEnd(root)
+	for _, backend := range backends {
+		if backend.Name() != native {
+			continue
+		}
+		switch presence, err := backend.Detect(ctx); {
+		case err != nil:
+			return nil, err
+		case presence == Running:
+			return backend, nil
+		case presence == Stopped:
+			return nil, fmt.Errorf("%s is installed but not running, so nothing was changed; start it with SSH allowed, or %s", native, hint)
+		}
+	}
+	for _, backend := range backends {
+		if backend.Name() == native {
+			continue
+		}
+		if presence, err := backend.Detect(ctx); err != nil {
+			return nil, err
+		} else if presence == Running {
+			return backend, nil
+		}
+	}
+	return nil, errors.New("this host runs none of firewalld, ufw and nftables, so nothing was changed; " + hint)
+}
+
+// nativeFrontEnd returns the front end that the operating system ships, or "".
+func nativeFrontEnd(root disk.Root) string {
+	release, err := root.ReadFile("/etc/os-release")
+	if err != nil {
+		release, _ = root.ReadFile("/usr/lib/os-release") // an unknown system has no front end
+	}
+	values := map[string]string{}
+	for line := range strings.Lines(string(release)) {
+		key, value, _ := strings.Cut(strings.TrimSpace(line), "=")
+		values[key] = strings.ToLower(strings.Trim(value, `"'`))
+	}
+	if values["VARIANT_ID"] == "coreos" {
+		return ""
+	}
+	for id := range strings.FieldsSeq(values["ID"] + " " + values["ID_LIKE"]) {
+		switch id {
+		case "rhcos", "flatcar":
+			return ""
+		case "debian", "ubuntu":
+			return UFW
+		case "rhel", "centos", "fedora", "suse", "opensuse", "sles":
+			return Firewalld
+		}
+	}
+	return ""
+}
+
+// FindProgram returns the real path of a program that is installed under root
+// or is on the PATH, or "". Hooks and timers may have no sbin folder on theirs.
+func FindProgram(root disk.Root, name string) string {
+	for _, dir := range []string{"/usr/sbin", "/sbin", "/usr/bin", "/bin", "/usr/local/sbin"} {
+		if found, err := root.Resolve(path.Join(dir, name)); err == nil {
+			if _, err := exec.LookPath(found); err == nil {
+				// The name is kept, since iptables is a link to a program that goes by it.
+				found, _ = root.Locate(path.Join(dir, name))
+				return found
+			}
+		}
+	}
+	found, err := exec.LookPath(name)
+	if err != nil {
+		return ""
+	}
+	return found
+}

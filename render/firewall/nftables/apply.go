@@ -1,0 +1,267 @@
+package nftables
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"portcullis/render/firewall"
+	"portcullis/render/firewall/kernel"
+	"portcullis/unitstate/policy"
+)
+
+// live is an outline of the table that the kernel holds.
+type live struct {
+	conn            *kernel.Conn
+	exists, dormant bool
+	chains          map[string]kernel.Hook
+	sets            map[string]kernel.Set
+}
+
+func readLive(conn *kernel.Conn) (*live, error) {
+	l := &live{conn: conn, chains: map[string]kernel.Hook{}, sets: map[string]kernel.Set{}}
+	var err error
+	if l.exists, l.dormant, err = conn.Lookup(tableID()); err != nil || !l.exists {
+		return l, err
+	}
+	chains, err := conn.Chains(kernel.Inet)
+	if err != nil {
+		return nil, err
+	}
+	for _, c := range chains {
+		if c.Table == tableID() && !c.Bound {
+			l.chains[c.Name] = c.Hook
+		}
+	}
+	sets, err := conn.Sets(tableID())
+	for _, s := range sets {
+		if s.Flags&unix.NFT_SET_ANONYMOUS == 0 {
+			l.sets[s.Name] = s
+		}
+	}
+	return l, err
+}
+
+// note returns the comment that a chain carries, or "".
+func (l *live) note(chain string) (string, error) {
+	rules, err := l.conn.Rules(tableID(), chain)
+	for _, rule := range rules {
+		if rule.Comment != "" {
+			return rule.Comment, nil
+		}
+	}
+	return "", err
+}
+
+// fits reports whether the table can be made into want in place.
+func (l *live) fits(want table) bool {
+	return !l.dormant && !slices.ContainsFunc(want.chains, func(c chain) bool {
+		hook, exists := l.chains[c.name]
+		return exists && hook != c.hook
+	}) && !slices.ContainsFunc(want.sets, func(s set) bool {
+		have, exists := l.sets[s.name]
+		_, wanted := s.describe()
+		return exists && (have.KeyType != wanted.KeyType || have.Flags&^kernel.SetConcatenated != unix.NFT_SET_INTERVAL)
+	})
+}
+
+// edit is the way from the live table to a wanted one.
+type edit struct {
+	*live
+	// stage fills new sets, which no packet sees until commit, a single transaction,
+	// brings the rules that use them. Within one transaction the kernel would switch
+	// to new rules a moment before it filled their sets, and let denied packets in.
+	stage, commit kernel.Batch
+	actions       []string
+	// structural is set if more changes than the elements of sets.
+	structural bool
+}
+
+func newEdit(l *live) *edit {
+	return &edit{live: l, stage: kernel.Batch{Table: tableID()}, commit: kernel.Batch{Table: tableID()}}
+}
+
+func (e *edit) restructure(format string, args ...any) {
+	e.actions, e.structural = append(e.actions, fmt.Sprintf(format, args...)), true
+}
+
+func (e *edit) changes() []firewall.Change {
+	var changes []firewall.Change
+	for _, action := range e.actions {
+		changes = append(changes, firewall.Change{Object: "table " + tableID().String(), Action: action})
+	}
+	return changes
+}
+
+func (e *edit) run() error {
+	if err := e.conn.CommitInParts(&e.stage); err != nil {
+		return err
+	}
+	return e.conn.Commit(&e.commit)
+}
+
+// create makes the table anew, in place of any that is there.
+func (l *live) create(want table) *edit {
+	e := newEdit(l)
+	first := &e.stage
+	if l.exists {
+		first = &e.commit
+		first.DeleteTable()
+		e.restructure("replace")
+	} else {
+		e.restructure("create")
+	}
+	first.CreateTable()
+	owner, others := want.chains[0], want.chains[1:] // so that even a half-made table is claimed
+	first.AddChain(owner.name, owner.hook)
+	addRules(first, owner)
+	for _, s := range want.sets {
+		addSet(first, s)
+	}
+	for _, c := range others {
+		e.commit.AddChain(c.name, c.hook)
+	}
+	for _, c := range others {
+		addRules(&e.commit, c)
+	}
+	return e
+}
+
+func addSet(batch *kernel.Batch, s set) {
+	_, described := s.describe()
+	batch.AddSet(described)
+	batch.AddElements(s.name, s.elements(s.all))
+}
+
+func addRules(batch *kernel.Batch, c chain) {
+	for _, rule := range c.rules {
+		batch.AddRule(kernel.Rule{Chain: c.name, Code: rule.code, Comment: rule.comment})
+	}
+}
+
+// update changes only what differs from want. If want is the whole table, all else is deleted.
+func (l *live) update(want table, whole bool) (*edit, error) {
+	if !l.exists || !l.fits(want) {
+		return l.create(want), nil
+	}
+	e := newEdit(l)
+	otherSets, otherChains := maps.Clone(l.sets), maps.Clone(l.chains)
+	for _, s := range want.sets {
+		delete(otherSets, s.name)
+		if err := e.updateSet(s); err != nil {
+			return nil, err
+		}
+	}
+	for _, c := range want.chains {
+		delete(otherChains, c.name)
+		if _, exists := l.chains[c.name]; !exists {
+			e.commit.AddChain(c.name, c.hook)
+		}
+	}
+	for _, c := range want.chains {
+		if err := e.updateChain(c); err != nil {
+			return nil, err
+		}
+	}
+	if !whole {
+		for _, c := range policyChains().chains {
+			delete(otherChains, c.name)
+		}
+		clear(otherSets)
+	}
+	for name := range otherChains {
+		e.commit.FlushChain(name)
+	}
+	for _, name := range slices.Sorted(maps.Keys(otherSets)) {
+		e.commit.DeleteSet(name)
+		e.restructure("delete set %s", name)
+	}
+	for _, name := range slices.Sorted(maps.Keys(otherChains)) {
+		e.commit.DeleteChain(name)
+		e.restructure("delete chain %s", name)
+	}
+	return e, nil
+}
+
+func (e *edit) updateChain(c chain) error {
+	rules, err := e.conn.Rules(tableID(), c.name)
+	if _, exists := e.chains[c.name]; err != nil || exists && slices.EqualFunc(c.rules, rules, sameRule) {
+		return err
+	}
+	if len(rules) > 0 {
+		e.commit.FlushChain(c.name)
+	}
+	addRules(&e.commit, c)
+	e.restructure("rewrite chain %s", c.name)
+	return nil
+}
+
+// mostReadBack is the size past which a set that is named by its content is only sampled.
+const mostReadBack = 4096
+
+func (e *edit) updateSet(s set) error {
+	have, exists := e.sets[s.name]
+	switch {
+	case !exists:
+		addSet(&e.stage, s)
+		e.restructure("add set %s with %s", s.name, s.list(s.size, s.at))
+		return nil
+	case s.hashed && s.size > mostReadBack:
+		intact, err := e.intact(s, have)
+		if err == nil && !intact {
+			e.stage.FlushSet(s.name)
+			e.stage.AddElements(s.name, s.elements(s.all))
+			e.restructure("refill set %s", s.name)
+		}
+		return err
+	}
+	elements, err := e.conn.Elements(tableID(), s.name)
+	if err != nil {
+		return err
+	}
+	missing, excess := s.difference(s.decode(elements))
+	if len(excess) > 0 {
+		e.commit.DeleteElements(s.name, s.elements(slices.Values(excess)))
+		e.actions = append(e.actions, "delete "+s.list(len(excess), func(i int) policy.Box { return excess[i] })+" from set "+s.name)
+	}
+	if len(missing) > 0 {
+		e.commit.AddElements(s.name, s.elements(slices.Values(missing)))
+		e.actions = append(e.actions, "add "+s.list(len(missing), func(i int) policy.Box { return missing[i] })+" to set "+s.name)
+	}
+	return nil
+}
+
+// intact checks a large set by its size, where the kernel tells that, and by
+// samples from its first range to its last, which is the last to be added.
+func (e *edit) intact(s set, have kernel.Set) (bool, error) {
+	last := s.at(s.size - 1)
+	// The kernel counts pairs, so it may miss a range that has no stop.
+	endless := !s.holdsBoxes() && !step(s.appendKey(nil, last.Addresses.To(), last.Ports.To), +1)
+	if have.Count >= 0 && have.Count != s.size && (!endless || have.Count != s.size-1) {
+		return false, nil
+	}
+	const samples = 32
+	for i := range samples {
+		box := s.at(i * (s.size - 1) / (samples - 1))
+		if _, found, err := e.conn.Find(tableID(), s.name, s.appendKey(nil, box.Addresses.From(), box.Ports.From)); !found {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
+// list names the first few of some ranges.
+func (s set) list(size int, at func(int) policy.Box) string {
+	const shown = 4
+	var texts []string
+	for i := range min(size, shown) {
+		texts = append(texts, string(s.appendText(nil, at(i))))
+	}
+	if size > shown {
+		texts = append(texts, fmt.Sprintf("and %d more", size-shown))
+	}
+	return "{" + strings.Join(texts, ", ") + "}"
+}

@@ -1,0 +1,313 @@
+// Package nftables keeps the one table that holds every verdict, on every
+// backend. It is also the whole backend for a host with no front end.
+//
+// The table has two halves. The frame is fixed chains over the units' sets, so
+// opening a port only adds elements. The policy half is chains that the frame
+// jumps to, over sets that are named by their content.
+package nftables
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"portcullis/render/firewall"
+	"portcullis/render/firewall/boot"
+	"portcullis/render/firewall/kernel"
+	"portcullis/unitstate/disk"
+	"portcullis/unitstate/policy"
+)
+
+// Backend is the table, and what restores it at boot. It needs no program but
+// for that, and no privilege beyond its network namespace.
+type Backend struct {
+	Root disk.Root
+	// StateDir identifies us. A table that follows another folder is never touched.
+	StateDir string
+}
+
+// Name implements firewall.Backend.
+func (Backend) Name() string { return firewall.NFTables }
+
+// Detect looks for the distribution's boot ruleset. A ruleset in the kernel
+// shows nothing, since every container runtime makes one.
+func (b Backend) Detect(context.Context) (firewall.Presence, error) {
+	switch {
+	case firewall.FindProgram(b.Root, "nft") == "":
+		return firewall.Absent, nil
+	case boot.HasRuleset(b.Root):
+		return firewall.Running, nil
+	}
+	return firewall.Stopped, nil
+}
+
+// Check implements firewall.Backend.
+func (b Backend) Check(_ context.Context, plan firewall.Plan) error {
+	if plan.UnitsOnly {
+		return nil
+	}
+	p, err := plan.Policy()
+	if err != nil {
+		return err
+	}
+	if len(p.Written.ZonePolicies) > 0 {
+		zp := p.Written.ZonePolicies[0]
+		return firewall.Refuse(zp.Origin, `policy %q is for firewalld, which is not this host's backend; write it as a rule with "direction: forward"`, zp.Name)
+	}
+	for i := range p.Written.Rules {
+		rule := &p.Written.Rules[i]
+		for _, name := range []string{rule.Ingress, rule.Egress} {
+			if name != "" && !ValidInterface(name) {
+				return firewall.Refuse(rule.Origin, "%q cannot be the name of an interface; use up to 15 letters, digits and any of . _ - + @", name)
+			}
+		}
+	}
+	return nil
+}
+
+// ValidInterface reports whether a rule can name an interface so. A last "*" stands for any ending.
+func ValidInterface(name string) bool {
+	name = strings.TrimSuffix(name, "*")
+	return name != "" && len(name) < unix.IFNAMSIZ && !strings.ContainsFunc(name, func(r rune) bool {
+		return !isPlain(r) && !strings.ContainsRune("+@", r)
+	})
+}
+
+func isPlain(r rune) bool {
+	return 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' || strings.ContainsRune("._-", r)
+}
+
+// owner returns the comment that claims the table: the folder's hash, then as
+// much of its name as a comment can safely hold.
+func (b Backend) owner() string {
+	const longest = 96
+	name := strings.Map(func(r rune) rune {
+		if isPlain(r) || r == '/' {
+			return r
+		}
+		return '?'
+	}, b.StateDir)
+	sum := sha256.Sum256([]byte(b.StateDir))
+	return fmt.Sprintf("%x %s", sum[:8], name[max(0, len(name)-longest):])
+}
+
+// ForeignTableError means that the table follows another state folder.
+type ForeignTableError struct{ StateDir string }
+
+func (e *ForeignTableError) Error() string {
+	return fmt.Sprintf(`nftables table %s follows the state in %q, so it was left alone; run "portcullis firewall disable" under that root first, or if that is gone, "nft delete table %[1]s"`,
+		tableID(), e.StateDir)
+}
+
+// read returns the live table, or a *ForeignTableError.
+func (b Backend) read(conn *kernel.Conn) (*live, error) {
+	l, err := readLive(conn)
+	if err != nil {
+		return nil, err
+	}
+	owner, err := l.note(ownerChain)
+	if err == nil && owner != "" && owner != b.owner() {
+		_, dir, _ := strings.Cut(owner, " ")
+		return nil, &ForeignTableError{dir}
+	}
+	return l, err
+}
+
+// Available returns the error that would stop Converge from the start: a lack of
+// privilege or of nftables, or a *ForeignTableError.
+func (b Backend) Available() error {
+	conn, err := kernel.Open()
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	if _, err = b.read(conn); err == nil {
+		_, err = boot.Pattern(b.Root, rulesetStem)
+	}
+	return err
+}
+
+// Converge implements firewall.Backend. The kernel changes before the boot files
+// do, so those never hold what it has refused.
+func (b Backend) Converge(ctx context.Context, plan firewall.Plan) ([]firewall.Change, error) {
+	conn, err := kernel.Open()
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+
+	w := &wanted{plan: plan, frame: frame(b.owner(), plan.Mark, plan.Units)}
+	changes, err := b.apply(conn, w)
+	if err != nil {
+		return nil, err
+	}
+	applied, _ := conn.Generation() // at worst the table is checked twice
+	files := &firewall.Files{Root: b.Root, DryRun: plan.DryRun}
+	if !plan.Provisional {
+		b.save(files, w)
+	}
+	if now, _ := conn.Generation(); now != applied && len(files.Changes) > 0 && !plan.DryRun {
+		// Somebody may have reloaded the ruleset from the earlier files.
+		if _, err := b.apply(conn, w); err != nil {
+			return changes, err
+		}
+	}
+	if !plan.UnitsOnly {
+		boot.Install(ctx, files, rulesetStem)
+	}
+	if changes = append(changes, files.Changes...); files.Err != nil {
+		return changes, fmt.Errorf("the firewall is in force, but may not be after a reboot: %w", files.Err)
+	}
+	return changes, nil
+}
+
+// wanted is the table that a plan asks for. Its policy half is built only if needed.
+type wanted struct {
+	plan   firewall.Plan
+	frame  table
+	policy *table
+}
+
+func (w *wanted) policyHalf() (table, error) {
+	if w.policy == nil {
+		p, err := w.plan.Policy()
+		if err != nil {
+			return table{}, err
+		}
+		half := policyHalf(w.plan.PolicyID, p)
+		w.policy = &half
+	}
+	return *w.policy, nil
+}
+
+// apply brings the kernel into line. If the kernel refuses a delta, as it may
+// after a change by hand or a reload in between, the table is replaced whole.
+func (b Backend) apply(conn *kernel.Conn, w *wanted) ([]firewall.Change, error) {
+	var first error
+	for _, replace := range []bool{false, true} {
+		l, err := b.read(conn)
+		if err != nil {
+			return nil, err
+		}
+		e, err := l.editFor(w, replace)
+		if err != nil {
+			return nil, err
+		}
+		if !w.plan.DryRun {
+			err = e.run()
+		}
+		if err == nil {
+			return e.changes(), nil
+		}
+		if first == nil {
+			first = err
+		}
+	}
+	return nil, fmt.Errorf("the firewall is unchanged: %w", first)
+}
+
+func (l *live) editFor(w *wanted, replace bool) (*edit, error) {
+	if w.plan.UnitsOnly && !replace {
+		held, err := l.note(policyChain)
+		if err != nil {
+			return nil, err
+		}
+		if held == w.plan.PolicyID {
+			if e, err := l.update(w.frame, false); err != nil || !e.structural {
+				return e, err
+			}
+		}
+	}
+	half, err := w.policyHalf()
+	if err != nil {
+		return nil, err
+	}
+	if replace {
+		return l.create(w.frame.with(half)), nil
+	}
+	return l.update(w.frame.with(half), true)
+}
+
+// Remove implements firewall.Backend. The boot files go first, so that a reload
+// cannot bring the table back. A table that is another's stays.
+func (b Backend) Remove(ctx context.Context, options firewall.Options) ([]firewall.Change, error) {
+	files := &firewall.Files{Root: b.Root, DryRun: options.DryRun}
+	if !options.Provisional {
+		boot.Uninstall(ctx, files, rulesetStem)
+		files.Remove(rulesetPath)
+		removePolicyFiles(files, "")
+		files.Prune(firewall.ConfigDir)
+	}
+	changes, err := b.deleteTable(options.DryRun)
+	if err == nil {
+		err = files.Err
+	}
+	return append(changes, files.Changes...), err
+}
+
+func (b Backend) deleteTable(dryRun bool) ([]firewall.Change, error) {
+	conn, err := kernel.Open()
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	l, err := b.read(conn)
+	if _, foreign := errors.AsType[*ForeignTableError](err); foreign || err == nil && !l.exists {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	e := newEdit(l)
+	e.commit.DeleteTable()
+	e.restructure("delete")
+	if !dryRun {
+		if err := e.run(); err != nil {
+			return nil, err
+		}
+	}
+	return e.changes(), nil
+}
+
+// Counter counts the packets that were given a verdict, since the table was
+// made. Only a connection's first packets are allowed or closed.
+type Counter struct {
+	Direction policy.Direction `json:"direction" yaml:"direction"`
+	// Verdict is "deny", "reject", "allow" or "closed".
+	Verdict string `json:"verdict" yaml:"verdict"`
+	Packets uint64 `json:"packets" yaml:"packets"`
+	Bytes   uint64 `json:"bytes" yaml:"bytes"`
+}
+
+// Counters reads the table's counters. With no table there are none.
+func (b Backend) Counters() ([]Counter, error) {
+	conn, err := kernel.Open()
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	if _, err := b.read(conn); err != nil {
+		return nil, err
+	}
+	var counters []Counter
+	for _, direction := range []policy.Direction{policy.In, policy.Out, policy.Forward} {
+		for _, verdict := range [][2]string{{denied, "deny"}, {rejected, "reject"}, {allowed, "allow"}, {closed, "closed"}} {
+			rules, err := conn.Rules(tableID(), string(direction)+verdict[0])
+			if err != nil {
+				return nil, err
+			}
+			for _, rule := range rules {
+				for name, attrs := range rule.Expressions {
+					if name == "counter" {
+						counters = append(counters,
+							Counter{direction, verdict[1], attrs.Number(unix.NFTA_COUNTER_PACKETS), attrs.Number(unix.NFTA_COUNTER_BYTES)})
+					}
+				}
+			}
+		}
+	}
+	return counters, nil
+}

@@ -1,0 +1,167 @@
+package nftables
+
+import (
+	"crypto/sha256"
+	"fmt"
+
+	"portcullis/render/firewall"
+	"portcullis/render/firewall/kernel"
+	"portcullis/unitstate/policy"
+)
+
+// view says where a packet shows the addresses and port that rules speak of.
+type view struct {
+	remote, local func(policy.Family) field
+	port          func(policy.Protocol) field
+}
+
+// policyHalf returns the chains that the frame jumps to, and their sets. With
+// an empty policy they are empty.
+func policyHalf(id string, p firewall.Policy) table {
+	var (
+		arriving   = view{source, destination, destinationPort}
+		leaving    = view{destination, source, destinationPort}
+		redirected = view{source, originalDestination, originalPort}
+		answering  = view{destination, source, sourcePort}
+	)
+	b := policyBuilder{links: p.Links, named: map[string]bool{}}
+	regular := kernel.Hook{}
+	b.addChain(policyChain, regular, note(id))
+	addDenies := func(name, direction string, chain policy.Chain, v view) {
+		b.addChain(direction+name, regular, append(
+			b.rules(chain.Deny, v, direction+denied), b.rules(chain.Reject, v, direction+rejected)...)...)
+	}
+	addDenies(redirectRules, in, p.Sets.In, redirected)
+	addDenies(resumeRules, in, p.Sets.In, answering)
+	for _, direction := range []string{in, out, forward} {
+		chain, v := *p.Sets.Chain(policy.Direction(direction)), arriving
+		if direction == out {
+			v = leaving
+		}
+		addDenies(denyRules, direction, chain, v)
+		b.addChain(direction+allowRules, regular, b.rules(chain.Allow, v, direction+allowed)...)
+		if chain.Closed {
+			b.addChain(direction+defaultRules, regular, goTo(direction+closed))
+		} else if direction != forward {
+			b.addChain(direction+defaultRules, regular)
+		}
+	}
+	return b.table
+}
+
+// policyChains returns the policy half's chains with no rules.
+func policyChains() table {
+	t := policyHalf("", firewall.Policy{Sets: &policy.Sets{}})
+	for i := range t.chains {
+		t.chains[i].rules = nil
+	}
+	return t
+}
+
+type policyBuilder struct {
+	table
+	links map[string][]firewall.Link
+	named map[string]bool
+}
+
+// use adds a set, unless it is there. Sets are named by their content, so a
+// change of policy leaves those that it keeps untouched.
+func (b *policyBuilder) use(s set) string {
+	if !b.named[s.name] {
+		b.named[s.name], s.hashed = true, true
+		b.sets = append(b.sets, s)
+	}
+	return s.name
+}
+
+// rules returns rules that send what the matches match to a verdict's chain.
+func (b *policyBuilder) rules(matches []policy.Match, v view, verdict string) []term {
+	var rules []term
+	for _, m := range matches {
+		rest := join(b.addresses(m, v), b.service(m, v), goTo(verdict))
+		for _, from := range b.ways(ingress(), m.Ingress, m.Family, source) {
+			for _, to := range b.ways(egress(), m.Egress, m.Family, destination) {
+				rules = append(rules, join(isFamily(m.Family), from, to, rest))
+			}
+		}
+	}
+	return rules
+}
+
+func (b *policyBuilder) addresses(m policy.Match, v view) term {
+	remote, local := v.remote(m.Family), v.local(m.Family)
+	if m.Family == policy.IPv4 && local.original == 0 && isSingle(m.Remote) && isSingle(m.Local) {
+		if remote.offset > local.offset {
+			m.Remote, m.Local = m.Local, m.Remote
+		}
+		return isPair(m.Remote.Ranges[0].From(), m.Local.Ranges[0].From())
+	}
+	return join(b.among(remote, m.Family, m.Remote), b.among(local, m.Family, m.Local))
+}
+
+func isSingle(addresses *policy.AddressSet) bool {
+	return addresses != nil && len(addresses.Ranges) == 1 && addresses.Ranges[0].From() == addresses.Ranges[0].To()
+}
+
+// among matches some addresses; nil stands for all. One range needs no set.
+func (b *policyBuilder) among(f field, family policy.Family, addresses *policy.AddressSet) term {
+	switch {
+	case addresses == nil:
+		return term{}
+	case len(addresses.Ranges) == 1:
+		return f.isAddress(addresses.Ranges[0])
+	default:
+		return b.inSet(f, family, addresses)
+	}
+}
+
+func (b *policyBuilder) inSet(f field, family policy.Family, addresses *policy.AddressSet) term {
+	return f.in(b.use(addressSet("addresses_"+addresses.ID, family, addresses.Ranges)))
+}
+
+func (b *policyBuilder) service(m policy.Match, v view) term {
+	var ports term
+	switch port := v.port(m.Protocol); {
+	case m.Boxes != nil:
+		ports = pairIn(v.remote(m.Family), port, b.use(boxSet("boxes_"+m.Boxes.ID, m.Family, m.Boxes.Boxes)))
+	case len(m.Ports) == 1:
+		ports = port.isPort(m.Ports[0])
+	case len(m.Ports) > 1:
+		sum := sha256.Sum256(fmt.Append(nil, m.Ports))
+		ports = port.in(b.use(portSet(fmt.Sprintf("ports_%x", sum[:12]), m.Ports)))
+	}
+	return join(isProtocol(m.Family, m.Protocol), ports)
+}
+
+// ways returns a term for each way that an ingress or egress name stands for.
+func (b *policyBuilder) ways(s side, name string, family policy.Family, farSide func(policy.Family) field) []term {
+	links, mapped := b.links[name]
+	switch {
+	case name == "":
+		return []term{{}}
+	case !mapped:
+		return []term{s.named(name, false)}
+	}
+	var ways []term
+	for _, link := range links {
+		addresses := link.IPv4
+		if family == policy.IPv6 {
+			addresses = link.IPv6
+		}
+		if addresses == nil {
+			continue
+		}
+		all := b.inSet(farSide(family), family, addresses)
+		for _, name := range link.Interfaces {
+			if link.Others {
+				all = join(s.named(name, true), all)
+			} else {
+				ways = append(ways, join(s.named(name, false), all))
+			}
+		}
+		if link.Others {
+			ways = append(ways, all)
+		}
+	}
+	return ways
+}

@@ -1,0 +1,67 @@
+package nftables
+
+import (
+	"fmt"
+	"os"
+	"path"
+	"strings"
+
+	"portcullis/render/firewall"
+	"portcullis/render/firewall/boot"
+)
+
+// The ruleset file replaces the table with the frame, then includes the policy's
+// file. That one is named by its policy, so a port call never rewrites it, and
+// replacing the ruleset file switches both halves at once.
+const (
+	rulesetStem  = firewall.ConfigDir + "/firewall"
+	rulesetPath  = rulesetStem + boot.Extension
+	policyPrefix = "policy-"
+
+	fileMode = 0o600
+	preamble = "# Written by Portcullis from its stored state. Changes are overwritten.\n"
+)
+
+// save writes the boot files. Whenever it is cut short, they load.
+func (b Backend) save(files *firewall.Files, w *wanted) {
+	policyStem := path.Join(firewall.ConfigDir, policyPrefix+w.plan.PolicyID)
+	policyPath := policyStem + boot.Extension
+	if _, err := b.Root.Stat(policyPath); err != nil || !w.plan.UnitsOnly {
+		var half table
+		if half, files.Err = w.policyHalf(); files.Err == nil {
+			files.Ensure(policyPath, half.appendText([]byte(preamble)), fileMode)
+		}
+	}
+	if files.Err != nil {
+		return
+	}
+	var pattern string
+	pattern, files.Err = boot.Pattern(b.Root, policyStem)
+	text := fmt.Appendf(nil, "%sadd table %s\ndelete table %[2]s\n", preamble, tableID())
+	text = fmt.Appendf(w.frame.with(policyChains()).appendText(text), "include \"%s\"\n", pattern)
+	files.Ensure(rulesetPath, text, fileMode)
+	if !w.plan.UnitsOnly {
+		files.Sweep(rulesetPath)
+		removePolicyFiles(files, policyPath)
+	}
+}
+
+// removePolicyFiles deletes every policy's file but one, with any that was left half-written.
+func removePolicyFiles(files *firewall.Files, keep string) {
+	dir, err := files.Root.Resolve(firewall.ConfigDir)
+	if err != nil {
+		return // it was reported when the folder was first used
+	}
+	entries, _ := os.ReadDir(dir) // a missing folder holds none
+	for _, entry := range entries {
+		name, _, ours := strings.Cut(strings.TrimPrefix(entry.Name(), "."), boot.Extension)
+		if !ours || !strings.HasPrefix(name, policyPrefix) {
+			continue
+		}
+		if file := path.Join(firewall.ConfigDir, name+boot.Extension); file == keep {
+			files.Sweep(file)
+		} else {
+			files.Remove(file)
+		}
+	}
+}

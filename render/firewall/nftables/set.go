@@ -1,0 +1,208 @@
+package nftables
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"iter"
+	"net/netip"
+	"slices"
+	"strconv"
+
+	"go4.org/netipx"
+	"golang.org/x/sys/unix"
+
+	"portcullis/render/firewall/kernel"
+	"portcullis/unitstate/policy"
+)
+
+// set is a named set of disjoint ranges: of addresses, of ports, or of boxes of both.
+type set struct {
+	name   string
+	family policy.Family // of its addresses; 0 if it has none
+	ports  bool
+	hashed bool // it is named by its content, which therefore never changes
+
+	size int
+	// at returns a range, in ascending order. The half that the set lacks is zero.
+	at func(int) policy.Box
+}
+
+func addressSet(name string, family policy.Family, ranges []netipx.IPRange) set {
+	return set{name: name, family: family, size: len(ranges), at: func(i int) policy.Box { return policy.Box{Addresses: ranges[i]} }}
+}
+
+func portSet(name string, ranges []policy.PortRange) set {
+	return set{name: name, ports: true, size: len(ranges), at: func(i int) policy.Box { return policy.Box{Ports: ranges[i]} }}
+}
+
+func boxSet(name string, family policy.Family, boxes []policy.Box) set {
+	return set{name: name, family: family, ports: true, size: len(boxes), at: func(i int) policy.Box { return boxes[i] }}
+}
+
+func (s set) holdsBoxes() bool { return s.ports && s.family != 0 }
+
+func (s set) all(yield func(policy.Box) bool) {
+	for i := range s.size {
+		if !yield(s.at(i)) {
+			return
+		}
+	}
+}
+
+// describe returns the set's type in the nft language, and for the kernel.
+func (s set) describe() (string, kernel.Set) {
+	const ipv4, ipv6, service, typeBits = 7, 8, 13, 6 // nft's numbers for its types
+	var text string
+	described := kernel.Set{Name: s.name, Flags: unix.NFT_SET_INTERVAL}
+	add := func(name string, number uint32, length int) {
+		if text != "" {
+			text += " . "
+			described.Flags |= kernel.SetConcatenated
+		}
+		text += name
+		described.KeyType = described.KeyType<<typeBits | number
+		described.Fields = append(described.Fields, length)
+	}
+	switch s.family {
+	case policy.IPv4:
+		add("ipv4_addr", ipv4, 4)
+	case policy.IPv6:
+		add("ipv6_addr", ipv6, 16)
+	}
+	if s.ports {
+		add("inet_service", service, 2)
+	}
+	return text, described
+}
+
+// appendText appends a range in the nft language.
+func (s set) appendText(text []byte, box policy.Box) []byte {
+	if r := box.Addresses; s.family != 0 {
+		if r.From() == r.To() {
+			text = r.From().AppendTo(text)
+		} else if prefix, ok := r.Prefix(); ok {
+			text = prefix.AppendTo(text)
+		} else {
+			text = r.AppendTo(text)
+		}
+	}
+	if s.holdsBoxes() {
+		text = append(text, " . "...)
+	}
+	if s.ports {
+		text = strconv.AppendUint(text, uint64(box.Ports.From), 10)
+		if box.Ports.To != box.Ports.From {
+			text = strconv.AppendUint(append(text, '-'), uint64(box.Ports.To), 10)
+		}
+	}
+	return text
+}
+
+// appendKey appends one corner of a box as the kernel keys it.
+func (s set) appendKey(key []byte, addr netip.Addr, port uint16) []byte {
+	if full := addr.As16(); s.family == policy.IPv4 {
+		key = append(key, full[12:]...)
+	} else if s.family == policy.IPv6 {
+		key = append(key, full[:]...)
+	}
+	if s.ports {
+		key = binary.BigEndian.AppendUint16(key, port)
+	}
+	if s.holdsBoxes() {
+		key = append(key, 0, 0)
+	}
+	return key
+}
+
+// corner is the inverse of appendKey.
+func (s set) corner(key []byte) (addr netip.Addr, port uint16) {
+	if s.holdsBoxes() {
+		key = key[:len(key)-2]
+	}
+	if s.ports {
+		key, port = key[:len(key)-2], binary.BigEndian.Uint16(key[len(key)-2:])
+	}
+	addr, _ = netip.AddrFromSlice(key) // zero in a set of ports
+	return addr, port
+}
+
+// elements encodes ranges. A box is one element. A plain range is one where it
+// starts and, unless it runs to the last value there is, one just past its end.
+func (s set) elements(boxes iter.Seq[policy.Box]) iter.Seq[kernel.Element] {
+	return func(yield func(kernel.Element) bool) {
+		var first, last []byte
+		for box := range boxes {
+			first = s.appendKey(first[:0], box.Addresses.From(), box.Ports.From)
+			last = s.appendKey(last[:0], box.Addresses.To(), box.Ports.To)
+			if s.holdsBoxes() {
+				if !yield(kernel.Element{Key: first, KeyEnd: last}) {
+					return
+				}
+			} else if !yield(kernel.Element{Key: first}) || step(last, +1) && !yield(kernel.Element{Key: last, Stop: true}) {
+				return
+			}
+		}
+	}
+}
+
+// step adds 1 or -1 to a big-endian number in place, and reports false if it wraps around.
+func step(number []byte, by int) bool {
+	for i := len(number) - 1; i >= 0; i-- {
+		sum := int(number[i]) + by
+		if number[i] = byte(sum); sum == int(number[i]) {
+			return true
+		}
+	}
+	return false
+}
+
+// decode is the inverse of elements, for those of a whole set in any order.
+func (s set) decode(elements []kernel.Element) []policy.Box {
+	if !s.holdsBoxes() {
+		stopsFirst := func(e kernel.Element) int {
+			if e.Stop {
+				return 0
+			}
+			return 1
+		}
+		slices.SortFunc(elements, func(a, b kernel.Element) int {
+			return cmp.Or(bytes.Compare(a.Key, b.Key), stopsFirst(a)-stopsFirst(b))
+		})
+	}
+	boxes := make([]policy.Box, 0, len(elements))
+	for i, element := range elements {
+		last := element.KeyEnd
+		switch {
+		case element.Stop:
+			continue
+		case s.holdsBoxes() && last == nil:
+			last = element.Key
+		case s.holdsBoxes():
+		case i+1 < len(elements):
+			last = slices.Clone(elements[i+1].Key)
+			step(last, -1)
+		default:
+			last = bytes.Repeat([]byte{0xff}, len(element.Key))
+		}
+		fromAddr, fromPort := s.corner(element.Key)
+		toAddr, toPort := s.corner(last)
+		boxes = append(boxes, policy.Box{Addresses: netipx.IPRangeFrom(fromAddr, toAddr), Ports: policy.PortRange{From: fromPort, To: toPort}})
+	}
+	return boxes
+}
+
+// difference returns the ranges that have lacks, and those that it holds in excess.
+func (s set) difference(have []policy.Box) (missing, excess []policy.Box) {
+	unwanted := make(map[policy.Box]bool, len(have))
+	for _, box := range have {
+		unwanted[box] = true
+	}
+	for box := range s.all {
+		if !unwanted[box] {
+			missing = append(missing, box)
+		}
+		delete(unwanted, box)
+	}
+	return missing, slices.DeleteFunc(have, func(box policy.Box) bool { return !unwanted[box] })
+}
