@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -54,6 +55,8 @@ type Options struct {
 	// each step of converging prints its difference instead of making it.
 	DryRun bool
 	Safety Safety
+	// Resolver looks up the firewall policy's DNS names. Nil means the system's.
+	Resolver *net.Resolver
 }
 
 // Machine is this host, or a scratch root that stands for one.

@@ -19,6 +19,7 @@ func (m *Machine) Sync(ctx context.Context, retry bool) error {
 	defer m.holdSignals()()
 	return errors.Join(
 		m.converge(ctx, Pass{Sync: true, Retry: retry}),
+		m.refreshNames(ctx, state),
 		m.Store.Collect(),
 	)
 }

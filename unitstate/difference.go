@@ -85,6 +85,7 @@ func (s *State) facts() facts {
 	}
 	fs.addIfSet("firewall backend", s.Firewall.Backend)
 	fs.addIfSet("firewall policy", s.Firewall.Policy.Digest.Short())
+	s.Firewall.Policy.addFacts(&fs)
 	return fs
 }
 

@@ -55,6 +55,10 @@ func readZonePolicy(reader *rulespec.Reader, pair input.Pair) policy.ZonePolicy 
 	if len(reader.Problems) == known {
 		rulespec.Check(pair.Key, zonePolicy.Check())
 	}
+	if zonePolicy.Target == "ACCEPT" && len(zonePolicy.Ports) > 0 {
+		reader.Warn(pair.Key, fmt.Sprintf("policy %q passes every port, as its target is ACCEPT", pair.Name),
+			"use CONTINUE to pass only those listed")
+	}
 	return zonePolicy
 }
 

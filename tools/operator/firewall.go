@@ -11,7 +11,10 @@ func firewallGroup() *cmdline.Command {
 		Subcommands: []*cmdline.Command{
 			// Turning it on and off.
 
-			// The policy.
+			firewallLoadCommand(),
+			firewallPlanCommand(),
+			firewallExplainCommand(),
+			firewallReleaseCommand(),
 
 			// Changing it from afar.
 			firewallConfirmCommand(), firewallTimerCommand(),

@@ -18,7 +18,7 @@ type Difference struct {
 
 // Entry is one statement of a policy.
 type Entry struct {
-	// Kind is "default", "default-out", "trusted", "port", "rule" or "firewalld-policy".
+	// Kind is "default", "default-out", "trusted", "port", "rule", "firewalld-policy" or "unit".
 	Kind string `json:"kind" yaml:"kind"`
 	Name string `json:"name,omitempty" yaml:"name,omitempty"`
 	Text string `json:"text" yaml:"text"`
@@ -164,4 +164,27 @@ func onlyIn(prefixes, others []netip.Prefix) (count int, first []string) {
 		}
 	}
 	return count, first
+}
+
+// Entries describes the units' ranges as Diff describes a policy: who may reach
+// each exposed one, then what is closed to everyone else.
+func (u Units) Entries() []Entry {
+	var entries []Entry
+	for _, r := range u.Exposed {
+		if len(r.Sources) > 0 {
+			sources := Hosts{Prefixes: r.Sources}.describe(len(r.Sources))
+			entries = append(entries, Entry{Kind: "unit", Name: r.Unit, Text: fmt.Sprintf("allow %s from %s", r.Service, sources)})
+		}
+	}
+	ssh := sshRanges(u.SSHPorts)
+	for _, r := range u.Guarded {
+		entry := Entry{Kind: "unit", Name: r.Unit, Text: fmt.Sprintf("close %s to whoever is not allowed", r.Service)}
+		for _, port := range ssh {
+			if r.Service.Protocol == TCP && r.Service.Ports.Contains(port.From) {
+				entry.Text += fmt.Sprintf(", but for SSH on %s", port)
+			}
+		}
+		entries = append(entries, entry)
+	}
+	return entries
 }

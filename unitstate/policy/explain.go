@@ -2,6 +2,7 @@ package policy
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 	"net/netip"
 	"slices"
@@ -114,7 +115,7 @@ func (in Input) exposures(packet Packet) []candidate {
 			rule := exposed.Service.rule(exposed.Unit)
 			rule.Source.Prefixes = exposed.Sources
 			if c, matches := in.Bindings.match(&rule, packet); matches {
-				c.reason = "unit " + exposed.Unit + " has " + exposed.Service.String() + " open and exposed to this source"
+				c.reason = fmt.Sprintf("unit %s has %s open and exposed to this source", exposed.Unit, exposed.Service)
 				found = append(found, c)
 			}
 		}
@@ -129,6 +130,11 @@ func (r UnitRange) covers(packet Packet) bool {
 
 // unmatched explains a packet that nothing denies or allows.
 func (in Input) unmatched(packet Packet) Explanation {
+	for _, zone := range in.Policy.ZonePolicies {
+		if verdict := zone.verdict(packet); verdict != Unmanaged {
+			return Explanation{Verdict: verdict, Rule: zone.Name, Origin: zone.Origin, Reason: "firewalld policy with " + zone.String()}
+		}
+	}
 	closed := in.closure(packet)
 	switch {
 	case closed.Verdict != Closed:
@@ -142,21 +148,36 @@ func (in Input) unmatched(packet Packet) Explanation {
 	return closed
 }
 
-// closure returns what would close the packet's port, or the zero value.
-func (in Input) closure(packet Packet) Explanation {
-	var guards []UnitRange
-	for _, guarded := range in.Units.Guarded {
-		if guarded.covers(packet) {
-			guards = append(guards, guarded)
-		}
-	}
+// verdict returns what firewalld does with a forwarded packet on account of the policy.
+func (z ZonePolicy) verdict(packet Packet) Verdict {
+	inZone := func(zone, link string) bool { return zone == "ANY" || zone == link }
+	opens := func(s Service) bool { return s.Protocol == packet.Protocol && s.Ports.Contains(packet.Port) }
 	switch {
-	case len(guards) > 0:
-		guard := slices.MinFunc(guards, func(a, b UnitRange) int {
-			return cmp.Or(cmp.Compare(a.Service.Ports.width(), b.Service.Ports.width()), cmp.Compare(a.Unit, b.Unit))
-		})
-		return Explanation{Verdict: Closed, Rule: guard.Unit,
-			Reason: "unit " + guard.Unit + " has opened " + guard.Service.String() + ", now or earlier, and it is not exposed to this source"}
+	case packet.Direction != Forward || !inZone(z.Ingress, packet.Ingress) || !inZone(z.Egress, packet.Egress):
+		return Unmanaged
+	case z.Target == "ACCEPT" || slices.ContainsFunc(z.Ports, opens):
+		return Allowed
+	case z.Target == "CONTINUE":
+		return Unmanaged
+	default:
+		return Closed
+	}
+}
+
+// closure returns what would close the packet's port, or the zero value. Of the
+// units that guard it, the one that has it open now comes first.
+func (in Input) closure(packet Packet) Explanation {
+	covers := func(r UnitRange) bool { return r.covers(packet) }
+	open, guard := slices.IndexFunc(in.Units.Exposed, covers), slices.IndexFunc(in.Units.Guarded, covers)
+	switch {
+	case guard >= 0 && open >= 0:
+		r := in.Units.Exposed[open]
+		return Explanation{Verdict: Closed, Rule: r.Unit,
+			Reason: fmt.Sprintf("unit %s has %s open, but not exposed to this source", r.Unit, r.Service)}
+	case guard >= 0:
+		r := in.Units.Guarded[guard]
+		return Explanation{Verdict: Closed, Rule: r.Unit,
+			Reason: fmt.Sprintf("unit %s had this port open, and it stays shut until it is released", r.Unit)}
 	case packet.Direction == In && in.Policy.DenyIn:
 		return Explanation{Verdict: Closed, Rule: defaultName, Reason: `nothing allows it, and the policy has "default: deny"`}
 	case packet.Direction == Out && in.Policy.DenyOut:
@@ -195,7 +216,15 @@ func (c candidate) compare(other candidate) int {
 }
 
 func (c candidate) explain(verdict Verdict) Explanation {
-	return Explanation{Verdict: verdict, Rule: c.rule.Label(), Origin: c.rule.Origin, Reason: cmp.Or(c.reason, c.rule.String())}
+	reason := c.reason
+	switch {
+	case reason != "":
+	case c.rule.Name == "":
+		reason = "matches the rule: " + c.rule.String()
+	default:
+		reason = "matches " + Printable(c.rule.Name) + ": " + c.rule.String()
+	}
+	return Explanation{Verdict: verdict, Rule: c.rule.Label(), Origin: c.rule.Origin, Reason: reason}
 }
 
 // match reports whether the rule matches the packet, or may.

@@ -12,7 +12,7 @@ const sshPort = 22
 
 // Units is what the machine's units ask of the firewall.
 type Units struct {
-	// Exposed lists the open ranges that somebody may reach.
+	// Exposed lists the open ranges, each with the sources that may reach it.
 	Exposed []UnitRange
 	// Guarded lists the ranges that are closed to whoever is not allowed: those
 	// open now, and those open earlier and not released. Sources is not read.
@@ -50,7 +50,7 @@ func CompileUnits(units Units) UnitSets {
 	sets := UnitSets{
 		IPv4: exposedTo(IPv4, units.Exposed),
 		IPv6: exposedTo(IPv6, units.Exposed),
-		SSH:  []PortRange{{sshPort, sshPort}},
+		SSH:  sshRanges(units.SSHPorts),
 	}
 	for _, guarded := range units.Guarded {
 		switch guarded.Service.Protocol {
@@ -63,12 +63,16 @@ func CompileUnits(units Units) UnitSets {
 		case AnyProtocol, SCTP: // no unit can open these
 		}
 	}
-	for _, port := range units.SSHPorts {
-		sets.SSH = append(sets.SSH, PortRange{port, port})
-	}
 	sets.GuardedTCP, sets.GuardedUDP = mergePorts(sets.GuardedTCP), mergePorts(sets.GuardedUDP)
-	sets.SSH = mergePorts(sets.SSH)
 	return sets
+}
+
+func sshRanges(ports []uint16) []PortRange {
+	ranges := []PortRange{{sshPort, sshPort}}
+	for _, port := range ports {
+		ranges = append(ranges, PortRange{port, port})
+	}
+	return mergePorts(ranges)
 }
 
 func exposedTo(family Family, exposed []UnitRange) Exposed {

@@ -1,0 +1,136 @@
+package operator
+
+import (
+	"errors"
+	"net/netip"
+	"strings"
+
+	"portcullis/hooks"
+	"portcullis/tools/cmdline"
+	"portcullis/unitstate/policy"
+)
+
+// verdictReport is the JSON and YAML of "firewall explain".
+type verdictReport struct {
+	Verdict  policy.Verdict `json:"verdict" yaml:"verdict"`
+	Rule     string         `json:"rule,omitempty" yaml:"rule,omitempty"`
+	Rejected bool           `json:"rejected,omitempty" yaml:"rejected,omitempty"`
+}
+
+func firewallExplainCommand() *cmdline.Command {
+	checkAddress := func(text string) error { _, err := parseAddress(text); return err }
+	return &cmdline.Command{
+		Name:    "explain",
+		Args:    "PORT[/PROTOCOL]",
+		MinArgs: 1,
+		MaxArgs: 1,
+		Summary: "Give the verdict on one packet, and its cause",
+		Details: `The verdict is deny (a rule refuses it), allow, closed (nothing allows it) or
+unmanaged (the host's own firewall decides). No packet is sent.
+
+With --from, the packet is inbound; with only --to, outbound; with --ingress or
+--egress, forwarded. The protocol is tcp, udp or sctp, and tcp if left out.
+Write icmp in place of the port for a ping.`,
+		Examples: []string{
+			"portcullis firewall explain --from 10.1.1.7 443/tcp",
+			"portcullis firewall explain --to 10.0.0.53 53/udp --format json",
+			"portcullis firewall explain --from 10.1.1.7 --to 10.2.0.9 --ingress eth0 --egress eth1 icmp",
+		},
+		Flags: []cmdline.Flag{
+			{Name: "from", Value: "ADDRESS", Usage: "The packet's source", Check: checkAddress},
+			{Name: "to", Value: "ADDRESS", Usage: "The packet's destination", Check: checkAddress},
+			{Name: "direction", Value: "DIRECTION", Usage: "The packet's direction, where the other options do not tell", Choices: []string{"in", "out", "forward"}},
+			{Name: "ingress", Value: "INTERFACE", Usage: "Where a forwarded packet comes in (a zone on firewalld)", Check: policy.CheckLink},
+			{Name: "egress", Value: "INTERFACE", Usage: "Where a forwarded packet goes out (a zone on firewalld)", Check: policy.CheckLink},
+			cmdline.FormatFlag(),
+		},
+		Run: cmdline.OnMachine(explain),
+	}
+}
+
+func explain(c *cmdline.Call, m *hooks.Machine) error {
+	packet, err := packetOf(c)
+	if err != nil {
+		return err
+	}
+	explanation, err := m.Explain(packet)
+	if err != nil {
+		return err
+	}
+	if undecided := explanation.Undecided; len(undecided) > 0 {
+		missing := map[policy.Direction]string{policy.In: "--to", policy.Out: "--from and --direction out", policy.Forward: "--to, --ingress and --egress"}
+		m.Warn("the verdict leaves out rules that depend on more of the packet, such as %q; give %s", undecided[0], missing[packet.Direction])
+	}
+	report := verdictReport{Verdict: explanation.Verdict, Rule: explanation.Rule, Rejected: explanation.Rejected}
+	return cmdline.Print(c, report, func(p *cmdline.Page) {
+		verdict, colour := string(explanation.Verdict), cmdline.Red
+		if explanation.Verdict.Passes() {
+			colour = cmdline.Green
+		}
+		if explanation.Rejected {
+			verdict += " (rejected)"
+		}
+		if origin := explanation.Origin.String(); origin != "" {
+			explanation.Reason += " (" + origin + ")"
+		}
+		p.Linef("%s: %s", p.Paint(colour, verdict), explanation.Reason)
+	})
+}
+
+func parseAddress(text string) (netip.Addr, error) {
+	addr, err := netip.ParseAddr(strings.TrimSpace(text))
+	if err != nil {
+		return addr, errors.New("write one address, such as 10.0.0.1 or fd00::1")
+	}
+	return addr.Unmap(), nil
+}
+
+// packetOf returns the packet that the command line describes.
+func packetOf(c *cmdline.Call) (policy.Packet, error) {
+	service, err := policy.ParseService(c.Args[0])
+	if err != nil {
+		return policy.Packet{}, &cmdline.UsageError{Err: err}
+	}
+	if service.Ports.From != service.Ports.To {
+		return policy.Packet{}, cmdline.Usagef("%q is a range, and a packet has one port; pick one of them", c.Args[0])
+	}
+	if service.Protocol == policy.AnyProtocol {
+		service.Protocol = policy.TCP
+	}
+	from, _ := parseAddress(c.String("from")) // checked already; zero if it was not given
+	to, _ := parseAddress(c.String("to"))
+	packet := policy.Packet{
+		Direction: directionOf(c), Remote: from, Local: to,
+		Protocol: service.Protocol, Port: service.Ports.From,
+		Ingress: c.String("ingress"), Egress: c.String("egress"),
+	}
+	switch packet.Direction {
+	case policy.In, policy.Forward:
+	case policy.Out:
+		packet.Remote, packet.Local = to, from
+	default:
+		return packet, cmdline.Usagef("direction %q is not known; use in, out or forward", c.String("direction"))
+	}
+	switch {
+	case !packet.Remote.IsValid():
+		err = cmdline.Usagef("the packet has no remote address; give --from for an inbound or forwarded one, or --to for an outbound one")
+	case packet.Local.IsValid() && from.Is4() != to.Is4():
+		err = cmdline.Usagef("%s and %s are of different IP versions; give two of the same", from, to)
+	case packet.Direction != policy.Forward && packet.Ingress+packet.Egress != "":
+		err = cmdline.Usagef("only a forwarded packet has --ingress and --egress; remove them, or use --direction forward")
+	}
+	return packet, err
+}
+
+func directionOf(c *cmdline.Call) policy.Direction {
+	switch {
+	case c.IsSet("direction"):
+		return policy.Direction(strings.ToLower(c.String("direction")))
+	case c.IsSet("ingress") || c.IsSet("egress"):
+		return policy.Forward
+	case c.IsSet("from"):
+		return policy.In
+	default:
+		return policy.Out
+	}
+}

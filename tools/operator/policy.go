@@ -1,0 +1,120 @@
+package operator
+
+import (
+	"errors"
+	"strings"
+
+	"portcullis/hooks"
+	"portcullis/tools/cmdline"
+	"portcullis/unitstate/ports"
+)
+
+func inventoryHostFlag() cmdline.Flag {
+	return cmdline.Flag{Name: "host", Value: "NAME", Usage: "Use this host's entry of an inventory, in place of the machine's own hostname"}
+}
+
+func firewallLoadCommand() *cmdline.Command {
+	return &cmdline.Command{
+		Name:    "load",
+		Args:    "FILE...",
+		MinArgs: 1,
+		MaxArgs: cmdline.Many,
+		Summary: "Replace the policy with the union of some files",
+		Details: `Each file is a Portcullis policy, a Cargoship inventory or a
+CiliumNetworkPolicy. List files are copied now, so load again when one changes.
+If anything is wrong, every problem is listed and nothing changes. Otherwise it
+prints what came and went; "portcullis rollback" brings the earlier policy back.`,
+		Examples: []string{
+			"portcullis firewall load policy.yaml blocklist.yaml",
+			"portcullis firewall load inventory.yaml --host node1",
+			"portcullis firewall load policy.yaml --confirm-within 60s",
+		},
+		Flags: guardedFlags(inventoryHostFlag(), cmdline.FormatFlag()),
+		Run: cmdline.OnMachine(func(c *cmdline.Call, m *hooks.Machine) error {
+			if c.String("format") != cmdline.Tabular {
+				m.Stdout = c.Stderr // a dry run's other lines would spoil the document
+			}
+			difference, err := m.LoadPolicy(c.Context, c.Args, c.String("host"))
+			if difference == nil {
+				return err
+			}
+			return errors.Join(err, cmdline.Print(c, difference, func(p *cmdline.Page) {
+				printDifference(p, difference.String(), "the policy is unchanged")
+			}))
+		}),
+	}
+}
+
+func firewallPlanCommand() *cmdline.Command {
+	return &cmdline.Command{
+		Name:    "plan",
+		Args:    "[FILE...]",
+		MaxArgs: cmdline.Many,
+		Summary: "Show what would change in the firewall",
+		Details: `With files, it checks them and shows what loading them would change in the
+policy. With none, it shows how what is enforced differs from the stored state:
+what "sync" would mend or, with the firewall off, what "enable" would enforce.
+It changes nothing.`,
+		Examples: []string{"portcullis firewall plan policy.yaml", "portcullis firewall plan --format json"},
+		Flags:    []cmdline.Flag{inventoryHostFlag(), cmdline.FormatFlag()},
+		Run: cmdline.OnMachine(func(c *cmdline.Call, m *hooks.Machine) error {
+			var plan hooks.FirewallPlan
+			var err error
+			switch {
+			case len(c.Args) > 0:
+				plan, err = m.PlanLoad(c.Context, c.Args, c.String("host"))
+			case c.IsSet("host"):
+				err = cmdline.Usagef("--host picks an entry of an inventory; name the inventory's file too")
+			default:
+				plan, err = m.PlanFirewall(c.Context)
+			}
+			if err != nil {
+				return err
+			}
+			return cmdline.Print(c, plan, func(p *cmdline.Page) {
+				lines := plan.String()
+				if len(plan.Actions) > 0 {
+					lines += "~ " + strings.Join(plan.Actions, "\n~ ") + "\n"
+				}
+				printDifference(p, lines, "nothing would change")
+			})
+		}),
+	}
+}
+
+// printDifference prints lines that begin with "+", "-" or "~", or else ifNone.
+func printDifference(p *cmdline.Page, lines, ifNone string) {
+	if lines == "" {
+		p.Linef("%s", ifNone)
+	}
+	colours := map[byte]cmdline.Colour{'+': cmdline.Green, '-': cmdline.Red, '~': cmdline.Yellow}
+	for line := range strings.Lines(lines) {
+		p.Linef("%s", p.Paint(colours[line[0]], strings.TrimSuffix(line, "\n")))
+	}
+}
+
+func firewallReleaseCommand() *cmdline.Command {
+	return &cmdline.Command{
+		Name:    "release",
+		Args:    "RANGE",
+		MinArgs: 1,
+		MaxArgs: 1,
+		Summary: "Hand a closed range back to the host's own firewall",
+		Details: `A range that a unit has closed stays shut, in case something still listens
+there. Release it to let another program use it. A range that is still open
+cannot be released.`,
+		Examples: []string{"portcullis firewall release 80/tcp", "portcullis firewall release 5404-5405/udp"},
+		Flags:    guardedFlags(),
+		Run: cmdline.OnMachine(func(c *cmdline.Call, m *hooks.Machine) error {
+			r, err := ports.Parse(c.Args[0])
+			if err != nil {
+				return &cmdline.UsageError{Err: err}
+			}
+			released, err := m.Release(c.Context, r)
+			if err == nil && !released {
+				m.Warn("no unit keeps %s shut, so there is nothing to release", r)
+			}
+			return err
+		}),
+	}
+}
