@@ -10,8 +10,13 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"sync"
 	"time"
+
+	"portcullis/hooks/inventory"
+	"portcullis/unitstate/policy"
 )
 
 // Status is how a push ended for one host.
@@ -28,13 +33,6 @@ const (
 	Failed      Status = "failed"      // anything else; the error says what
 	NotTried    Status = "not-tried"   // the push stopped first
 )
-
-// Host is a machine and the policy meant for it.
-type Host struct {
-	Name   string
-	Login  Login
-	Policy []byte // a self-contained policy file
-}
 
 // Result is what became of one host.
 type Result struct {
@@ -53,8 +51,7 @@ func (r Result) OK() bool { return r.Status == Changed || r.Status == Unchanged 
 
 // Push is one run over a fleet.
 type Push struct {
-	// Source is what the hosts call the policy in their messages and history.
-	Source string
+	Inventory *inventory.Inventory
 	// Binaries are the builds that may be shipped. A host gets the first that fits it.
 	Binaries []Binary
 	// SSHConfig is a file for ssh to read in place of the user's, or empty.
@@ -72,13 +69,13 @@ type Push struct {
 	Progress func(host, step string)
 }
 
-// Run returns a result for each host, in their order.
+// Run returns a result for each of hosts, which come from Hosts, in their order.
 //
 // Hosts are tried singly until one has taken its policy, and the rest then in
 // parallel. If that first trial is refused or goes wrong, the push stops. A
 // host that never got as far as its policy proves nothing, so the next stands in.
 // Cancelling ctx leaves unconfirmed hosts to undo their change.
-func (p Push) Run(ctx context.Context, hosts []Host) []Result {
+func (p Push) Run(ctx context.Context, hosts []inventory.Host) []Result {
 	var reporting sync.Mutex
 	progress := p.Progress
 	p.Progress = func(host, step string) {
@@ -117,7 +114,7 @@ func (p Push) Run(ctx context.Context, hosts []Host) []Result {
 }
 
 // visit pushes to one host, and reports whether its policy was put to the test.
-func (p Push) visit(ctx context.Context, host Host) (result Result, tried bool) {
+func (p Push) visit(ctx context.Context, host inventory.Host) (result Result, tried bool) {
 	result = Result{Host: host.Name}
 	if ctx.Err() != nil {
 		result.Status, result.Error = NotTried, "the push was interrupted"
@@ -125,10 +122,22 @@ func (p Push) visit(ctx context.Context, host Host) (result Result, tried bool) 
 	}
 	defer func() { p.Progress(host.Name, string(result.Status)) }()
 
+	if host.Local {
+		result.Status = Skipped
+		result.Error = fmt.Sprintf("it is this machine, with no SSH login; run: portcullis firewall load %q --host %q", p.Inventory.File, host.Name)
+		return result, false
+	}
 	p.Progress(host.Name, "connecting")
-	r := &remote{login: host.Login, config: p.SSHConfig}
-	var err error
-	if result.Installed, err = p.prepare(ctx, host.Name, r); err != nil {
+	r := new(remote)
+	scratch, err := os.MkdirTemp("", "portcullis-push-")
+	if err == nil {
+		defer func() { _ = os.RemoveAll(scratch) }()
+		r.ssh, err = sshArgs(loginOf(host), p.SSHConfig, scratch)
+	}
+	if err == nil {
+		result.Installed, err = p.prepare(ctx, host.Name, r)
+	}
+	if err != nil {
 		result.Status, result.Error = Failed, err.Error()
 		if errors.As(err, new(connectionError)) {
 			result.Status = Unreachable
@@ -164,9 +173,9 @@ func (p Push) prepare(ctx context.Context, name string, r *remote) (bool, error)
 }
 
 // apply makes the change and then confirms it.
-func (p Push) apply(ctx context.Context, host Host, r *remote) Reply {
+func (p Push) apply(ctx context.Context, host inventory.Host, r *remote) Reply {
 	request := Request{
-		ID: rand.Text(), Policy: host.Policy, Source: p.Source, Backend: p.Backend,
+		ID: rand.Text(), Policy: policy.Encode(p.Inventory.Policy(host)), Source: filepath.Base(p.Inventory.File), Backend: p.Backend,
 		ConfirmWithin: p.ConfirmWithin, Force: p.Force, DryRun: p.DryRun,
 	}
 	p.Progress(host.Name, "sending the policy")

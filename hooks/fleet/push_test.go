@@ -9,22 +9,26 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"portcullis/hooks/inventory"
 )
 
-func TestLoginRefusesWhatIsNotAName(t *testing.T) {
-	for _, login := range []Login{
-		{Address: "web-1.example.net", User: "deploy@CORP"},
-		{Address: "fe80::1%eth0", KeyPath: `~/my "keys"/100%`},
+func TestLoginsThatAreNotPlainDataAreRefused(t *testing.T) {
+	for _, login := range []inventory.SSH{
+		{Address: "web-1.example.net", User: "deploy@CORP", Options: map[string]string{"proxyjump": "me@jump:2222"}},
+		{Address: "fe80::1%eth0", KeyPath: `~/my "keys"/100%`, HostKey: "ssh-ed25519 AAAA"},
 	} {
-		if err := login.Check(); err != nil {
+		if err := checkLogin(&login); err != nil {
 			t.Errorf("%+v: %v", login, err)
 		}
 	}
-	for _, login := range []Login{
-		{}, {Address: "-oPort=1"}, {Address: "a b"}, {Address: "$(a)"}, {Address: "a;b"}, {Address: "root@a"}, {Address: "ssh://a"},
-		{Address: "a", User: "-v"}, {Address: "a", User: "`a`"}, {Address: "a", KeyPath: "a\nb"}, {Address: "a", KeyPath: "${HOME}/a"},
+	for _, login := range []inventory.SSH{
+		{}, {Address: "-oPort=1"}, {Address: "a b"}, {Address: "$(a)"}, {Address: "a;b"}, {Address: "ssh://a"},
+		{Address: "a", User: "`a`"}, {Address: "a", KeyPath: "a\nb"}, {Address: "a", KeyPath: "${HOME}/a"},
+		{Address: "a", HostKey: "ssh-ed25519 AAAA\n* ssh-rsa BBBB"}, {Address: "a", Bastion: &inventory.SSH{Address: "a b"}},
+		{Address: "a", Options: map[string]string{"ProxyCommand": "true"}}, {Address: "a", Options: map[string]string{"ProxyJump": "a;b"}},
 	} {
-		if login.Check() == nil {
+		if checkLogin(&login) == nil {
 			t.Errorf("%+v was accepted", login)
 		}
 	}
@@ -39,13 +43,19 @@ func TestSSHReadsOurArgumentsAsMeant(t *testing.T) {
 	if err := os.WriteFile(config, []byte("ControlMaster auto\nControlPath /tmp/shared\nRemoteCommand tmux\nProxyJump bastion\n"), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	login := Login{Address: "localhost", Port: 2222, User: "deploy", KeyPath: `/my "keys"/100%`}
-	output, err := exec.CommandContext(t.Context(), "ssh", append([]string{"-G"}, login.sshArgs(config)...)...).CombinedOutput()
+	args, err := sshArgs(&inventory.SSH{
+		Address: "localhost", Port: 2222, User: "deploy", KeyPath: `/my "keys"/100%`,
+		Options: map[string]string{"ControlMaster": "yes", "ConnectTimeout": "3"},
+	}, config, t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	output, err := exec.CommandContext(t.Context(), "ssh", append([]string{"-G"}, args...)...).CombinedOutput()
 	if err != nil {
 		t.Fatalf("%v: %s", err, output)
 	}
 	lines := strings.Split(string(output), "\n")
-	for _, want := range []string{"user deploy", "port 2222", `identityfile /my "keys"/100%%`, "controlmaster false", "batchmode yes", "proxyjump bastion"} {
+	for _, want := range []string{"user deploy", "port 2222", `identityfile /my "keys"/100%%`, "controlmaster false", "batchmode yes", "connecttimeout 3", "proxyjump bastion"} {
 		if !slices.Contains(lines, want) {
 			t.Errorf("ssh does not say %q", want)
 		}

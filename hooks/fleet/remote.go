@@ -37,8 +37,7 @@ const (
 
 // remote is one host, as far as it is known.
 type remote struct {
-	login  Login
-	config string
+	ssh []string // ssh's arguments, up to the command
 
 	// These are set by survey.
 	machine string // as uname names it

@@ -7,7 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
-	"strconv"
+	"slices"
 	"strings"
 	"time"
 	"unicode"
@@ -20,61 +20,6 @@ const (
 	maxOutput = 16 << 20
 )
 
-// Login says how ssh reaches a host. What is zero is left to ssh's configuration.
-type Login struct {
-	Address string // a name, an address or an alias from ssh's configuration
-	Port    uint16
-	User    string
-	KeyPath string
-}
-
-// Check refuses what ssh, or a ProxyCommand that it hands a name to, could
-// take for anything but a name.
-func (l Login) Check() error {
-	plain := func(text, symbols string) bool {
-		return !strings.HasPrefix(text, "-") && !strings.ContainsFunc(text, func(r rune) bool {
-			return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune(symbols, r)
-		})
-	}
-	switch {
-	case l.Address == "" || !plain(l.Address, "._-:%"):
-		return fmt.Errorf("ssh address %q is not a host name or an IP address; give the user and port under their own keys", l.Address)
-	case !plain(l.User, "._-@"):
-		return fmt.Errorf("ssh user %q is not a user name; use letters, digits and . _ - @, or set it in ssh's configuration", l.User)
-	case strings.Contains(l.KeyPath, "${") || strings.ContainsFunc(l.KeyPath, unicode.IsControl):
-		return fmt.Errorf("ssh key path %q holds a variable or a control character; write the path out", l.KeyPath)
-	}
-	return nil
-}
-
-// sshArgs returns ssh's arguments, up to and including the destination.
-func (l Login) sshArgs(config string) []string {
-	args := []string{"-T"}
-	for _, option := range []string{
-		// A shared connection is one that the old rules let in: it would prove nothing.
-		"ControlMaster=no", "ControlPath=none",
-		"BatchMode=yes", "ConnectTimeout=10", "ServerAliveInterval=3", "ServerAliveCountMax=3",
-		"ClearAllForwardings=yes", "RemoteCommand=none", "LogLevel=ERROR",
-	} {
-		args = append(args, "-o", option)
-	}
-	if config != "" {
-		args = append(args, "-F", config)
-	}
-	if l.Port != 0 {
-		args = append(args, "-p", strconv.Itoa(int(l.Port)))
-	}
-	if l.User != "" {
-		args = append(args, "-l", l.User)
-	}
-	if l.KeyPath != "" {
-		// Unlike -i, this form has a way to say a percent sign.
-		escaped := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "%", "%%").Replace(l.KeyPath)
-		args = append(args, "-o", `IdentityFile="`+escaped+`"`)
-	}
-	return append(args, "--", l.Address)
-}
-
 // connectionError is a failure of the connection rather than of the command
 // run over it, which may or may not have run.
 type connectionError struct{ cause string }
@@ -83,13 +28,10 @@ func (e connectionError) Error() string { return e.cause }
 
 // run runs a command over a connection of its own, and returns its output.
 func (r *remote) run(ctx context.Context, timeout time.Duration, command string, stdin []byte) ([]byte, error) {
-	if err := r.login.Check(); err != nil {
-		return nil, err
-	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	var stdout, stderr tail
-	cmd := exec.CommandContext(ctx, "ssh", append(r.login.sshArgs(r.config), command)...)
+	cmd := exec.CommandContext(ctx, "ssh", append(slices.Clip(r.ssh), command)...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(stdin), &stdout, &stderr
 	cmd.WaitDelay = time.Second // a ProxyCommand may outlive ssh and hold its output open
 	err := cmd.Run()

@@ -3,6 +3,7 @@
 package lockout
 
 import (
+	"context"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -21,7 +22,7 @@ type FrontEnd interface {
 	Name() string
 	// Admits reports whether its own rules are known to let a connection like c
 	// be made again. What cannot be worked out counts as no.
-	Admits(c sockets.Connection) bool
+	Admits(ctx context.Context, c sockets.Connection) bool
 }
 
 // Change is a change to the firewall, and who is connected as it is made.
@@ -39,16 +40,16 @@ type Change struct {
 
 // Check returns an error that says who would be shut out, why, and what to do
 // about it, or nil if nobody would. Whoever is shut out already does not count.
-func (c Change) Check() error {
+func (c Change) Check(ctx context.Context) error {
 	for _, session := range c.Sessions {
-		if err := c.checkSession(session); err != nil {
+		if err := c.checkSession(ctx, session); err != nil {
 			return err
 		}
 	}
 	return c.checkPeers()
 }
 
-func (c Change) checkSession(session sockets.Connection) error {
+func (c Change) checkSession(ctx context.Context, session sockets.Connection) error {
 	const override = "or use --force, with --confirm-within 60s to have the change undone unless you can confirm it"
 	before, after := explain(c.Before, session), explain(c.After, session)
 	from, port := session.Remote.Addr(), session.Local.Port()
@@ -60,7 +61,7 @@ func (c Change) checkSession(session sockets.Connection) error {
 		return fmt.Errorf("%s, as %s; add %s to the rule's \"except\", %s", lead, cause(after), from, override)
 	case after.Verdict == policy.Closed:
 		return fmt.Errorf("%s, as %s; add %s to \"trusted\", %s", lead, cause(after), from, override)
-	case before.Verdict == policy.Allowed && after.Verdict == policy.Unmanaged && c.FrontEnd != nil && !c.FrontEnd.Admits(session):
+	case before.Verdict == policy.Allowed && after.Verdict == policy.Unmanaged && c.FrontEnd != nil && !c.FrontEnd.Admits(ctx, session):
 		return fmt.Errorf("%s, as Portcullis would no longer allow it and no rule of %[2]s's own is known to; allow %[3]d/tcp in %[2]s first, %[4]s",
 			lead, c.FrontEnd.Name(), port, override)
 	}

@@ -1,6 +1,7 @@
 package lockout
 
 import (
+	"context"
 	"fmt"
 	"net/netip"
 	"strings"
@@ -28,8 +29,8 @@ func denying(cidr string) *policy.Input {
 // frontEnd admits everything or nothing.
 type frontEnd bool
 
-func (frontEnd) Name() string                     { return "ufw" }
-func (f frontEnd) Admits(sockets.Connection) bool { return bool(f) }
+func (frontEnd) Name() string                                      { return "ufw" }
+func (f frontEnd) Admits(context.Context, sockets.Connection) bool { return bool(f) }
 
 func TestOwnSession(t *testing.T) {
 	closed := &policy.Input{Policy: &policy.Policy{DenyIn: true}}
@@ -51,7 +52,7 @@ func TestOwnSession(t *testing.T) {
 		"front end decided all along": {Change{Before: closedWithSSH, FrontEnd: frontEnd(false)}, ""},
 	} {
 		tc.change.Sessions = []sockets.Connection{connection("10.9.0.5:50000", "10.0.0.1:2222")}
-		err := tc.change.Check()
+		err := tc.change.Check(t.Context())
 		if (err == nil) != (tc.want == "") || !strings.Contains(fmt.Sprint(err), tc.want) {
 			t.Errorf("%s: error = %v, want %q", name, err, tc.want)
 		}
@@ -67,7 +68,7 @@ func TestPeersAreListedOnce(t *testing.T) {
 		connection("192.0.2.7:1", "10.0.0.1:80"),
 		connection("192.0.2.7:2", "10.0.0.1:80"),
 		connection("192.0.2.7:3", "10.0.0.1:22"),
-	}}.Check()
+	}}.Check(t.Context())
 	want := `this change would shut out peers that are connected now:
   10.9.0.5 to 80/tcp: rule "no-guests" (p.yaml:3) denies it
   192.0.2.7 to 80/tcp: nothing allows it, and the policy has "default: deny"
@@ -82,7 +83,7 @@ func TestManyPeersAreCounted(t *testing.T) {
 	for i := range listedPeers + 5 {
 		change.Peers = append(change.Peers, connection(fmt.Sprintf("10.9.0.%d:1", i), "10.0.0.1:80"))
 	}
-	if got := fmt.Sprint(change.Check()); !strings.Contains(got, "\n  and 5 more\nto keep them, change the rules") {
+	if got := fmt.Sprint(change.Check(t.Context())); !strings.Contains(got, "\n  and 5 more\nto keep them, change the rules") {
 		t.Errorf("got:\n%s", got)
 	}
 }
@@ -110,12 +111,34 @@ func TestFirstUFWMatch(t *testing.T) {
 	}
 }
 
-func FuzzFirstUFWMatch(f *testing.F) {
+func TestRichRuleAction(t *testing.T) {
+	for rule, want := range map[string]string{
+		`rule family="ipv4" source address="10.9.0.0/16" service name="ssh" accept`:          "accept",
+		`rule port port="20-30" protocol="tcp" log level="info" limit value="1/m" accept`:    "accept",
+		`rule priority="-1" family="ipv4" source address="10.9.0.5" reject type="tcp-reset"`: "reject",
+		`rule family="ipv4" source NOT address="10.9.0.0/16" accept`:                         "",
+		`rule family="ipv4" destination address="10.0.0.9" accept`:                           "",
+		`rule family="ipv6" service name="ssh" accept`:                                       "",
+		`rule source ipset="admins" accept`:                                                  "",
+		`rule service name="http" accept`:                                                    "",
+		`rule port port="22" protocol="udp" accept`:                                          "",
+	} {
+		got := richRuleAction(rule, connection("10.9.0.5:50000", "10.0.0.1:22"), func(name string) bool { return name == "ssh" })
+		if got != want {
+			t.Errorf("%s: action = %q, want %q", rule, got, want)
+		}
+	}
+}
+
+func FuzzFrontEndRules(f *testing.F) {
 	f.Add("### tuple ### allow tcp 20:22 0.0.0.0/0 any 0.0.0.0/0 in comment=00\n")
 	f.Fuzz(func(t *testing.T, rules string) {
 		admitted, _ := firstUFWMatch(rules, connection("10.9.0.5:50000", "10.0.0.1:22"), "eth0")
 		if admitted && !strings.Contains(rules, "allow") && !strings.Contains(rules, "limit") {
 			t.Error("admitted with no rule that allows")
+		}
+		if action := richRuleAction(rules, connection("10.9.0.5:50000", "10.0.0.1:22"), func(string) bool { return true }); !strings.Contains(rules, action) {
+			t.Errorf("action %q is not in the rule", action)
 		}
 	})
 }

@@ -1,6 +1,7 @@
 package lockout
 
 import (
+	"context"
 	"net"
 	"net/netip"
 	"slices"
@@ -18,7 +19,7 @@ type UFW struct{ Root disk.Root }
 func (UFW) Name() string { return "ufw" }
 
 // Admits implements FrontEnd.
-func (u UFW) Admits(c sockets.Connection) bool {
+func (u UFW) Admits(_ context.Context, c sockets.Connection) bool {
 	if u.setting("/etc/ufw/ufw.conf", "ENABLED") == "no" {
 		return true
 	}
