@@ -39,6 +39,11 @@ func (m *Machine) guard(ctx context.Context, reason string, before, after *units
 		return fmt.Errorf("an earlier change is waiting: %s; keep it with \"portcullis firewall confirm\", "+
 			"undo it with \"portcullis rollback\", or add this change to it with --confirm-within", waiting)
 	}
+	if !m.Safety.Force && (changed || len(after.Units) < len(before.Units)) {
+		if err := m.checkLockout(ctx, before, after); err != nil {
+			return err
+		}
+	}
 	if m.Safety.ConfirmWithin == 0 || m.Safety.armed {
 		return nil
 	}
