@@ -57,12 +57,3 @@ func (u User) Request() oslo.Request {
 		},
 	}
 }
-
-// Verdict is Horizon's answer for the rule called name, where ev evaluates r.
-// Unlike oslo.policy, Horizon allows what no rule decides.
-func (r Rules) Verdict(ev *oslo.Evaluator, name string) oslo.Verdict {
-	if r.Resolve(name) == nil {
-		return oslo.Allow
-	}
-	return ev.Verdict(name)
-}

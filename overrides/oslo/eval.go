@@ -52,6 +52,10 @@ type Step struct {
 // Evaluator answers for one request, and works each rule out only once. It is
 // not safe for concurrent use, and neither are two evaluators of one Set.
 type Evaluator struct {
+	// Undefined is the verdict of a name that nothing decides. Set it to Unknown
+	// when the set lacks some of the service's rules.
+	Undefined Verdict
+
 	set     *Set
 	request Request
 	known   map[*Definition]Verdict
@@ -67,7 +71,7 @@ func (s *Set) Evaluator(request Request) *Evaluator {
 }
 
 // Verdict evaluates the rule called name. As in oslo.policy, a name that is
-// not defined stands for the rule "default", and denies if there is none.
+// not defined stands for the rule "default", and is Undefined without one.
 func (ev *Evaluator) Verdict(name string) Verdict {
 	return ev.named(name, nil)
 }
@@ -86,7 +90,7 @@ func (ev *Evaluator) named(name string, step *Step) Verdict {
 	def := ev.set.Resolve(name)
 	if def == nil {
 		step.because("no such rule")
-		return Deny
+		return ev.Undefined
 	}
 	if verdict, ok := ev.known[def]; ok {
 		step.because("as above")

@@ -27,6 +27,29 @@ type Rule struct {
 	Name string
 	Text string
 	Line int
+
+	shape shape
+}
+
+// Parse parses the rule's text, and keeps what References and Set.Faults need
+// of it, which is far smaller than the Expr.
+func (r *Rule) Parse() (Expr, error) {
+	expr, err := Parse(r.Text)
+	if err == nil {
+		r.shape = shapeOf(expr)
+	}
+	return expr, err
+}
+
+// References lists the names in the rule's rule: checks, in order. The caller
+// must not change the list.
+func (r *Rule) References() []string { return r.measured().references }
+
+func (r *Rule) measured() shape {
+	if r.shape.depth == 0 {
+		r.shape = shapeOf(parseLeniently(r.Text))
+	}
+	return r.shape
 }
 
 // File is a policy file: a mapping from names to rules.
@@ -53,12 +76,13 @@ func ReadFile(name string, data []byte) (*File, error) {
 	if err != nil {
 		return f, err
 	}
-	f.places = make(map[string]int, min(bytes.Count(text, []byte("\n"))+1, 1<<10))
+	likely := min(bytes.Count(text, []byte("\n"))+1, 1<<10)
+	f.Rules, f.places = make([]Rule, 0, likely), make(map[string]int, likely)
 	switch {
 	case bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) && json.Valid(text):
 		err = f.readJSON(text)
 	case !f.readSimple(string(text)):
-		f.Rules, f.Problems, f.Values = nil, nil, 0
+		f.Rules, f.Problems, f.Values = f.Rules[:0], nil, 0
 		clear(f.places)
 		err = f.readYAML(text)
 	}
@@ -129,14 +153,14 @@ func (f *File) readJSON(text []byte) error {
 // reads alike in every locale: a single ASCII document, sorted by name, with
 // each name and rule double-quoted on one line.
 func Marshal(rules []Rule) []byte {
-	size := 0
-	for _, rule := range rules {
+	size, sorted := 0, make([]*Rule, len(rules))
+	for i, rule := range rules {
+		sorted[i] = &rules[i]
 		size += len(rule.Name) + len(rule.Text) + len(`"": ""`+"\n")
 	}
-	rules = slices.Clone(rules)
-	slices.SortFunc(rules, func(a, b Rule) int { return strings.Compare(a.Name, b.Name) })
+	slices.SortFunc(sorted, func(a, b *Rule) int { return strings.Compare(a.Name, b.Name) })
 	out := make([]byte, 0, size)
-	for _, rule := range rules {
+	for _, rule := range sorted {
 		out = append(appendQuoted(out, rule.Name), ": "...)
 		out = append(appendQuoted(out, rule.Text), '\n')
 	}

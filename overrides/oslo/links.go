@@ -1,9 +1,6 @@
 package oslo
 
-import (
-	"slices"
-	"strings"
-)
+import "slices"
 
 // MaxChecks is how many checks one rule may come to once its references are
 // followed. oslo.policy remembers no answer, so a few dozen rules that each
@@ -45,20 +42,18 @@ const (
 
 // Faults follows the references of the rules in files, which must be among
 // the set's, and then those of every other rule. It looks inside "not" too.
-// Each fault is returned once, by the first
-// call that finds it; rules that only lead to a fault are not listed.
+// Each fault is returned once, by the first call that finds it; rules
+// that only lead to a fault are not listed.
 func (s *Set) Faults(files []*File) []Fault {
 	w := linkWalk{set: s}
 	for _, file := range files {
-		for _, rule := range file.Rules {
-			if strings.Contains(rule.Text, "rule:") && len(w.faults) < maxProblems {
-				w.visit(s.byName[rule.Name])
-			}
+		for i := 0; i < len(file.Rules) && len(w.faults) < maxProblems; i++ {
+			w.visit(s.byName[file.Rules[i].Name])
 		}
 	}
 	var rest []string
 	for name, def := range s.byName {
-		if def.links.state == unvisited && strings.Contains(def.Text, "rule:") && len(w.faults) < maxProblems {
+		if def.links.state == unvisited && len(w.faults) < maxProblems {
 			rest = append(rest, name)
 		}
 	}
@@ -87,7 +82,7 @@ func (w *linkWalk) visit(def *Definition) links {
 	def.links.state = visiting
 	found := links{state: sound, depth: MaxDepth + 1}
 	if len(w.path) <= MaxDepth {
-		found = w.measure(parseLeniently(def.Text))
+		found = w.follow(def.measured())
 	}
 	if found.state == sound && (found.depth > MaxDepth || found.checks > MaxChecks) {
 		kind := TooLarge
@@ -102,19 +97,42 @@ func (w *linkWalk) visit(def *Definition) links {
 	return found
 }
 
-func (w *linkWalk) measure(e Expr) links {
-	total := links{state: sound}
-	if e.op == opRule {
-		_, name := e.sides()
+// follow adds to a rule's own size that of the rules that it refers to.
+func (w *linkWalk) follow(own shape) links {
+	total := links{state: sound, checks: own.checks}
+	for _, name := range own.references {
 		if def := w.set.Resolve(name); def != nil {
-			total = w.visit(def)
+			part := w.visit(def)
+			total = links{max(total.state, part.state), max(total.depth, part.depth), min(total.checks+part.checks, MaxChecks+1)}
 		}
 	}
-	for _, arg := range e.args {
-		part := w.measure(arg)
-		total = links{max(total.state, part.state), max(total.depth, part.depth), min(total.checks+part.checks, MaxChecks+1)}
-	}
-	total.depth++
-	total.checks = max(total.checks, 1)
+	total.depth += own.depth
 	return total
+}
+
+// shape is the size of one rule, not counting those that it refers to. The
+// zero shape is one not yet measured.
+type shape struct {
+	references    []string
+	depth, checks int32
+}
+
+func shapeOf(e Expr) shape {
+	var s shape
+	s.measure(e, 1)
+	return s
+}
+
+func (s *shape) measure(e Expr, depth int32) {
+	s.depth = max(s.depth, depth)
+	if len(e.args) == 0 {
+		s.checks++
+	}
+	if e.op == opRule {
+		_, name := e.sides()
+		s.references = append(s.references, name)
+	}
+	for _, arg := range e.args {
+		s.measure(arg, depth+1)
+	}
 }

@@ -8,6 +8,7 @@
 package oslo
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"iter"
@@ -50,10 +51,10 @@ type Expr struct {
 func Parse(text string) (Expr, error) {
 	p := parser{rest: text}
 	expr, err := p.rule()
-	if p.badCheck != nil {
-		return Expr{}, p.badCheck
+	if err = cmp.Or(p.badCheck, err); err != nil {
+		return Expr{}, err
 	}
-	return expr, err
+	return expr, nil
 }
 
 // parseLeniently reads a rule that is already installed, as oslo.policy would:

@@ -18,10 +18,8 @@ type Default struct {
 // Definition is the rule that holds for one name, once files and defaults are
 // merged.
 type Definition struct {
-	Name string
-	Text string
+	*Rule
 	File *File
-	Line int
 	// Via is the deprecated name under which File sets this rule, if it does
 	// not use Name.
 	Via string
@@ -47,11 +45,6 @@ func (d *Definition) expr() Expr {
 	return *d.parsed
 }
 
-// References lists the names in the definition's rule: checks, in order.
-func (d *Definition) References() []string {
-	return References(d.Text)
-}
-
 // Roles lists the roles that the definition itself names, in lower case.
 func (d *Definition) Roles() []string {
 	var roles []string
@@ -61,22 +54,6 @@ func (d *Definition) Roles() []string {
 		}
 	}
 	return roles
-}
-
-// References lists the names in the rule: checks of a rule, in order.
-func References(text string) []string {
-	if !strings.Contains(text, "rule:") {
-		return nil
-	}
-	var names []string
-	for p := (parser{rest: text}); ; {
-		if p.advance(); p.next.kind == tokenEnd {
-			return names
-		}
-		if name, ok := strings.CutPrefix(p.next.text, "rule:"); ok {
-			names = append(names, name)
-		}
-	}
 }
 
 // Set is all the rules of one service.
@@ -96,9 +73,9 @@ func NewSet(defaultsFile string, defaults []Default, files []*File) *Set {
 	s := &Set{byName: make(map[string]*Definition, count)}
 	all := make([]Definition, 0, count) // one allocation, never grown
 	for _, file := range files {
-		for _, rule := range file.Rules {
-			all = append(all, Definition{Name: rule.Name, Text: rule.Text, File: file, Line: rule.Line})
-			s.byName[rule.Name] = &all[len(all)-1]
+		for i := range file.Rules {
+			all = append(all, Definition{Rule: &file.Rules[i], File: file})
+			s.byName[file.Rules[i].Name] = &all[len(all)-1]
 		}
 	}
 	stock := &File{Name: defaultsFile}
@@ -106,9 +83,9 @@ func NewSet(defaultsFile string, defaults []Default, files []*File) *Set {
 		if s.byName[d.Name] != nil {
 			continue
 		}
-		def := Definition{Name: d.Name, Text: d.Text, File: stock, Line: d.Line}
+		def := Definition{Rule: &Rule{Name: d.Name, Text: d.Text, Line: d.Line}, File: stock}
 		if old := s.byName[d.Old.Name]; old != nil && old.File != stock && old.Via == "" && old.expr().String() != "rule:"+d.Name {
-			def = Definition{Name: d.Name, Text: old.Text, File: old.File, Line: old.Line, Via: old.Name}
+			def = Definition{Rule: &Rule{Name: d.Name, Text: old.Text, Line: old.Line}, File: old.File, Via: old.Name}
 		} else if d.Old.Name != "" && d.Old.Text != d.Text {
 			def.Text = either(d.Text, d.Old.Text)
 		}

@@ -33,7 +33,11 @@ func parseYAML(name string, text []byte) (input.Node, int, error) {
 	var problems input.Problems
 	doc := input.Document(name, text, &problems)
 	if len(problems) > 0 {
-		return input.Node{}, marks, problems[0]
+		p := problems[0]
+		if strings.Contains(p.Cause, "cannot start any token") && bytes.Contains(text, []byte(": @")) {
+			p.Mend = `put "@" in double quotes, and indent with spaces`
+		}
+		return input.Node{}, marks, p
 	}
 	return doc, marks, nil
 }

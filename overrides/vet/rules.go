@@ -93,13 +93,16 @@ func (s *serviceCheck) nearest(name string, others []oslo.Rule, otherwise string
 }
 
 func (s *serviceCheck) checkReferences(file *oslo.File, rule oslo.Rule) {
-	names := oslo.References(rule.Text)
-	slices.Sort(names)
-	for _, name := range slices.Compact(names) {
-		switch {
-		case s.rules.Lookup(name) != nil:
+	var reported []string
+	for _, name := range rule.References() {
+		if s.rules.Lookup(name) != nil {
 			s.used[name] = true
-		case s.partial:
+			continue
+		}
+		if s.partial || len(reported) == maxHints || slices.Contains(reported, name) {
+			continue
+		}
+		switch reported = append(reported, name); {
 		case len(s.stock) == 0 && s.opts.Service != "":
 			s.warnRule(file, rule, fmt.Sprintf("it refers to %q, which only %s itself could define", name, s.service.Project),
 				fmt.Sprintf(`make sure that "oslopolicy-policy-generator --namespace %s" lists it`, s.service.Project))

@@ -188,8 +188,8 @@ func (o *override) read(examine bool) {
 	if len(o.file.Rules) == 0 && len(o.problems) == 0 {
 		o.warn(o.entry.Path, 0, "skipped, as it holds no rule", "")
 	}
-	for _, rule := range o.file.Rules {
-		expr, err := oslo.Parse(rule.Text)
+	for i, rule := range o.file.Rules {
+		expr, err := o.file.Rules[i].Parse()
 		if err != nil {
 			cause, mend := splitMend(err.Error())
 			o.refuseRule(o.file, rule, cause, mend)
