@@ -262,9 +262,9 @@ func (b Bindings) match(rule *Rule, packet Packet) (candidate, bool) {
 		return c, found
 	}
 	c.localBits = -1
-	everything := FamilyOf(packet.Remote).Everything()
-	c.undecided = c.undecided || !local.IsZero() && !slices.Contains(local.Prefixes, everything)
-	return c, true
+	family := FamilyOf(packet.Remote)
+	c.undecided = c.undecided || !local.IsZero() && !slices.Contains(local.Prefixes, family.Everything())
+	return c, local.mayHold(family)
 }
 
 // longest returns the length of the longest prefix in hosts that holds addr, which is -1 for any host.

@@ -20,14 +20,19 @@ type Hosts struct {
 }
 
 // IsZero reports whether h names nothing.
-func (h Hosts) IsZero() bool {
-	return len(h.Prefixes)+len(h.Lists)+len(h.Names)+len(h.Spaces) == 0
-}
+func (h Hosts) IsZero() bool { return h.count() == 0 }
+
+func (h Hosts) count() int { return len(h.Prefixes) + len(h.Lists) + len(h.Names) + len(h.Spaces) }
 
 // String lists the hosts, cutting a long list short.
 func (h Hosts) String() string { return h.describe(shownItems) }
 
-func (h Hosts) describe(limit int) string { return abridge(h.items(), limit) }
+// describe spells out at most limit items, and counts the rest.
+func (h Hosts) describe(limit int) string {
+	total := h.count()
+	h.Prefixes = head(h.Prefixes, limit)
+	return sample(head(h.items(), limit), total)
+}
 
 func (h Hosts) items() []string {
 	items := make([]string, 0, len(h.Prefixes))
@@ -197,10 +202,7 @@ func subtract(ranges, holes []netipx.IPRange) []netipx.IPRange {
 // shownItems is how many items of a list a description spells out.
 const shownItems = 4
 
-// abridge joins items, counting rather than spelling those past the limit.
-func abridge(items []string, limit int) string {
-	return sample(items[:min(len(items), limit)], len(items))
-}
+func head[T any](items []T, limit int) []T { return items[:min(len(items), limit)] }
 
 // sample joins the first items of a list, and counts the rest of its total.
 func sample(first []string, total int) string {

@@ -116,7 +116,7 @@ func (r *Rule) describe(limit int) string {
 		add("except", Hosts{Prefixes: r.Except}.describe(limit))
 	}
 	add("protocol", string(r.Protocol))
-	add("port", abridge(texts(r.Ports), limit))
+	add("port", sample(texts(head(r.Ports, limit)), len(r.Ports)))
 	return text.String()
 }
 
