@@ -11,10 +11,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// openDir opens a folder so that nobody can redirect what is done in it: the
+// OpenDir opens a folder so that nobody can redirect what is done in it: the
 // path is resolved through trusted links only, and the folder that opened is
 // checked to be the one at that path.
-func openDir(path string) (*os.Root, error) {
+func OpenDir(path string) (*os.Root, error) {
 	abs, err := filepath.Abs(path)
 	if err != nil {
 		return nil, err
@@ -60,7 +60,7 @@ func statWithoutLinks(abs string) (fs.FileInfo, error) {
 // inParent calls change with the folder that holds path and path's last name,
 // then syncs that folder.
 func inParent(path string, change func(dir *os.File, root *os.Root, name string) error) error {
-	root, err := openDir(filepath.Dir(path))
+	root, err := OpenDir(filepath.Dir(path))
 	if err != nil {
 		return err
 	}
