@@ -1,14 +1,138 @@
 package hooks
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
 
+	"portcullis/overrides"
+	"portcullis/render"
+	"portcullis/render/service"
 	"portcullis/unitstate"
 )
 
 // convergeFiles writes files and stages overrides. The finish that it returns
 // runs after the firewall step: it reloads services, cleans up, and returns the
 // errors of both halves. The caller holds the files lock throughout.
-func (m *Machine) convergeFiles(context.Context, *unitstate.State, Pass) (finish func(context.Context) error) {
-	return func(context.Context) error { return nil }
+func (m *Machine) convergeFiles(_ context.Context, state *unitstate.State, pass Pass) (finish func(context.Context) error) {
+	ledger, err := m.ledger(pass)
+	if err != nil {
+		return func(context.Context) error { return err }
+	}
+	errs := append([]error{ledger.Recover()}, m.writeFiles(ledger, state)...)
+	return func(ctx context.Context) error {
+		return errors.Join(append(errs, m.reloadServices(ctx, ledger), ledger.CleanUp())...)
+	}
+}
+
+func (m *Machine) ledger(pass Pass) (*render.Ledger, error) {
+	options := render.Options{Root: m.Root, DryRun: m.DryRun, NoServices: m.Root.Scratch(), Warn: m.Warn}
+	if pass.Retry {
+		options.Retry = render.RetryAll
+	} else if pass.Sync {
+		options.Retry = render.RetryHarmless
+	}
+	return render.Open(m.Store, options)
+}
+
+// writeFiles converges each owner's files by themselves, so that one's failure stops no other.
+func (m *Machine) writeFiles(ledger *render.Ledger, state *unitstate.State) []error {
+	owners := state.UnitNames()
+	for _, target := range state.Overrides.Targets() {
+		owners = append(owners, overrides.Direct{Target: target}.Owner())
+	}
+	// Those that have gone give up their paths first.
+	gone := slices.DeleteFunc(ledger.Owners(), func(owner string) bool { return slices.Contains(owners, owner) })
+	owners = append(gone, owners...)
+
+	// Whoever meets a conflict has a second turn, by when the other may have made way.
+	var errs []error
+	for turn, first := 0, len(owners); turn < len(owners); turn++ {
+		owner := owners[turn]
+		changes, err := writeOwner(ledger, state, owner)
+		for _, change := range changes {
+			if m.DryRun {
+				fmt.Fprint(m.Stdout, change.Diff)
+			}
+		}
+		conflict, conflicts := errors.AsType[*render.ConflictError](err)
+		_, refused := errors.AsType[*overrides.RefusedError](err)
+		switch {
+		case conflicts && turn < first:
+			owners = append(owners, owner)
+		case err == nil, conflicts && catchingUp(state, owner, conflict.Other):
+		case refused:
+			errs = append(errs, &OnceError{Err: err})
+		default:
+			errs = append(errs, render.NotInForce(owner, err))
+		}
+	}
+	// The units of one application refuse a ZIP in the same words.
+	return slices.CompactFunc(errs, func(a, b error) bool { return a.Error() == b.Error() })
+}
+
+// catchingUp reports whether two owners are units of one application, of which
+// one has hooks to run before they can be expected to agree.
+func catchingUp(state *unitstate.State, a, b string) bool {
+	first, second := state.Units[a], state.Units[b]
+	return first != nil && second != nil && applicationOf(a) == applicationOf(b) &&
+		(len(first.Pending) > 0 || len(second.Pending) > 0 || !reflect.DeepEqual(first.Settled, second.Settled))
+}
+
+func applicationOf(unit string) string {
+	application, _, _ := strings.Cut(unit, "/")
+	return application
+}
+
+func writeOwner(ledger *render.Ledger, state *unitstate.State, owner string) ([]render.Change, error) {
+	if target, ok := overrides.TargetOf(owner); ok {
+		direct := overrides.Direct{Ledger: ledger, Target: target}
+		if applied, on := state.Overrides[target]; on {
+			return direct.WriteAll(applied)
+		}
+		return direct.Clear()
+	}
+	unit := state.Units[owner]
+	if unit == nil || unit.Settled == nil || unit.Settled.Charm == "" {
+		if !slices.Contains(ledger.Owners(), owner) {
+			return nil, nil
+		}
+		return ledger.Write(owner, render.Form{})
+	}
+	plain, err := render.NewRenderer(ledger, render.Unit{Name: owner, Inputs: *unit.Settled, Values: unit.Values})
+	if err != nil {
+		return nil, err
+	}
+	renderer := overrides.Renderer{Renderer: *plain}
+	if spec := plain.Manifest.Overrides; spec != nil {
+		renderer.Source = cmp.Or(state.Applications[applicationOf(owner)].Charm.Resources[spec.Resource], spec.Resource)
+	}
+	return renderer.WriteAll()
+}
+
+func (m *Machine) reloadServices(ctx context.Context, ledger *render.Ledger) error {
+	owed := ledger.Owed()
+	if len(owed) == 0 || m.Root.Scratch() {
+		return nil
+	}
+	names := make([]string, len(owed))
+	for i, s := range owed {
+		names[i] = s.Name
+		if m.DryRun && s.Restart {
+			fmt.Fprintln(m.Stdout, "would restart", s.Name)
+		} else if m.DryRun {
+			fmt.Fprintln(m.Stdout, "would reload", s.Name)
+		}
+	}
+	if m.DryRun {
+		return nil
+	}
+	defer m.Progress("reloading " + strings.Join(names, ", "))()
+	var systemd service.Systemd
+	defer systemd.Close()
+	return ledger.Reload(ctx, &systemd)
 }

@@ -83,6 +83,7 @@ func (s *State) facts() facts {
 	for _, rule := range s.Ingress() {
 		fs.addIfSet(fmt.Sprintf("%s ingress %s", rule.Unit, rule.Range), strings.Join(rule.Sources, ","))
 	}
+	s.Overrides.addFacts(&fs)
 	fs.addIfSet("firewall backend", s.Firewall.Backend)
 	fs.addIfSet("firewall policy", s.Firewall.Policy.Digest.Short())
 	s.Firewall.Policy.addFacts(&fs)

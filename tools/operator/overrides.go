@@ -10,8 +10,7 @@ func overridesGroup() *cmdline.Command {
 		Subcommands: []*cmdline.Command{
 			// Looking before a change.
 
-			// Changing what is in force.
-
+			overridesApplyCommand(), overridesClearCommand(), overridesStatusCommand(),
 		},
 	}
 }

@@ -1,0 +1,86 @@
+package overrides
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+
+	"portcullis/overrides/horizon"
+	"portcullis/render"
+	"portcullis/unitstate"
+)
+
+// note is what the ledger keeps with an owner's files: which overrides they hold, and why.
+type note struct {
+	// Target is unitstate.Horizon or a project.
+	Target string `json:"target"`
+	// Good is in force. It is nil while overrides are off, or none has passed.
+	Good *unitstate.Accepted `json:"good,omitempty"`
+	// Refused is the newest archive, if it did not pass.
+	Refused *refusal `json:"refused,omitempty"`
+	// Packaged is the fingerprint of the package's files that the tree copies.
+	Packaged string `json:"packaged,omitempty"`
+
+	// The rest is what a charm adds to the policies that archives are checked against.
+	Rendered       unitstate.Digest  `json:"rendered,omitempty"`
+	MainFiles      map[string]string `json:"main-files,omitempty"`
+	AllowProtected bool              `json:"allow-protected,omitempty"`
+}
+
+type refusal struct {
+	// Archive is empty when none is attached.
+	Archive unitstate.Digest `json:"archive,omitempty"`
+	Cause   string           `json:"cause"`
+}
+
+func (n note) on() bool { return n.Good != nil || n.Refused != nil }
+
+func (n note) encode() []byte {
+	text, _ := json.Marshal(n) // It holds only strings, numbers and booleans.
+	return text
+}
+
+func readNote(l *render.Ledger, owner string) note {
+	var n note
+	_ = json.Unmarshal(l.Note(owner), &n) // An owner with no note has no overrides.
+	return n
+}
+
+// putFiles stores files, by name, as one blob.
+func putFiles(store *unitstate.Store, files map[string][]byte) (unitstate.Digest, error) {
+	data, err := json.Marshal(files)
+	if err != nil {
+		return "", err
+	}
+	return store.PutBlob(data)
+}
+
+// getFiles is the inverse of putFiles. The empty digest gives no files.
+func getFiles(store *unitstate.Store, digest unitstate.Digest) (map[string][]byte, error) {
+	files := map[string][]byte{}
+	if digest == "" {
+		return files, nil
+	}
+	data, err := store.Blob(digest)
+	if err != nil {
+		return nil, err
+	}
+	return files, json.Unmarshal(data, &files)
+}
+
+// fingerprint identifies a set of policies, with those of plug-ins.
+func fingerprint(p horizon.Policies) string {
+	var parts [][]byte
+	add := func(files map[string][]byte) {
+		for _, name := range slices.Sorted(maps.Keys(files)) {
+			parts = append(parts, []byte(name), files[name])
+		}
+	}
+	add(p.Files)
+	for _, s := range p.Services {
+		parts = append(parts, fmt.Append(nil, s))
+		add(p.Support(s))
+	}
+	return render.Fingerprint(parts...)
+}

@@ -1,0 +1,159 @@
+// Package overrides stages policy overrides for Horizon, and for plain
+// oslo.policy services, so that no archive can leave them with a policy that
+// they cannot read: an archive is taken whole or not at all, and the last good
+// one stays in force.
+package overrides
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"portcullis/render"
+	"portcullis/render/jinja"
+	"portcullis/render/manifest"
+	"portcullis/unitstate"
+)
+
+// Renderer writes the files of a unit whose render.yaml has an overrides section.
+type Renderer struct {
+	render.Renderer
+	// Source is what messages call the unit's ZIP.
+	Source string
+}
+
+// RefusedError is an archive that failed its check when it first came. The
+// rest of the converge went on without it.
+type RefusedError struct {
+	Source string
+	// Kept says that earlier overrides stay in force.
+	Kept bool
+	Err  error
+}
+
+func (e *RefusedError) Error() string {
+	outcome := "no overrides are in force"
+	if e.Kept {
+		outcome = "the last good overrides stay in force"
+	}
+	return fmt.Sprintf("%v\n%s was refused; %s", e.Err, e.Source, outcome)
+}
+
+func (e *RefusedError) Unwrap() error { return e.Err }
+
+// WriteAll is render.Renderer's, with the overrides staged between the other
+// files and the settings. A *RefusedError comes with the changes that were made
+// all the same, and is returned once for each archive.
+func (r *Renderer) WriteAll() ([]render.Change, error) {
+	spec := r.Manifest.Overrides
+	if spec == nil {
+		return r.Renderer.WriteAll()
+	}
+	on := string(r.Unit.Inputs.Config[spec.Option]) == "true"
+	s := newStage(r.Ledger, r.Unit.Name, unitstate.Horizon)
+	if on || slices.ContainsFunc(r.Manifest.Files, func(f manifest.File) bool { return inTree(f.Path) }) {
+		s.findHorizon()
+	}
+	form := render.Form{Input: render.Fingerprint(r.Input(), s.packaged)}
+	if current, err := r.Ledger.Current(r.Unit.Name, form.Input); current {
+		return nil, err
+	}
+
+	// 1. Render every file but the settings.
+	isSettings := func(f manifest.File) bool { return f.Path == spec.Settings }
+	files, err := r.Render(slices.DeleteFunc(slices.Clone(r.Manifest.Files), isSettings), nil)
+	if err != nil {
+		return nil, err
+	}
+	if form.Items, err = s.takePolicyFiles(files, spec.PolicyFiles); err != nil {
+		return nil, err
+	}
+
+	// 2. Check the ZIP against the packaged and rendered policies.
+	s.next.AllowProtected = spec.AllowProtected
+	if on {
+		if err := r.check(s); err != nil {
+			return nil, err
+		}
+	}
+
+	// 3. Build the tree.
+	settings := r.Manifest.Files[slices.IndexFunc(r.Manifest.Files, isSettings)]
+	extra := map[string]jinja.Value{}
+	if s.next.Good != nil || len(s.rendered) > 0 {
+		if s.unavailable != nil {
+			return nil, s.unavailable
+		}
+		form.Items = append(form.Items, s.tree(settings.Services))
+		extra["policy"] = policyVariable(s.base)
+	}
+
+	// 4. Render the settings last.
+	if files, err = r.Render([]manifest.File{settings}, extra); err != nil {
+		return nil, err
+	}
+	for _, f := range files {
+		form.Items = append(form.Items, f)
+	}
+	form.Note = s.next.encode()
+	changes, err := r.Write(form)
+	return changes, s.conclude(err)
+}
+
+func (r *Renderer) check(s *stage) error {
+	resource := r.Manifest.Overrides.Resource
+	digest := r.Unit.Inputs.Resources[resource]
+	if digest != "" {
+		return s.check(r.Source, digest, s.last.Good)
+	}
+	application, _, _ := strings.Cut(r.Unit.Name, "/")
+	return s.refuse("", "", fmt.Errorf("resource %q is not attached; run: portcullis attach-resource %s %s=FILE", resource, application, resource))
+}
+
+// takePolicyFiles sorts rendered files into those of the tree, which join the
+// policies that a ZIP is checked against, and the rest, which it returns.
+func (s *stage) takePolicyFiles(files []render.File, mainFiles map[string]string) ([]render.Item, error) {
+	var others []render.Item
+	contents := map[string][]byte{}
+	for _, f := range files {
+		if !inTree(f.Path) {
+			others = append(others, f)
+			// The copy must hold a file that the charm writes among the package's own.
+			if name, ok := s.inPackage(f.Path); ok {
+				contents[name] = f.Content
+			}
+			continue
+		}
+		var err error
+		if f.Content, err = safePolicy(f.Path, f.Content); err != nil {
+			return nil, err
+		}
+		f.Path = strings.TrimPrefix(f.Path, TreePath+"/")
+		s.rendered, contents[f.Path] = append(s.rendered, f), f.Content
+	}
+	// A main file that nobody provides would leave its service with no rules.
+	s.next.MainFiles = map[string]string{}
+	for service, name := range mainFiles {
+		if _, packaged := s.base.Files[name]; packaged || contents[name] != nil {
+			s.next.MainFiles[service] = name
+		}
+	}
+	s.base = s.base.With(contents, s.next.MainFiles)
+	if len(contents) == 0 {
+		return others, nil
+	}
+	var err error
+	s.next.Rendered, err = putFiles(s.ledger.Store(), contents)
+	return others, err
+}
+
+func (s *stage) inPackage(path string) (string, bool) {
+	if s.installation.ConfDir == "" {
+		return "", false
+	}
+	real, err := s.ledger.Root.Locate(path)
+	if err != nil {
+		return "", false
+	}
+	return strings.CutPrefix(s.ledger.Root.Logical(real), s.installation.ConfDir+"/")
+}

@@ -1,0 +1,151 @@
+package overrides
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+
+	"portcullis/overrides/horizon"
+	"portcullis/overrides/vet"
+	"portcullis/render"
+	"portcullis/unitstate"
+	"portcullis/unitstate/input"
+)
+
+// stage works out which overrides one owner's next form holds.
+type stage struct {
+	ledger     *render.Ledger
+	last, next note
+
+	installation horizon.Installation
+	// unavailable is why Horizon's policies could not be read, if they could not.
+	unavailable error
+	// packaged changes when Horizon's own policies do.
+	packaged string
+	// base is what an archive is checked against, and what the tree copies.
+	base horizon.Policies
+	// rendered are a charm's files for the tree, by their paths in it.
+	rendered []render.File
+
+	// staged are the files of next.Good.
+	staged map[string][]byte
+	// refused and warnings wait for conclude, so that they are told only once.
+	refused  error
+	warnings []string
+}
+
+func newStage(l *render.Ledger, owner, target string) *stage {
+	return &stage{ledger: l, last: readNote(l, owner), next: note{Target: target}}
+}
+
+func (s *stage) findHorizon() {
+	if s.installation, s.unavailable = horizon.Find(s.ledger.Root); s.unavailable == nil {
+		s.base, s.unavailable = s.installation.Policies()
+	}
+	s.packaged = fingerprint(s.base)
+}
+
+func (s *stage) options() vet.Options {
+	options := vet.Options{Base: s.base, AllowProtected: s.next.AllowProtected}
+	if s.next.Target != unitstate.Horizon {
+		options.Service = s.next.Target
+	}
+	return options
+}
+
+// basis identifies all that a check's result depends on, but for the archive.
+func (s *stage) basis() string {
+	return render.Fingerprint(fingerprint(s.base), strconv.FormatBool(s.next.AllowProtected), render.Build())
+}
+
+// check puts a stored archive in force if it passes, and otherwise keeps the
+// last good one. An earlier result for it, among known, spares the work.
+func (s *stage) check(source string, archive unitstate.Digest, known ...*unitstate.Accepted) error {
+	if s.unavailable != nil && s.next.Target == unitstate.Horizon {
+		return s.refuse(source, archive, s.unavailable)
+	}
+	basis := s.basis()
+	for _, a := range known {
+		if a != nil && a.Archive == archive && a.Basis == basis && s.use(a) == nil {
+			s.next.Good.Source = source
+			return nil
+		}
+	}
+	data, err := s.ledger.Store().Blob(archive)
+	if err != nil {
+		return err
+	}
+	result, err := vet.Check(source, data, s.options())
+	if err != nil {
+		return s.refuse(source, archive, err)
+	}
+	if !s.seen(archive) {
+		for _, w := range result.Warnings {
+			s.warnings = append(s.warnings, w.Error())
+		}
+	}
+	return s.accept(source, archive, result)
+}
+
+func (s *stage) seen(archive unitstate.Digest) bool {
+	if s.last.Refused != nil {
+		return s.last.Refused.Archive == archive
+	}
+	return s.last.Good != nil && s.last.Good.Archive == archive
+}
+
+func (s *stage) accept(source string, archive unitstate.Digest, result vet.Result) error {
+	blob, err := putFiles(s.ledger.Store(), result.Files)
+	s.staged = result.Files
+	s.next.Good = &unitstate.Accepted{
+		Source: source, Archive: archive, Basis: s.basis(), Staged: blob, Files: len(result.Files), Rules: result.Rules,
+	}
+	return err
+}
+
+func (s *stage) use(a *unitstate.Accepted) (err error) {
+	if s.staged, err = getFiles(s.ledger.Store(), a.Staged); err == nil {
+		s.next.Good = new(*a)
+	}
+	return err
+}
+
+// refuse records why an archive is not in force, and keeps the last good one.
+func (s *stage) refuse(source string, archive unitstate.Digest, cause error) error {
+	s.next.Refused = &refusal{Archive: archive, Cause: Brief(cause)}
+	switch {
+	case archive != "" && !s.seen(archive):
+		s.refused = &RefusedError{Source: source, Kept: s.last.Good != nil, Err: cause}
+	case s.last.Refused == nil || *s.last.Refused != *s.next.Refused:
+		// This command did not bring it: the package or the charm has changed under it.
+		s.warnings = append(s.warnings, "policy overrides are broken: "+s.next.Refused.Cause)
+	}
+	if s.last.Good == nil {
+		return nil
+	}
+	return s.use(s.last.Good)
+}
+
+// conclude tells what the check found, given how the write of the form ended.
+func (s *stage) conclude(writeErr error) error {
+	if _, again := errors.AsType[*render.ConflictError](writeErr); again {
+		return writeErr
+	}
+	for _, warning := range s.warnings {
+		s.ledger.Warn("%s", warning)
+	}
+	if writeErr != nil {
+		return writeErr
+	}
+	return s.refused
+}
+
+// Brief gives a refusal on one line, for a status: its first problem, and how many more it has.
+func Brief(refusal error) string {
+	var problems input.Problems
+	problems.Add(refusal)
+	if len(problems) == 1 {
+		return problems[0].Error()
+	}
+	return fmt.Sprintf("%v (and %d more)", problems[0], len(problems)-1)
+}

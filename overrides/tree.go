@@ -1,0 +1,91 @@
+package overrides
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"portcullis/overrides/horizon"
+	"portcullis/overrides/oslo"
+	"portcullis/render"
+	"portcullis/unitstate/input"
+)
+
+// TreePath is the folder that Horizon is pointed at.
+const TreePath = "/etc/openstack-dashboard/policy.d"
+
+// policyMode lets the web user read a file, and only its owner write it.
+const policyMode = 0o644
+
+func inTree(path string) bool { return strings.HasPrefix(path, TreePath+"/") }
+
+// tree is a copy of the package's files with the rendered ones and the
+// overrides. Every service has its folder in it, used or not, so that one ZIP
+// needs the same settings as the next. A change of ZIP then needs no reload,
+// after each of which Horizon allows everything for a moment.
+func (s *stage) tree(services []string) render.Tree {
+	s.next.Packaged = s.packaged
+	tree := render.Tree{Path: TreePath, Services: slices.Clone(services)}
+	contents := maps.Clone(s.base.Files)
+	live := map[string]bool{}
+	for _, service := range s.base.Services {
+		tree.Folders = append(tree.Folders, service.Dir)
+		// Horizons of the JSON layout come with an oslo.policy that keeps a rule whose file has gone.
+		live[service.Dir] = service.Defaults != ""
+		if s.overrides(service) {
+			maps.Copy(contents, s.base.Support(service))
+		}
+	}
+	maps.Copy(contents, s.staged)
+	reloads := map[string]bool{}
+	for _, f := range s.rendered {
+		delete(contents, f.Path)
+		reloads[f.Path] = len(f.Services) > 0
+		tree.Files, tree.Services = append(tree.Files, f), append(tree.Services, f.Services...)
+	}
+	for name, content := range contents {
+		tree.Files = append(tree.Files, render.File{Path: name, Content: content, Mode: policyMode})
+	}
+	tree.Live = func(name string) bool { return live[path.Dir(name)] && !reloads[name] }
+	return tree
+}
+
+// overrides reports whether any override or rendered file is for service.
+func (s *stage) overrides(service horizon.Service) bool {
+	names := slices.Collect(maps.Keys(s.staged))
+	for _, f := range s.rendered {
+		names = append(names, f.Path)
+	}
+	return slices.ContainsFunc(names, func(name string) bool { return path.Dir(name) == service.Dir })
+}
+
+// safePolicy returns a charm's rendered policy file in a form that Horizon is
+// sure to read. A list of defaults is not a policy file, and passes as it is.
+func safePolicy(name string, content []byte) ([]byte, error) {
+	if path.Base(path.Dir(name)) == "default_policies" {
+		_, err := oslo.ReadDefaults(name, content)
+		return content, err
+	}
+	file, err := oslo.ReadFile(name, content)
+	if err != nil {
+		return nil, err
+	}
+	problems := file.Problems
+	for _, rule := range file.Rules {
+		if _, err := oslo.Parse(rule.Text); err != nil {
+			problems.Add(input.Problem{File: name, Line: rule.Line, Cause: fmt.Sprintf("as rendered, rule %q: %v", rule.Name, err)})
+		}
+	}
+	if len(problems) > 0 {
+		return nil, problems
+	}
+	// Plain JSON reads the same to every oslo.policy, and its name may promise JSON.
+	if json.Valid(content) && !bytes.ContainsFunc(content, func(r rune) bool { return r > '~' || r == '\t' }) {
+		return content, nil
+	}
+	return append([]byte{}, oslo.Marshal(file.Rules)...), nil
+}

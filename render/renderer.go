@@ -1,0 +1,129 @@
+package render
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"runtime/debug"
+
+	"portcullis/render/jinja"
+	"portcullis/render/manifest"
+	"portcullis/render/service"
+	"portcullis/unitstate"
+	"portcullis/unitstate/input"
+)
+
+// Unit is all that a unit's files are made from.
+type Unit struct {
+	Name   string
+	Inputs unitstate.Inputs
+	// Values is what render-set stored.
+	Values map[string]string
+}
+
+// Renderer writes the files that one unit's render.yaml lists.
+type Renderer struct {
+	Ledger   *Ledger
+	Unit     Unit
+	Manifest *manifest.Manifest
+}
+
+// NewRenderer reads the manifest of the unit's charm.
+func NewRenderer(ledger *Ledger, unit Unit) (*Renderer, error) {
+	dir := ledger.store.CharmDir(unit.Inputs.Charm)
+	// A charm that is lost must not pass for one that wants no files.
+	if _, err := os.Stat(dir); err != nil {
+		return nil, fmt.Errorf("its stored charm cannot be read (%w); refresh the application", err)
+	}
+	m, err := manifest.Load(dir)
+	if err != nil {
+		return nil, err
+	}
+	return &Renderer{Ledger: ledger, Unit: unit, Manifest: m}, nil
+}
+
+// WriteAll renders every file, changes those that differ, and reports what
+// changed. If any template fails, no file changes.
+func (r *Renderer) WriteAll() ([]Change, error) {
+	if len(r.Manifest.Files) == 0 {
+		return r.Ledger.Write(r.Unit.Name, Form{})
+	}
+	form := Form{Input: r.Input()}
+	if current, err := r.Ledger.Current(r.Unit.Name, form.Input); current {
+		return nil, err
+	}
+	files, err := r.Render(r.Manifest.Files, nil)
+	if err != nil {
+		return nil, err
+	}
+	for _, f := range files {
+		form.Items = append(form.Items, f)
+	}
+	return r.Write(form)
+}
+
+// Input is a Fingerprint of all that Render depends on.
+func (r *Renderer) Input() string {
+	unit, _ := json.Marshal(r.Unit) // It was read from JSON.
+	return Fingerprint(string(unit), Build())
+}
+
+// Render renders some of the manifest's files, with extra variables, and leaves
+// out those whose condition is false. It reports every template's error at once.
+func (r *Renderer) Render(files []manifest.File, extra map[string]jinja.Value) ([]File, error) {
+	context, err := r.context(extra)
+	if err != nil {
+		return nil, err
+	}
+	var rendered []File
+	var problems input.Problems
+	for _, f := range files {
+		content, wanted, err := r.Manifest.Render(f, context)
+		if problems.Add(err); wanted {
+			rendered = append(rendered, File{Path: f.Path, Content: content, Mode: f.Mode, Owner: f.Owner, Group: f.Group, Services: f.Services})
+		}
+	}
+	return rendered, problems.Err()
+}
+
+// Write gives form the manifest's services, and makes it the unit's.
+func (r *Renderer) Write(form Form) ([]Change, error) {
+	context, err := r.context(nil)
+	if err != nil {
+		return nil, err
+	}
+	services, err := r.Manifest.ServicesFor(context)
+	if err != nil {
+		return nil, err
+	}
+	form.Services = map[string]service.Service{}
+	for name, s := range services {
+		form.Services[name] = service.Service{Name: name, Check: s.Check, Restart: s.Restart, URL: s.URL, Timeout: s.Timeout}
+	}
+	return r.Ledger.Write(r.Unit.Name, form)
+}
+
+func (r *Renderer) context(extra map[string]jinja.Value) (manifest.Context, error) {
+	context := manifest.Context{Unit: r.Unit.Name, Config: map[string]jinja.Value{}, Values: r.Unit.Values, Extra: extra}
+	for name, raw := range r.Unit.Inputs.Config {
+		value, err := jinja.FromJSON(raw)
+		if err != nil {
+			return context, fmt.Errorf("cannot read option %q: %w", name, err)
+		}
+		context.Config[name] = value
+	}
+	return context, nil
+}
+
+// Build tells this program from other releases, which may render otherwise.
+// It belongs in every Form's Input.
+func Build() string {
+	var build string
+	if info, ok := debug.ReadBuildInfo(); ok {
+		build = info.Main.Version
+	}
+	if info, err := os.Stat("/proc/self/exe"); err == nil {
+		build += fmt.Sprint(" ", info.Size())
+	}
+	return build
+}

@@ -1,0 +1,149 @@
+package operator
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"portcullis/hooks"
+	"portcullis/overrides"
+	"portcullis/tools/cmdline"
+	"portcullis/unitstate"
+)
+
+// targetFlag is --service, for overridesTarget.
+func targetFlag(usage string) cmdline.Flag {
+	return cmdline.Flag{Name: "service", Value: "SERVICE", Usage: usage, Check: func(service string) error {
+		_, err := overrides.Target(cmp.Or(service, " "))
+		return err
+	}}
+}
+
+func overridesTarget(c *cmdline.Call) string {
+	target, _ := overrides.Target(c.String("service")) // the flag's Check passed it
+	return target
+}
+
+func overridesApplyCommand() *cmdline.Command {
+	return &cmdline.Command{
+		Name: "apply", Args: "ZIP|DIR", MinArgs: 1, MaxArgs: 1,
+		Summary: "Put policy overrides in force on a Horizon that has no charm",
+		Details: `The archive replaces the one applied before. It is taken whole or not at all:
+after a bad one, the last good overrides stay in force.
+
+Horizon's policy only decides what the dashboard offers. To have an API refuse
+the same things, apply the same archive with --service on that service's hosts.`,
+		Examples: []string{"portcullis overrides apply policy.zip", "portcullis overrides apply policy.zip --service nova"},
+		Flags: []cmdline.Flag{
+			targetFlag("Stage this service's rules in its own /etc/SERVICE/policy.d instead"),
+			{Name: "allow-protected", Usage: "Accept overrides of admin_required and cloud_admin"},
+			cmdline.DryRunFlag(),
+		},
+		Run: cmdline.OnMachine(func(c *cmdline.Call, m *hooks.Machine) error {
+			target := overridesTarget(c)
+			applied, err := m.ApplyOverrides(c.Context, target, c.Args[0], c.Bool("allow-protected"))
+			if err != nil || m.DryRun {
+				return err
+			}
+			fmt.Fprintf(c.Stdout, "PO: %s from %s, staged in %s\n", tally(applied.Rules, applied.Files), c.Args[0], overrides.Folder(target))
+			if target == unitstate.Horizon {
+				fmt.Fprintln(c.Stdout, "Horizon's policy only decides what the dashboard offers; each API enforces its own.")
+				fmt.Fprintln(c.Stdout, "To stage the same rules for an API, add --service nova (or keystone, ...) on its hosts.")
+			}
+			return nil
+		}),
+	}
+}
+
+func tally(rules, files int) string {
+	count := func(n int, noun string) string {
+		if n != 1 {
+			noun += "s"
+		}
+		return fmt.Sprint(n, " ", noun)
+	}
+	return count(rules, "rule") + " in " + count(files, "file")
+}
+
+func overridesClearCommand() *cmdline.Command {
+	return &cmdline.Command{
+		Name:     "clear",
+		Summary:  "Take away the overrides that apply staged",
+		Details:  `It restores Horizon's settings, reloads apache, and then removes the staged tree.`,
+		Examples: []string{"portcullis overrides clear", "portcullis overrides clear --service nova"},
+		Flags:    []cmdline.Flag{targetFlag("Clear this service's overrides instead of Horizon's"), cmdline.DryRunFlag()},
+		Run: cmdline.OnMachine(func(c *cmdline.Call, m *hooks.Machine) error {
+			target := overridesTarget(c)
+			cleared, err := m.ClearOverrides(c.Context, target)
+			switch {
+			case err != nil:
+			case !cleared:
+				c.Note("nothing to clear: %s has no overrides in %s", target, m.Store.Dir())
+			case !m.DryRun:
+				fmt.Fprintf(c.Stdout, "cleared the overrides of %s\n", target)
+			}
+			return err
+		}),
+	}
+}
+
+func overridesStatusCommand() *cmdline.Command {
+	return &cmdline.Command{
+		Name:    "status",
+		Summary: "Show which overrides are in force, and whether their copy is stale",
+		Details: `The copy is stale when Horizon's package has changed since it was made, when
+someone has changed it, or when a reload is owed. "portcullis sync" mends each.`,
+		Examples: []string{"portcullis overrides status", "portcullis overrides status --format json"},
+		Flags:    []cmdline.Flag{targetFlag("Show only this service, or horizon"), cmdline.FormatFlag()},
+		Run: cmdline.OnMachine(func(c *cmdline.Call, m *hooks.Machine) error {
+			all, err := m.OverridesStatus()
+			if err != nil {
+				return err
+			}
+			statuses := []overrides.Status{}
+			for _, s := range all {
+				if !c.IsSet("service") || s.Target == overridesTarget(c) {
+					statuses = append(statuses, s)
+				}
+			}
+			return cmdline.Print(c, statuses, func(p *cmdline.Page) {
+				if len(statuses) == 0 {
+					p.Linef("no overrides are in force (state is in %s)", m.Store.Dir())
+				}
+				for _, s := range statuses {
+					printOverrides(p, s)
+				}
+			})
+		}),
+	}
+}
+
+func printOverrides(p *cmdline.Page, s overrides.Status) {
+	p.Table("Target", s.Target)
+	if len(s.Units) > 0 {
+		p.Row("Units", strings.Join(s.Units, ", "))
+	}
+	p.Row("Status", s.Status)
+	if !s.InForce {
+		p.Row("In force", "nothing")
+		return
+	}
+	p.Row("In force", fmt.Sprintf("%s, from %s (sha256 %s)", tally(s.Rules, len(s.Files)), s.Source, s.SHA256.Short()))
+	p.Row("Folder", s.Folder)
+	rows := func(heading string, texts []string) {
+		for _, text := range texts {
+			p.Row(heading, text)
+			heading = ""
+		}
+	}
+	const shown = 20
+	rows("Files", s.Files[:min(len(s.Files), shown)])
+	if len(s.Files) > shown {
+		p.Row("", fmt.Sprintf("and %d more", len(s.Files)-shown))
+	}
+	if s.Stale {
+		rows("Copy", append(append([]string{"stale"}, s.Reasons...), "mend it with: portcullis sync"))
+	} else {
+		p.Row("Copy", "up to date")
+	}
+}
