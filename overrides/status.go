@@ -177,4 +177,3 @@ func CharmOwner(l *render.Ledger) string {
 	}
 	return ""
 }
-

@@ -209,4 +209,3 @@ func (l *Ledger) Recover() error {
 	}
 	return errors.Join(errs...)
 }
-

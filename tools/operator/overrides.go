@@ -4,9 +4,9 @@ import "portcullis/tools/cmdline"
 
 func overridesGroup() *cmdline.Command {
 	return &cmdline.Command{
-		Name:        "overrides",
-		Summary:     "Check and apply Horizon policy overrides",
-		Examples:    []string{"portcullis overrides diff policy.zip", "portcullis overrides apply policy.zip"},
+		Name:     "overrides",
+		Summary:  "Check and apply Horizon policy overrides",
+		Examples: []string{"portcullis overrides diff policy.zip", "portcullis overrides apply policy.zip"},
 		Subcommands: []*cmdline.Command{
 			// Looking before a change.
 
