@@ -12,14 +12,9 @@ func (r *run) template(t *template, vars map[string]Value) *module {
 	p := newPage(vars)
 	p.addBlocks(t)
 	for generation := 1; t != nil; generation++ {
-		if generation > maxNesting {
-			t.statements[0].fail("extends goes on without end; look for a template that extends itself")
-		}
 		p.parent = nil
 		r.statements(t.statements, &scope{frame: t.frame, page: p, generation: generation})
-		if t = p.parent; t != nil && len(t.statements) == 0 {
-			break
-		}
+		t = p.parent
 	}
 	return &module{p.exports}
 }
@@ -116,6 +111,9 @@ func (m *module) export(name string) Value {
 type extendsAction struct{ name expr }
 
 func (a extendsAction) do(r *run, s *scope) {
+	if s.generation > maxNesting {
+		r.fail("extends goes on without end; look for a template that extends itself")
+	}
 	s.page.parent = r.find([]Value{r.eval(a.name, s)}, false)
 	s.page.addBlocks(s.page.parent)
 }

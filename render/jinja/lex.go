@@ -1,6 +1,7 @@
 package jinja
 
 import (
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -128,11 +129,13 @@ func (l *lexer) add(kind tokens.Type, text string) {
 		if kind == tokens.CommentBegin {
 			t.kind, t.text = dataToken, "" // keeps a later "-" from the text before the comment
 		}
-	case text == "+" && strings.HasSuffix(l.text[:l.offset], "{{") && l.tokens[len(l.tokens)-1].text == "{{":
+	case text == "+" && strings.HasSuffix(l.text[:l.offset], "{{") && l.follows("{{"):
 		return // part of the delimiter
 	case oneOf(text, "#} -#} +#}"):
 		l.trimNext = text[0] == '-'
 		return
+	case text == "+%}" && l.follows("{%", "raw"):
+		l.fail(`"raw" cannot end with "+"; remove it`)
 	case oneOf(text, "}} -}} %} -%} +%}"):
 		l.trimNext = text[0] == '-'
 		t.text = text[len(text)-2:]
@@ -149,6 +152,12 @@ func (l *lexer) add(kind tokens.Type, text string) {
 		l.fail("unexpected %q; a name has only ASCII letters, digits and underscores, and text goes in quotes", text)
 	}
 	l.tokens = append(l.tokens, t)
+}
+
+// follows reports whether the last tokens have these texts.
+func (l *lexer) follows(texts ...string) bool {
+	last := l.tokens[max(0, len(l.tokens)-len(texts)):]
+	return slices.EqualFunc(last, texts, func(t token, text string) bool { return t.text == text })
 }
 
 // IsName reports whether text can be written as a variable's name.

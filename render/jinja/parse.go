@@ -100,6 +100,10 @@ func (p *parser) unexpected(wanted string) {
 	if p.peek().kind == endToken {
 		p.fail("the template ends inside a tag; expected %s", wanted)
 	}
+	if p.sees("}}") || p.sees("%}") {
+		p.next()
+		p.fail("the tag or expression ends too soon; expected %s", wanted)
+	}
 	p.fail("unexpected %q; expected %s", p.next().text, wanted)
 }
 
@@ -159,10 +163,16 @@ func (p *parser) scoped(params []string, ends ...string) (b *body, end string) {
 	b = &body{frame: newFrame(params...)}
 	outer := p.frame
 	p.frame = b.frame
-	p.expect("%}")
+	p.beginBody()
 	b.statements, end = p.statements(ends...)
 	p.frame = outer
 	return b, end
+}
+
+// beginBody reads the end of a tag that has a body, where Jinja2 allows Python's colon.
+func (p *parser) beginBody() {
+	p.accept(":")
+	p.expect("%}")
 }
 
 // tag parses from after a tag's name to the end of its closing tag.
@@ -213,7 +223,7 @@ func (p *parser) tagAction(name string) action {
 
 func (p *parser) ifTag() action {
 	var action ifAction
-	var test expr = p.tuple(p.or)
+	test := p.tuple(p.or)
 	var starts []int // where, among the frame's assignments, each branch begins
 	known := len(p.frame.order)
 	for end := "elif"; end != "endif"; {
@@ -225,7 +235,7 @@ func (p *parser) ifTag() action {
 		} else if len(action) > 0 {
 			test = p.tuple(p.or)
 		}
-		p.expect("%}")
+		p.beginBody()
 		var list []statement
 		list, end = p.statements(ends...)
 		action = append(action, branch{at, test, list})

@@ -7,7 +7,7 @@ import "strings"
 const (
 	maxText  = 16 << 20  // bytes in the output or in one string
 	maxDepth = 1000      // nesting of calls, includes, expressions and values
-	maxWork  = 256 << 20 // in bytes handled
+	maxWork  = 128 << 20 // in bytes handled
 	stepWork = 32        // the work of one step
 	itemWork = 32        // the work of handling one item of a list
 )

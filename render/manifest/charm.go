@@ -25,7 +25,10 @@ type charmDir string
 func (dir charmDir) open(name string) (*os.File, error) {
 	root, err := os.OpenRoot(string(dir))
 	if err != nil {
-		return nil, input.Unreadable(string(dir), err)
+		// Not wrapped: a charm that is lost does not merely lack the file.
+		problem := input.Unreadable(string(dir), err)
+		problem.Err = nil
+		return nil, problem
 	}
 	defer root.Close()
 	file, err := root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
@@ -65,6 +68,12 @@ func (dir charmDir) read(name string) ([]byte, error) {
 		return nil, input.Problem{File: name, Cause: "it is larger than " + input.Size(jinja.MaxSourceSize), Mend: "split it"}
 	}
 	return input.Decode(name, data)
+}
+
+// has reports whether there is an entry of any kind at name.
+func (dir charmDir) has(name string) bool {
+	_, err := os.Lstat(path.Join(string(dir), name))
+	return err == nil
 }
 
 // templateEntries returns the names in the templates folder. If that cannot be

@@ -87,10 +87,15 @@ func Load(dir string) (*Manifest, error) {
 func load(dir string) (*Manifest, input.Problems) {
 	m := &Manifest{charm: charmDir(dir)}
 	var problems input.Problems
-	if data, err := m.charm.read(FileName); err == nil {
+	data, err := m.charm.read(FileName)
+	switch {
+	case err == nil:
 		m.parse(data, &problems)
-	} else if !errors.Is(err, fs.ErrNotExist) {
+	case !errors.Is(err, fs.ErrNotExist):
 		problems.Add(err)
+	case m.charm.has(FileName):
+		// Taking it for an empty manifest would have every rendered file removed.
+		problems.Add(input.Problem{File: FileName, Cause: "it is a folder, or a link to nothing", Mend: "replace it with a file"})
 	}
 	return m, problems
 }

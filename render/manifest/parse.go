@@ -42,7 +42,9 @@ func (m *Manifest) parse(data []byte, problems *input.Problems) {
 		return err
 	})
 	for _, node := range top["fallback-templates"].List() {
-		m.fallbacks = append(m.fallbacks, parseInside(node, "the charm"))
+		if folder := parseInside(node, "the charm"); folder != "" {
+			m.fallbacks = append(m.fallbacks, folder)
+		}
 	}
 	for _, pair := range top["variables"].Pairs() {
 		if err := ValidKey(pair.Name); err != nil {
@@ -100,7 +102,7 @@ func (m *Manifest) parsePath(node input.Node) string {
 	clean := path.Clean(typed)
 	switch {
 	case strings.Contains(typed, "{{") || strings.Contains(typed, "{%"):
-		node.Fail(fmt.Sprintf("the path %q is not a template", typed), "write a fixed path")
+		node.Fail(fmt.Sprintf("the path %q cannot hold template tags", typed), "write a fixed path")
 	case !path.IsAbs(typed):
 		node.Fail(fmt.Sprintf("the path %q is not absolute", typed), `start it with "/"`)
 	case strings.HasSuffix(typed, "/") || clean == "/":
