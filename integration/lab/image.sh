@@ -10,7 +10,10 @@ suite=bookworm
 here=$(dirname "$(readlink -f "$0")")
 cache=${PORTCULLIS_LAB_CACHE:-/var/cache/portcullis-lab}
 packages=$(grep -Ev '^(#|$)' "$here/packages.txt" | LC_ALL=C sort -u | paste -sd,)
-image=$cache/$suite-$(sha256sum <<<"$packages" | cut -c1-12)
+# Installed, Horizon's orchestration plug-in would change every Horizon test, so
+# it is only downloaded, to /usr/local/share/lab.
+downloads=python3-heat-dashboard
+image=$cache/$suite-$(sha256sum <<<"$packages $downloads" | cut -c1-12)
 
 # sources prints this machine's own apt sources for the suite. Where there are
 # none, as on Ubuntu, mmdebstrap uses Debian's defaults.
@@ -25,6 +28,8 @@ build() {
 	"$here/../../scripts/apt-install" mmdebstrap debian-archive-keyring
 	local mirrors
 	mapfile -t mirrors < <(sources)
+	eval "$(apt-config shell http_proxy Acquire::http::Proxy)"
+	export http_proxy
 	rm -rf --one-file-system "$image.new"
 	# In its own namespaces, no mount or process outlives an interrupted build.
 	unshare --mount --pid --fork --kill-child --mount-proc \
@@ -34,6 +39,8 @@ build() {
 		--dpkgopt='path-exclude=/usr/share/locale/*' \
 		--dpkgopt='path-exclude=/usr/share/man/*.gz' \
 		--dpkgopt='path-include=/usr/share/man/man1/*' \
+		--customize-hook="cd \"\$1\" && mkdir usr/local/share/lab && cd usr/local/share/lab &&
+			APT_CONFIG=\$MMDEBSTRAP_APT_CONFIG apt-get -o APT::Sandbox::User=root download $downloads" \
 		"$suite" "$image.new" "${mirrors[@]}" </dev/null >"$cache/build.log" 2>&1 || {
 		tail -n 20 "$cache/build.log"
 		echo "cannot build the lab image; see $cache/build.log"

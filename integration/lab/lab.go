@@ -40,6 +40,23 @@ func Binary(t testing.TB) string {
 	return path
 }
 
+// Skip skips a test that this machine cannot run, except under CI=true, where it fails it.
+func Skip(t testing.TB, why string) {
+	t.Helper()
+	if os.Getenv("CI") == "true" {
+		t.Fatalf("CI skips nothing, but %s", why)
+	}
+	t.Skip(why)
+}
+
+// NeedRoot calls Skip for any other user.
+func NeedRoot(t testing.TB) {
+	t.Helper()
+	if os.Geteuid() != 0 {
+		Skip(t, "this test needs root")
+	}
+}
+
 // Eventually calls try until it returns nil. If Patience runs out first, the
 // test fails with the last error.
 func Eventually(t testing.TB, try func() error) {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"net/netip"
-	"os"
 	"testing"
 )
 
@@ -54,16 +53,10 @@ type Network struct {
 	hosts int
 }
 
-// New returns a network with only its client. Without root it skips the test,
-// except under CI=true, where it fails it.
+// New returns a network with only its client.
 func New(t testing.TB) *Network {
 	t.Helper()
-	if os.Geteuid() != 0 {
-		if os.Getenv("CI") == "true" {
-			t.Fatal("the lab needs root, and CI skips nothing")
-		}
-		t.Skip("the lab needs root")
-	}
+	NeedRoot(t)
 	n := &Network{t: t}
 	n.Client = n.machine("client", "10.0.0.2", "fd00::2", false)
 	check(t, n.Client.Net().AddBridge("eth0"))
