@@ -5,8 +5,10 @@ options:
     description: The TCP port that the dashboard is served on.
   keystone-url:
     type: string
-    default: http://127.0.0.1:5000/v3
-    description: Keystone's v3 endpoint.
+    default: ""
+    description: |
+      Keystone's v3 endpoint. Empty keeps one that Horizon's own settings have
+      been given, and otherwise means http://127.0.0.1:5000/v3.
   allowed-hosts:
     type: string
     default: ""

@@ -5,7 +5,9 @@ files:
     template: site.conf
     services: [apache2]
 
-  - path: /etc/openstack-dashboard/local_settings.d/_9000_dashboard_charm.py
+  # Horizon runs this folder's files in order of name. Coming last, this one can
+  # add to what the others set, and none of them can drop the policy overrides.
+  - path: /etc/openstack-dashboard/local_settings.d/zz_dashboard_charm.py
     template: settings.py.j2
     services: [apache2]
 
@@ -24,4 +26,4 @@ services:
 overrides:
   option: use-policyd-override
   resource: policyd-override
-  settings: /etc/openstack-dashboard/local_settings.d/_9000_dashboard_charm.py
+  settings: /etc/openstack-dashboard/local_settings.d/zz_dashboard_charm.py
