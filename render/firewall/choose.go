@@ -2,8 +2,6 @@ package firewall
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"os/exec"
 	"path"
 	"strings"
@@ -11,12 +9,29 @@ import (
 	"portcullis/unitstate/disk"
 )
 
+// NotRunningError means that the host does not run the firewall with this
+// name or, if the name is empty, any.
+type NotRunningError struct {
+	Name     string
+	Presence Presence
+}
+
+func (e *NotRunningError) Error() string {
+	const hint = "filter without it: portcullis firewall enable --backend nftables"
+	switch {
+	case e.Name == "":
+		return "this host runs none of firewalld, ufw and nftables, so nothing was changed; to filter all the same, run: portcullis firewall enable --backend nftables"
+	case e.Presence == Absent:
+		return e.Name + " is not installed, so nothing was changed; " + hint
+	}
+	return e.Name + " is installed but not running, so nothing was changed; start it with SSH allowed, or " + hint
+}
+
 // Choose returns the backend for the host. The operating system's own front
 // end decides if it is installed; one that was left stopped is respected, and
 // nothing is chosen. Otherwise the first running one of backends is, so front
 // ends must come before the nftables that they rest on.
 func Choose(ctx context.Context, root disk.Root, backends []Backend) (Backend, error) {
-	const hint = `run "portcullis firewall enable --backend nftables" to filter with a table of our own`
 	native := nativeFrontEnd(root)
 	for _, backend := range backends {
 		if backend.Name() != native {
@@ -28,7 +43,7 @@ func Choose(ctx context.Context, root disk.Root, backends []Backend) (Backend, e
 		case presence == Running:
 			return backend, nil
 		case presence == Stopped:
-			return nil, fmt.Errorf("%s is installed but not running, so nothing was changed; start it with SSH allowed, or %s", native, hint)
+			return nil, &NotRunningError{native, presence}
 		}
 	}
 	for _, backend := range backends {
@@ -41,7 +56,7 @@ func Choose(ctx context.Context, root disk.Root, backends []Backend) (Backend, e
 			return backend, nil
 		}
 	}
-	return nil, errors.New("this host runs none of firewalld, ufw and nftables, so nothing was changed; " + hint)
+	return nil, &NotRunningError{}
 }
 
 // nativeFrontEnd returns the front end that the operating system ships, or "".

@@ -46,10 +46,10 @@ type Options struct {
 	Provisional bool
 }
 
-// Policy is the operator's policy, as written and as compiled.
+// Policy is the operator's policy, and what its names stand for.
 type Policy struct {
-	Written *policy.Policy
-	Sets    *policy.Sets
+	Written  *policy.Policy
+	Bindings policy.Bindings
 	// Links says what the ingress and egress names of forward rules stand for: any
 	// one of the links listed. A name that is not here is an interface's.
 	Links map[string][]Link

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path"
-	"slices"
 	"strings"
 
 	"portcullis/render/firewall"
@@ -163,19 +162,7 @@ func syncProgram(root disk.Root) (string, error) {
 	if strings.ContainsFunc(program, func(r rune) bool { return r < ' ' || strings.ContainsRune(`"'\`, r) }) {
 		return "", fmt.Errorf("systemd cannot run a program at %q; install it at a path with no quote or backslash", program)
 	}
-	return withoutRevision(program), nil
-}
-
-// withoutRevision turns /snap/NAME/REVISION/... into a path that outlasts an upgrade.
-func withoutRevision(program string) string {
-	for _, mounts := range []string{"/snap/", "/var/lib/snapd/snap/"} {
-		if rest, ok := strings.CutPrefix(program, mounts); ok {
-			if parts := strings.Split(rest, "/"); len(parts) > 2 {
-				return mounts + path.Join(slices.Replace(parts, 1, 2, "current")...)
-			}
-		}
-	}
-	return program
+	return disk.WithoutRevision(program), nil
 }
 
 func escapeSpecifiers(text string) string { return strings.ReplaceAll(text, "%", "%%") }

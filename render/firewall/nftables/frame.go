@@ -32,8 +32,8 @@ const (
 
 	sshSet      = "ssh"
 	newInbound  = "in_new"
-	ownerChain  = "owner"  // its one rule names the state folder that the table follows
-	policyChain = "policy" // its one rule names the policy that the table holds
+	ownerChain  = "owner_id"  // its one rule names the state folder that the table follows
+	policyChain = "policy_id" // its one rule names the policy that the table holds
 )
 
 func families() []policy.Family { return []policy.Family{policy.IPv4, policy.IPv6} }

@@ -58,10 +58,14 @@ func (b Backend) Check(_ context.Context, plan firewall.Plan) error {
 		zp := p.Written.ZonePolicies[0]
 		return firewall.Refuse(zp.Origin, `policy %q is for firewalld, which is not this host's backend; write it as a rule with "direction: forward"`, zp.Name)
 	}
+	return checkInterfaces(p)
+}
+
+func checkInterfaces(p firewall.Policy) error {
 	for i := range p.Written.Rules {
 		rule := &p.Written.Rules[i]
 		for _, name := range []string{rule.Ingress, rule.Egress} {
-			if name != "" && !ValidInterface(name) {
+			if _, mapped := p.Links[name]; name != "" && !mapped && !ValidInterface(name) {
 				return firewall.Refuse(rule.Origin, "%q cannot be the name of an interface; use up to 15 letters, digits and any of . _ - + @", name)
 			}
 		}
@@ -175,6 +179,9 @@ type wanted struct {
 func (w *wanted) policyHalf() (table, error) {
 	if w.policy == nil {
 		p, err := w.plan.Policy()
+		if err == nil {
+			err = checkInterfaces(p)
+		}
 		if err != nil {
 			return table{}, err
 		}

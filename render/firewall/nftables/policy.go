@@ -25,16 +25,16 @@ func policyHalf(id string, p firewall.Policy) table {
 		answering  = view{destination, source, sourcePort}
 	)
 	b := policyBuilder{links: p.Links, named: map[string]bool{}}
-	regular := kernel.Hook{}
+	sets, regular := policy.Compile(p.Written, p.Bindings), kernel.Hook{}
 	b.addChain(policyChain, regular, note(id))
 	addDenies := func(name, direction string, chain policy.Chain, v view) {
 		b.addChain(direction+name, regular, append(
 			b.rules(chain.Deny, v, direction+denied), b.rules(chain.Reject, v, direction+rejected)...)...)
 	}
-	addDenies(redirectRules, in, p.Sets.In, redirected)
-	addDenies(resumeRules, in, p.Sets.In, answering)
+	addDenies(redirectRules, in, sets.In, redirected)
+	addDenies(resumeRules, in, sets.In, answering)
 	for _, direction := range []string{in, out, forward} {
-		chain, v := *p.Sets.Chain(policy.Direction(direction)), arriving
+		chain, v := *sets.Chain(policy.Direction(direction)), arriving
 		if direction == out {
 			v = leaving
 		}
@@ -51,7 +51,7 @@ func policyHalf(id string, p firewall.Policy) table {
 
 // policyChains returns the policy half's chains with no rules.
 func policyChains() table {
-	t := policyHalf("", firewall.Policy{Sets: &policy.Sets{}})
+	t := policyHalf("", firewall.Policy{Written: &policy.Policy{}})
 	for i := range t.chains {
 		t.chains[i].rules = nil
 	}
@@ -78,7 +78,8 @@ func (b *policyBuilder) use(s set) string {
 func (b *policyBuilder) rules(matches []policy.Match, v view, verdict string) []term {
 	var rules []term
 	for _, m := range matches {
-		rest := join(b.addresses(m, v), b.service(m, v), goTo(verdict))
+		remote, local := b.among(v.remote(m.Family), m.Family, m.Remote), b.among(v.local(m.Family), m.Family, m.Local)
+		rest := join(remote, local, b.service(m, v), goTo(verdict))
 		for _, from := range b.ways(ingress(), m.Ingress, m.Family, source) {
 			for _, to := range b.ways(egress(), m.Egress, m.Family, destination) {
 				rules = append(rules, join(isFamily(m.Family), from, to, rest))
@@ -86,21 +87,6 @@ func (b *policyBuilder) rules(matches []policy.Match, v view, verdict string) []
 		}
 	}
 	return rules
-}
-
-func (b *policyBuilder) addresses(m policy.Match, v view) term {
-	remote, local := v.remote(m.Family), v.local(m.Family)
-	if m.Family == policy.IPv4 && local.original == 0 && isSingle(m.Remote) && isSingle(m.Local) {
-		if remote.offset > local.offset {
-			m.Remote, m.Local = m.Local, m.Remote
-		}
-		return isPair(m.Remote.Ranges[0].From(), m.Local.Ranges[0].From())
-	}
-	return join(b.among(remote, m.Family, m.Remote), b.among(local, m.Family, m.Local))
-}
-
-func isSingle(addresses *policy.AddressSet) bool {
-	return addresses != nil && len(addresses.Ranges) == 1 && addresses.Ranges[0].From() == addresses.Ranges[0].To()
 }
 
 // among matches some addresses; nil stands for all. One range needs no set.

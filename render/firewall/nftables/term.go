@@ -3,7 +3,6 @@ package nftables
 import (
 	"encoding/binary"
 	"fmt"
-	"net/netip"
 	"strings"
 
 	"github.com/google/nftables/expr"
@@ -150,14 +149,6 @@ func destinationPort(protocol policy.Protocol) field {
 
 func originalPort(policy.Protocol) field {
 	return field{text: "ct original proto-dst", original: expr.CtKeyPROTODST, length: 2}
-}
-
-// isPair matches one IPv4 source and destination, which nft reads in one load.
-func isPair(from, to netip.Addr) term {
-	both := source(policy.IPv4)
-	both.length *= 2
-	key := append(from.AsSlice(), to.AsSlice()...)
-	return both.between(fmt.Sprintf("%s ip daddr %s", from, to), key, key)
 }
 
 func isFamily(family policy.Family) term {

@@ -1,0 +1,229 @@
+package firewalld
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/godbus/dbus/v5"
+
+	"portcullis/render/firewall"
+)
+
+// session changes firewalld's runtime and permanent configurations side by
+// side, so that no change needs a reload and none is lost by one.
+type session struct {
+	*bus
+	dryRun             bool
+	runtime, permanent layout
+	paths              map[string]dbus.ObjectPath // of our permanent policies
+	foreign            []string                   // the names of others' policies
+	changes            []firewall.Change
+}
+
+func newSession(b *bus, dryRun bool) *session {
+	return &session{bus: b, dryRun: dryRun, runtime: newLayout(), permanent: newLayout(), paths: map[string]dbus.ObjectPath{}}
+}
+
+// change makes a change, unless this is a dry run. One that is made to both configurations is noted once.
+func (s *session) change(object, action string, do func()) {
+	if !s.dryRun {
+		do()
+	}
+	if change := (firewall.Change{Object: "firewalld " + object, Action: action}); s.err == nil && !slices.Contains(s.changes, change) {
+		s.changes = append(s.changes, change)
+	}
+}
+
+// readPolicies reads our policies, among all or among those named.
+func (s *session) readPolicies(only ...string) {
+	all := s.policyNames()
+	skip := func(name string) bool { return len(only) > 0 && !slices.Contains(only, name) }
+	ours := func(name string, policy settings) bool {
+		if strings.HasPrefix(name, namePrefix) || isOurs(policy) {
+			return true
+		}
+		s.foreign = append(s.foreign, name)
+		return false
+	}
+	for _, name := range slices.DeleteFunc(all.runtime, skip) {
+		if policy := s.runtimePolicy(name); ours(name, policy) {
+			s.runtime.policies[name] = contentOf(policy)
+		}
+	}
+	for _, name := range slices.DeleteFunc(all.permanent, skip) {
+		if path, policy := s.permanentPolicy(name); ours(name, policy) {
+			s.paths[name], s.permanent.policies[name] = path, contentOf(policy)
+		}
+	}
+}
+
+func (s *session) read() {
+	s.runtime, s.permanent = newLayout(), newLayout()
+	s.readPolicies()
+	all := s.ipsetNames()
+	for _, name := range all.runtime {
+		if isOurIPSet(name) {
+			s.runtime.ipsets[name] = s.entries(name)
+		}
+	}
+	for _, name := range all.permanent {
+		if isOurIPSet(name) {
+			s.permanent.ipsets[name] = ask[[]string](s.bus, s.permanentIPSet(name), "config.ipset.getEntries")
+		}
+	}
+}
+
+// apply makes firewalld hold what is wanted. firewalld changes one rule at a
+// time, so all that is new comes before anything goes.
+func (s *session) apply(want layout) {
+	s.create(want)
+	for _, name := range slices.Sorted(maps.Keys(want.ipsets)) {
+		if entries := want.ipsets[name]; entries != nil {
+			s.setEntries(name, entries)
+		}
+	}
+	names := slices.Sorted(maps.Keys(want.policies))
+	for _, name := range names {
+		s.grow(name, want.policies[name])
+	}
+	for _, name := range names {
+		s.settle(name, want.policies[name])
+	}
+	s.dropLegacy(want)
+	for _, name := range slices.Sorted(maps.Keys(want.ipsets)) {
+		if want.ipsets[name] == nil {
+			s.setEntries(name, nil)
+		}
+	}
+}
+
+// create makes the policies and ipsets that are missing, empty, with one reload at most.
+func (s *session) create(want layout) {
+	type ipsetSettings struct {
+		Version, Short, Description, Type string
+		Options                           map[string]string
+		Entries                           []string
+	}
+	reload := false
+	for _, name := range slices.Sorted(maps.Keys(want.ipsets)) {
+		if _, exists := s.permanent.ipsets[name]; !exists {
+			set := ipsetSettings{Description: signature, Type: "hash:net", Options: map[string]string{"family": "inet"}}
+			if strings.HasPrefix(name, namePrefix+"v6") {
+				set.Options["family"] = "inet6"
+			}
+			s.change("ipset "+name, "create", func() { s.do(configPath, "config.addIPSet", name, set) })
+		}
+		_, exists := s.runtime.ipsets[name]
+		reload = reload || !exists
+	}
+	for _, name := range slices.Sorted(maps.Keys(want.policies)) {
+		wanted := want.policies[name]
+		if have, exists := s.permanent.policies[name]; !exists {
+			initial := content{target: wanted.target}.permanent()
+			initial[keyDescription] = dbus.MakeVariant(signature)
+			if strings.HasPrefix(name, namePrefix) {
+				initial["priority"] = dbus.MakeVariant(int32(priority))
+			}
+			s.change("policy "+name, "create", func() { s.do(configPath, "config.addPolicy", name, initial) })
+		} else if have.target != wanted.target {
+			s.change("policy "+name, "set target "+wanted.target, func() {
+				s.do(s.paths[name], "config.policy.update", content{target: wanted.target}.permanent())
+			})
+		}
+		reload = reload || s.runtime.policies[name].target != wanted.target
+	}
+	if reload {
+		s.change("daemon", "reload, keeping runtime settings", s.reload)
+	}
+	if len(s.changes) > 0 && !s.dryRun {
+		s.read()
+	}
+}
+
+func (s *session) setEntries(name string, entries []string) {
+	action := fmt.Sprintf("hold %d entries", len(entries))
+	if !sameItems(s.runtime.ipsets[name], entries) {
+		s.change("ipset "+name, action, func() { s.do(mainPath, "ipset.setEntries", name, entries) })
+	}
+	if !sameItems(s.permanent.ipsets[name], entries) {
+		s.change("ipset "+name, action, func() { s.do(s.permanentIPSet(name), "config.ipset.setEntries", entries) })
+	}
+}
+
+func (s *session) setRuntime(name string, c content) {
+	if !s.dryRun {
+		s.do(mainPath, "policy.setPolicySettings", name, c.runtime())
+	}
+}
+
+// grow adds the rules that a policy lacks at runtime, a few in each call so that none takes long.
+func (s *session) grow(name string, wanted content) {
+	const atOnce = 100
+	have := s.runtime.policies[name]
+	if len(without(wanted.rules, have.rules)) == 0 {
+		return
+	}
+	if !have.sameWay(wanted) { // its old rules must not apply between its new zones
+		s.setRuntime(name, content{})
+		have = content{target: have.target, ingress: wanted.ingress, egress: wanted.egress}
+	}
+	added := without(wanted.rules, have.rules)
+	for some := range slices.Chunk(added, atOnce) {
+		have.rules = append(have.rules, some...)
+		s.setRuntime(name, have)
+	}
+	s.change("policy "+name, "add "+summary(added), func() {})
+	s.runtime.policies[name] = have
+}
+
+// settle makes a policy exactly as wanted, at runtime and then permanently.
+func (s *session) settle(name string, wanted content) {
+	action := func(have content) string {
+		if gone := without(have.rules, wanted.rules); len(gone) > 0 {
+			return "remove " + summary(gone)
+		}
+		if added := without(wanted.rules, have.rules); len(added) > 0 {
+			return "add " + summary(added)
+		}
+		return "set zones and ports"
+	}
+	if have := s.runtime.policies[name]; !have.equal(wanted) {
+		s.change("policy "+name, action(have), func() { s.setRuntime(name, wanted) })
+	}
+	if have := s.permanent.policies[name]; !have.equal(wanted) {
+		s.change("policy "+name, action(have), func() { s.do(s.paths[name], "config.policy.update", wanted.permanent()) })
+	}
+}
+
+// dropLegacy removes our policies that are no longer wanted. At runtime one is
+// only made inactive, which spares a reload.
+func (s *session) dropLegacy(want layout) {
+	for _, name := range without(slices.Sorted(maps.Keys(s.runtime.policies)), slices.Collect(maps.Keys(want.policies))) {
+		if !s.runtime.policies[name].sameWay(content{}) {
+			s.change("policy "+name, "remove", func() { s.setRuntime(name, content{}) })
+		}
+	}
+	for _, name := range without(slices.Sorted(maps.Keys(s.permanent.policies)), slices.Collect(maps.Keys(want.policies))) {
+		s.change("policy "+name, "remove", func() { s.do(s.paths[name], "config.policy.remove") })
+	}
+}
+
+// removeAll removes every policy and ipset of ours.
+func (s *session) removeAll() {
+	s.dropLegacy(newLayout())
+	for _, name := range slices.Sorted(maps.Keys(s.permanent.ipsets)) {
+		s.change("ipset "+name, "remove", func() { s.do(s.permanentIPSet(name), "config.ipset.remove") })
+	}
+	if len(s.runtime.policies)+len(s.runtime.ipsets) > 0 {
+		s.change("daemon", "reload, keeping runtime settings", s.reload)
+	}
+}
+
+func summary(rules []string) string {
+	if len(rules) == 1 {
+		return rules[0]
+	}
+	return fmt.Sprintf("%s, and %d more", rules[0], len(rules)-1)
+}

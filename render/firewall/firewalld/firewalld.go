@@ -1,0 +1,230 @@
+// Package firewalld is the backend for a host that runs firewalld.
+//
+// Our table gives every verdict. firewalld cannot match its mark, so it is told
+// the allows once more, as policies and ipsets of our own, over D-Bus. It is never
+// told a deny: it changes rules one at a time, and would let packets through
+// in between.
+package firewalld
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"portcullis/render/firewall"
+	"portcullis/render/firewall/kernel"
+	"portcullis/unitstate/disk"
+	"portcullis/unitstate/policy"
+)
+
+// Backend is our table, and the policies that make firewalld accept what it allows.
+type Backend struct {
+	Root  disk.Root
+	Table firewall.Backend
+}
+
+// Name implements firewall.Backend.
+func (Backend) Name() string { return firewall.Firewalld }
+
+// Detect implements firewall.Backend.
+func (b Backend) Detect(ctx context.Context) (firewall.Presence, error) {
+	idle := firewall.Stopped
+	if firewall.FindProgram(b.Root, "firewall-cmd") == "" {
+		if idle = firewall.Absent; !filtersHere() {
+			return idle, nil
+		}
+	}
+	bus, err := b.connect(ctx)
+	if errors.Is(err, errNotRunning) {
+		return idle, nil
+	} else if err != nil {
+		return idle, err
+	}
+	bus.close()
+	return firewall.Running, nil
+}
+
+// connect never leaves the network namespace under a scratch root: the system
+// bus could otherwise lead a trial run to the real machine's firewalld.
+func (b Backend) connect(ctx context.Context) (*bus, error) {
+	if b.Root.Scratch() && !filtersHere() {
+		return nil, errNotRunning
+	}
+	return connect(ctx)
+}
+
+// filtersHere reports whether this network namespace has firewalld's table.
+func filtersHere() bool {
+	conn, err := kernel.Open()
+	if err != nil {
+		return false
+	}
+	defer conn.Close()
+	exists, _, _ := conn.Lookup(kernel.Table{Family: kernel.Inet, Name: "firewalld"})
+	return exists
+}
+
+// Check implements firewall.Backend. It asks firewalld only about a policy that names zones.
+func (b Backend) Check(ctx context.Context, plan firewall.Plan) error {
+	if count := len(unitRules(plan.Units)); count > mostRules {
+		return fmt.Errorf("the exposed ranges and their sources come to %d rules, and firewalld can take %d; open fewer, wider ranges", count, mostRules)
+	}
+	if plan.UnitsOnly {
+		return nil
+	}
+	p, err := plan.Policy()
+	if err != nil {
+		return err
+	}
+	if _, err := translate(p); err != nil || len(zonesNamed(p.Written))+len(p.Written.ZonePolicies) == 0 {
+		return err
+	}
+	bus, err := b.connect(ctx)
+	if err != nil {
+		return fmt.Errorf("cannot check the zones that the policy names: %w", err)
+	}
+	defer bus.close()
+	s := newSession(bus, true)
+	z := s.zones()
+	if s.readPolicies(); s.err != nil {
+		return s.err
+	}
+	var problems []error
+	for i := range p.Written.Rules {
+		rule := &p.Written.Rules[i]
+		problems = append(problems, z.check(rule.Origin, rule.Ingress, ""), z.check(rule.Origin, rule.Egress, ""))
+	}
+	for _, zp := range p.Written.ZonePolicies {
+		problems = append(problems, checkLegacy(zp, z, s.foreign))
+	}
+	return errors.Join(problems...)
+}
+
+func checkLegacy(zp policy.ZonePolicy, z zones, foreign []string) error {
+	const longestName = 18
+	_, isZone := z.interfaces[zp.Name]
+	switch {
+	case len(zp.Name) > longestName || strings.ContainsFunc(zp.Name, func(r rune) bool {
+		return !strings.ContainsRune("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_", r)
+	}):
+		return firewall.Refuse(zp.Origin, "firewalld cannot call a policy %q; use up to %d letters, digits, - and _", zp.Name, longestName)
+	case isZone || slices.Contains(foreign, zp.Name) || strings.HasPrefix(zp.Name, namePrefix):
+		return firewall.Refuse(zp.Origin, "the name %q is taken in firewalld; rename the policy, or remove what has the name", zp.Name)
+	case zp.Ingress == hostZone && zp.Egress == hostZone:
+		return firewall.Refuse(zp.Origin, "policy %q has HOST on both sides; name a zone or ANY on one", zp.Name)
+	}
+	return errors.Join(z.check(zp.Origin, zp.Ingress, anyZone, hostZone), z.check(zp.Origin, zp.Egress, anyZone, hostZone))
+}
+
+// Converge implements firewall.Backend. The table changes first, so denies and
+// closed ports do not wait for firewalld, unless forward rules name its zones.
+func (b Backend) Converge(ctx context.Context, plan firewall.Plan) ([]firewall.Change, error) {
+	table := plan
+	table.Policy = func() (firewall.Policy, error) { return b.withLinks(ctx, plan) }
+	changes, err := b.Table.Converge(ctx, table)
+	if err != nil && len(changes) == 0 {
+		return nil, err
+	}
+	made, allowErr := b.allow(ctx, plan)
+	if allowErr != nil {
+		err = errors.Join(err, fmt.Errorf(`denies and closed ports are in force, but firewalld has not been told what to allow: %w; then run "portcullis sync"`, withMend(allowErr)))
+	}
+	return append(changes, made...), err
+}
+
+func withMend(err error) error {
+	if errors.Is(err, errNotRunning) {
+		return fmt.Errorf("%w; start it", err)
+	}
+	return err
+}
+
+// withLinks loads the plan's policy, and adds what the zones that it names stand for now.
+func (b Backend) withLinks(ctx context.Context, plan firewall.Plan) (firewall.Policy, error) {
+	p, err := plan.Policy()
+	if err != nil || len(zonesNamed(p.Written)) == 0 {
+		return p, err
+	}
+	bus, err := b.connect(ctx)
+	if err == nil {
+		defer bus.close()
+		p.Links, err = bus.zones().links(zonesNamed(p.Written)), bus.err
+	}
+	if err != nil {
+		return p, fmt.Errorf("the firewall is unchanged, since the zones of its forward rules cannot be read: %w", withMend(err))
+	}
+	return p, nil
+}
+
+func (b Backend) allow(ctx context.Context, plan firewall.Plan) ([]firewall.Change, error) {
+	bus, err := b.connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer bus.close()
+	s, units := newSession(bus, plan.DryRun), unitRules(plan.Units)
+	if plan.UnitsOnly {
+		if s.readPolicies(unitsPolicy); len(s.runtime.policies)+len(s.permanent.policies) == 2 {
+			wanted := allowing(way{anyZone, hostZone}, units)
+			s.grow(unitsPolicy, wanted)
+			s.settle(unitsPolicy, wanted)
+			return s.changes, s.err
+		}
+	}
+	p, err := plan.Policy()
+	if err != nil {
+		return nil, err
+	}
+	a, err := translate(p)
+	if err != nil {
+		return nil, err
+	}
+	if s.read(); s.err != nil {
+		return nil, s.err
+	}
+	for _, zp := range p.Written.ZonePolicies {
+		if slices.Contains(s.foreign, zp.Name) {
+			return nil, checkLegacy(zp, zones{}, s.foreign)
+		}
+	}
+	s.apply(arrange(a, units, p.Written.ZonePolicies, s.runtime, s.permanent))
+	return s.changes, s.err
+}
+
+// Remove implements firewall.Backend. If firewalld is stopped, its files are enough.
+func (b Backend) Remove(ctx context.Context, options firewall.Options) ([]firewall.Change, error) {
+	var changes []firewall.Change
+	root := b.Root
+	if bus, err := b.connect(ctx); err == nil {
+		defer bus.close()
+		s := newSession(bus, options.DryRun)
+		s.read()
+		if s.removeAll(); s.err != nil || options.DryRun {
+			return s.changes, s.err
+		}
+		// It has kept a backup of each, in its own folder whatever our root is.
+		changes, root = s.changes, disk.Root{}
+	} else if !errors.Is(err, errNotRunning) {
+		return nil, err
+	}
+	// Policies go first, since they name ipsets.
+	files := &firewall.Files{Root: root, DryRun: options.DryRun}
+	for _, dir := range []string{"/etc/firewalld/policies", "/etc/firewalld/ipsets"} {
+		real, err := root.Resolve(dir)
+		if err != nil {
+			return changes, err
+		}
+		entries, _ := os.ReadDir(real) // a missing folder holds none
+		for _, entry := range entries {
+			file := path.Join(dir, entry.Name())
+			if text, _ := root.ReadFile(file); strings.Contains(string(text), "<description>"+signature+"</description>") {
+				files.Remove(file)
+			}
+		}
+	}
+	return append(changes, files.Changes...), files.Err
+}

@@ -1,0 +1,185 @@
+package firewalld
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/godbus/dbus/v5"
+
+	"portcullis/unitstate/policy"
+)
+
+// A policy's name may have 18 characters. Making one, or an ipset, costs a reload,
+// so some spares are made at the start and are then given to whatever needs them.
+const (
+	namePrefix  = "portcullis-"
+	unitsPolicy = namePrefix + "units"
+	inPolicy    = namePrefix + "in"
+	outPolicy   = namePrefix + "out"
+	spares      = 4
+
+	// signature is the description by which a policy is known to be ours.
+	signature = "Managed by Portcullis. Changes are overwritten."
+	// A positive priority runs after the zones' own rules and before their targets:
+	// the admin's explicit denies win, but a zone's default does not.
+	priority = 30000
+)
+
+func forwardPolicy(n int) string { return fmt.Sprintf("%sfwd%d", namePrefix, n) }
+
+func ipsetName(family policy.Family, n int) string {
+	return fmt.Sprintf("%sv%d-%d", namePrefix, family, n)
+}
+
+func isOurs(policy settings) bool { return setting[string](policy, keyDescription) == signature }
+func isOurIPSet(name string) bool { return strings.HasPrefix(name, namePrefix+"v") }
+
+// content is the part of a policy that we set. One with no zones is inactive.
+type content struct {
+	target          string
+	ingress, egress []string
+	rules           []string
+	ports           []port
+}
+
+func allowing(w way, rules []rule) content {
+	c := content{target: "CONTINUE", rules: spell(rules)}
+	if w != (way{}) {
+		c.ingress, c.egress = []string{w.ingress}, []string{w.egress}
+	}
+	return c
+}
+
+func contentOf(s settings) content {
+	return content{
+		setting[string](s, keyTarget), setting[[]string](s, keyIngress), setting[[]string](s, keyEgress),
+		setting[[]string](s, keyRules), setting[[]port](s, keyPorts),
+	}
+}
+
+func (c content) equal(other content) bool {
+	return c.target == other.target && c.sameWay(other) && sameItems(c.rules, other.rules) && sameItems(c.ports, other.ports)
+}
+
+func (c content) sameWay(other content) bool {
+	return sameItems(c.ingress, other.ingress) && sameItems(c.egress, other.egress)
+}
+
+// runtime returns the settings that can be changed without a reload.
+func (c content) runtime() settings {
+	return settings{
+		keyIngress: dbus.MakeVariant(c.ingress), keyEgress: dbus.MakeVariant(c.egress),
+		keyRules: dbus.MakeVariant(c.rules), keyPorts: dbus.MakeVariant(c.ports),
+	}
+}
+
+func (c content) permanent() settings {
+	s := c.runtime()
+	s[keyTarget] = dbus.MakeVariant(c.target)
+	return s
+}
+
+// legacy returns a policy of a Cargoship inventory's as it was written.
+func legacy(zp policy.ZonePolicy) content {
+	c := content{target: zp.Target, ingress: []string{zp.Ingress}, egress: []string{zp.Egress}}
+	for _, protocol := range []policy.Protocol{policy.TCP, policy.UDP, policy.SCTP} {
+		var ranges []policy.PortRange
+		for _, service := range zp.Ports {
+			if service.Protocol == protocol || service.Protocol == policy.AnyProtocol && protocol != policy.SCTP {
+				ranges = append(ranges, service.Ports)
+			}
+		}
+		for _, r := range joinPorts(ranges) { // as firewalld would, so that they read back the same
+			c.ports = append(c.ports, port{r.String(), string(protocol)})
+		}
+	}
+	return c
+}
+
+// layout is the policies and ipsets that are ours, by name.
+type layout struct {
+	policies map[string]content
+	ipsets   map[string][]string
+}
+
+func newLayout() layout { return layout{map[string]content{}, map[string][]string{}} }
+
+func (l layout) uses(ipset string) bool {
+	for _, c := range l.policies {
+		if slices.ContainsFunc(c.rules, func(rule string) bool { return strings.Contains(rule, `"`+ipset+`"`) }) {
+			return true
+		}
+	}
+	return false
+}
+
+// arrange gives every allow a place. What is in force keeps its place, and a new
+// list gets an ipset that no rule uses, since firewalld empties one to refill it.
+func arrange(a *allows, units []rule, zonePolicies []policy.ZonePolicy, runtime, permanent layout) layout {
+	l := newLayout()
+	for _, family := range []policy.Family{policy.IPv4, policy.IPv6} {
+		for n := 1; n <= spares; n++ {
+			l.ipsets[ipsetName(family, n)] = nil
+		}
+	}
+	for name := range runtime.ipsets {
+		l.ipsets[name] = nil
+	}
+	for _, wanted := range a.lists {
+		for _, name := range slices.Sorted(maps.Keys(runtime.ipsets)) {
+			if sameItems(runtime.ipsets[name], wanted.entries) && (wanted.ipset == "" || runtime.uses(name)) {
+				wanted.ipset = name
+			}
+		}
+		if wanted.ipset != "" {
+			l.ipsets[wanted.ipset] = wanted.entries
+		}
+	}
+	for _, wanted := range a.lists {
+		for n := 1; wanted.ipset == ""; n++ {
+			if name := ipsetName(wanted.family, n); l.ipsets[name] == nil && !runtime.uses(name) && !permanent.uses(name) {
+				wanted.ipset, l.ipsets[name] = name, wanted.entries
+			}
+		}
+	}
+
+	inbound, outbound := way{anyZone, hostZone}, way{hostZone, anyZone}
+	l.policies[unitsPolicy] = allowing(inbound, units)
+	l.policies[inPolicy] = allowing(inbound, a.rules[inbound])
+	l.policies[outPolicy] = allowing(outbound, a.rules[outbound])
+	for _, zp := range zonePolicies {
+		l.policies[zp.Name] = legacy(zp)
+	}
+	ways := slices.SortedFunc(maps.Keys(a.rules), func(x, y way) int {
+		return cmp.Or(cmp.Compare(x.ingress, y.ingress), cmp.Compare(x.egress, y.egress))
+	})
+	l.arrangeForward(a, without(ways, []way{inbound, outbound}), runtime)
+	return l
+}
+
+func (l layout) arrangeForward(a *allows, ways []way, runtime layout) {
+	var free, leaving []string
+	for n := 1; ; n++ {
+		name := forwardPolicy(n)
+		have, exists := runtime.policies[name]
+		if !exists && n > spares && len(free)+len(leaving) >= len(ways) {
+			break
+		}
+		l.policies[name] = allowing(way{}, nil)
+		if i := slices.IndexFunc(ways, func(w way) bool { return allowing(w, nil).sameWay(have) }); i >= 0 {
+			l.policies[name] = allowing(ways[i], a.rules[ways[i]])
+			ways = slices.Delete(ways, i, i+1)
+		} else if len(have.rules) == 0 {
+			free = append(free, name)
+		} else {
+			leaving = append(leaving, name)
+		}
+	}
+	free = append(free, leaving...)
+	for i, w := range ways {
+		l.policies[free[i]] = allowing(w, a.rules[w])
+	}
+}

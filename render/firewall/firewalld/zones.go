@@ -1,0 +1,119 @@
+package firewalld
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"go4.org/netipx"
+
+	"portcullis/render/firewall"
+	"portcullis/render/firewall/nftables"
+	"portcullis/unitstate/input"
+	"portcullis/unitstate/policy"
+)
+
+// zones is what firewalld has bound to each of its zones.
+type zones struct {
+	defaultZone string
+	interfaces  map[string][]string // has every zone
+	sources     map[string]*netipx.IPSet
+}
+
+func (b *bus) zones() zones {
+	z := zones{ask[string](b, mainPath, "getDefaultZone"), map[string][]string{}, map[string]*netipx.IPSet{}}
+	active := ask[map[string]map[string][]string](b, mainPath, "zone.getActiveZones")
+	for _, name := range ask[[]string](b, mainPath, "zone.getZones") {
+		z.interfaces[name] = nil
+		for _, link := range slices.Sorted(slices.Values(active[name][keyInterfaces])) {
+			if prefix, wild := strings.CutSuffix(link, "+"); wild {
+				link = prefix + "*"
+			}
+			if nftables.ValidInterface(link) {
+				z.interfaces[name] = append(z.interfaces[name], link)
+			}
+		}
+		var sources netipx.IPSetBuilder
+		for _, source := range active[name][keySources] {
+			entries := []string{source}
+			if ipset, ok := strings.CutPrefix(source, "ipset:"); ok {
+				entries = b.entries(ipset)
+			}
+			for _, entry := range entries { // a MAC address is passed over
+				if prefix, err := policy.ParsePrefix(entry); err == nil {
+					sources.AddPrefix(prefix)
+				} else if r, err := netipx.ParseIPRange(entry); err == nil {
+					sources.AddRange(r)
+				}
+			}
+		}
+		z.sources[name], _ = sources.IPSet() // all that was added is valid
+	}
+	return z
+}
+
+// check refuses a name that is not a zone's.
+func (z zones) check(origin policy.Origin, name string, others ...string) error {
+	if _, known := z.interfaces[name]; known || slices.Contains(others, name) {
+		return nil
+	}
+	all := slices.Sorted(maps.Keys(z.interfaces))
+	return firewall.Refuse(origin, "%q is not a zone, which is what ingress and egress name on firewalld; %s",
+		name, input.Suggest(name, all))
+}
+
+// links says which packets firewalld takes to be each zone's: those of its
+// sources and, from addresses that no zone has, those on its interfaces. The
+// default zone has every interface that no other has.
+func (z zones) links(wanted []string) map[string][]firewall.Link {
+	var rest netipx.IPSetBuilder
+	rest.Complement()
+	for _, sources := range z.sources {
+		rest.RemoveSet(sources)
+	}
+	unbound, _ := rest.IPSet() // all that was removed is valid
+
+	links := map[string][]firewall.Link{}
+	for _, name := range wanted {
+		bySource, byInterface := link(z.sources[name]), link(unbound)
+		bySource.Others, byInterface.Interfaces = true, z.interfaces[name]
+		if name == z.defaultZone {
+			byInterface.Interfaces, byInterface.Others = nil, true
+			for _, other := range slices.Sorted(maps.Keys(z.interfaces)) {
+				if other != name {
+					byInterface.Interfaces = append(byInterface.Interfaces, z.interfaces[other]...)
+				}
+			}
+		}
+		links[name] = []firewall.Link{bySource, byInterface}
+	}
+	return links
+}
+
+func link(addresses *netipx.IPSet) firewall.Link {
+	ofFamily := func(is func(netip.Addr) bool) *policy.AddressSet {
+		ranges := slices.DeleteFunc(addresses.Ranges(), func(r netipx.IPRange) bool { return !is(r.From()) })
+		if len(ranges) == 0 {
+			return nil
+		}
+		sum := sha256.Sum256(fmt.Append(nil, ranges))
+		return &policy.AddressSet{ID: fmt.Sprintf("%x", sum[:12]), Ranges: ranges}
+	}
+	if addresses == nil { // the zone has been deleted
+		return firewall.Link{}
+	}
+	return firewall.Link{IPv4: ofFamily(netip.Addr.Is4), IPv6: ofFamily(netip.Addr.Is6)}
+}
+
+// zonesNamed returns the zones that the policy's forward rules name.
+func zonesNamed(p *policy.Policy) []string {
+	var named []string
+	for i := range p.Rules {
+		named = append(named, p.Rules[i].Ingress, p.Rules[i].Egress)
+	}
+	slices.Sort(named)
+	return without(slices.Compact(named), []string{""})
+}
