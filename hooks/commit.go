@@ -55,6 +55,9 @@ func (m *Machine) update(ctx context.Context, reason string, edit Edit) (*unitst
 		if m.DryRun {
 			changes = unitstate.Difference(before, state)
 		}
+		if err := m.checkEnforceable(ctx, before, state); err != nil {
+			return err
+		}
 		return m.guard(ctx, reason, before, state)
 	})
 	if err != nil {

@@ -2,12 +2,182 @@ package hooks
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
 
+	"portcullis/render/firewall"
+	"portcullis/render/firewall/firewalld"
+	"portcullis/render/firewall/nftables"
+	"portcullis/render/firewall/ufw"
+	"portcullis/render/sockets"
 	"portcullis/unitstate"
+	"portcullis/unitstate/policy"
 )
 
+func (m *Machine) table() nftables.Backend {
+	return nftables.Backend{Root: m.Root, StateDir: m.Store.Dir()}
+}
+
+// backends returns every backend: front ends first, which is the order both for
+// choosing one and for removing them.
+func (m *Machine) backends() []firewall.Backend {
+	table := m.table()
+	return []firewall.Backend{firewalld.Backend{Root: m.Root, Table: table}, ufw.Backend{Root: m.Root, Table: table}, table}
+}
+
+func (m *Machine) backend(name string) (firewall.Backend, error) {
+	for _, backend := range m.backends() {
+		if backend.Name() == name {
+			return backend, nil
+		}
+	}
+	return nil, fmt.Errorf("there is no firewall backend %q; use nftables, ufw or firewalld", name)
+}
+
+// firewallPlan returns what state asks for. It reads the policy only when asked to.
+func (m *Machine) firewallPlan(state *unitstate.State, sshPorts []uint16) firewall.Plan {
+	plan := firewall.Plan{
+		Units:    policy.CompileUnits(state.FirewallUnits(sshPorts)),
+		PolicyID: state.PolicyID(),
+		Policy: sync.OnceValues(func() (firewall.Policy, error) {
+			p, err := m.Store.Policy(state.Firewall.Policy.Digest)
+			return firewall.Policy{Written: p, Bindings: state.Bindings()}, err
+		}),
+	}
+	if state.Firewall.Backend == firewall.UFW {
+		if plan.Mark = state.Firewall.Mark; plan.Mark == 0 {
+			plan.Mark = ufw.DefaultMark
+		}
+	}
+	return plan
+}
+
+// footprint is what converging the firewall has done to the machine. It is
+// saved before a backend first writes, so that no crash can strand what it wrote.
+type footprint struct {
+	// Backends may have written something. The table counts as the nftables backend's.
+	Backends []string `json:"backends,omitempty"`
+	// Whole identifies the backend, mark and policy that were last put in force with no failure.
+	Whole string `json:"whole,omitempty"`
+}
+
+func (m *Machine) footprintRecord() unitstate.Record[footprint] {
+	return unitstate.NewRecord[footprint](m.Store, "firewall")
+}
+
 // convergeFirewall makes the kernel enforce state, the newest that there is.
-// The caller holds the firewall lock.
-func (m *Machine) convergeFirewall(context.Context, *unitstate.State, Pass) error {
-	return nil
+// The caller holds the firewall lock. A firewall that is off costs one failed open.
+func (m *Machine) convergeFirewall(ctx context.Context, state *unitstate.State, pass Pass) error {
+	changes, err := m.changeFirewall(ctx, state, pass, m.DryRun)
+	if m.DryRun {
+		for _, change := range changes {
+			fmt.Fprintln(m.Stdout, "~", change)
+		}
+	}
+	return err
+}
+
+// firewallChanges returns what sync would do to the firewall. It writes nothing.
+func (m *Machine) firewallChanges(ctx context.Context, state *unitstate.State) ([]firewall.Change, error) {
+	return m.changeFirewall(ctx, state, Pass{Sync: true}, true)
+}
+
+func (m *Machine) changeFirewall(ctx context.Context, state *unitstate.State, pass Pass, dryRun bool) ([]firewall.Change, error) {
+	record := m.footprintRecord()
+	done, err := record.Load()
+	if _, damaged := errors.AsType[*unitstate.DamagedError](err); damaged {
+		done = footprint{Backends: []string{firewall.Firewalld, firewall.UFW, firewall.NFTables}}
+	} else if err != nil {
+		return nil, err
+	}
+	// A record that cannot be saved, as on a full disk, must not keep a change from the kernel.
+	var saveErr error
+	save := func(f footprint) {
+		if !dryRun {
+			saveErr = record.Save(f)
+		}
+	}
+	if pass.Sync && !dryRun {
+		saveErr = record.RemoveLeftovers()
+	}
+	options := firewall.Options{DryRun: dryRun, Provisional: state.Firewall.Pending != nil}
+
+	var changes []firewall.Change
+	var wanted footprint
+	if state.Firewall.Enabled() {
+		var backend firewall.Backend
+		var plan firewall.Plan
+		if backend, plan, err = m.prepareFirewall(state, options); err != nil {
+			return nil, err
+		}
+		wanted.Backends = slices.Compact([]string{backend.Name(), firewall.NFTables})
+		wanted.Whole = fmt.Sprintf("%s %#x %s", backend.Name(), plan.Mark, plan.PolicyID)
+		plan.UnitsOnly = done.Whole == wanted.Whole && !pass.Sync
+		if done.Whole != wanted.Whole {
+			done = footprint{Backends: slices.Compact(slices.Sorted(slices.Values(append(done.Backends, wanted.Backends...))))}
+			save(done)
+		}
+		defer m.Progress("changing the firewall")()
+		changes, err = backend.Converge(ctx, plan)
+	} else if len(done.Backends) == 0 {
+		return nil, saveErr
+	}
+
+	for _, backend := range m.backends() {
+		if err == nil || !state.Firewall.Enabled() {
+			if slices.Contains(done.Backends, backend.Name()) && !slices.Contains(wanted.Backends, backend.Name()) {
+				removed, removeErr := backend.Remove(ctx, options)
+				changes, err = append(changes, removed...), errors.Join(err, removeErr)
+			}
+		}
+	}
+	if err != nil || options.Provisional { // there is more to do, so the next converge looks at everything
+		wanted = footprint{Backends: done.Backends}
+	}
+	save(wanted)
+	return changes, errors.Join(err, saveErr)
+}
+
+func (m *Machine) prepareFirewall(state *unitstate.State, options firewall.Options) (firewall.Backend, firewall.Plan, error) {
+	backend, err := m.backend(state.Firewall.Backend)
+	if err != nil {
+		return nil, firewall.Plan{}, err
+	}
+	sshPorts, err := sockets.SSHServer{Root: m.Root, Remember: !options.DryRun}.Ports()
+	plan := m.firewallPlan(state, sshPorts)
+	plan.Options = options
+	return backend, plan, err
+}
+
+// checkFirewall refuses a policy, not yet stored, that state's backend could not enforce.
+func (m *Machine) checkFirewall(ctx context.Context, state *unitstate.State, p *policy.Policy) error {
+	if !state.Firewall.Enabled() {
+		return nil
+	}
+	backend, err := m.backend(state.Firewall.Backend)
+	if err != nil {
+		return err
+	}
+	plan := m.firewallPlan(state, nil)
+	plan.Policy = func() (firewall.Policy, error) { return firewall.Policy{Written: p, Bindings: state.Bindings()}, nil }
+	return backend.Check(ctx, plan)
+}
+
+// checkEnforceable runs in every commit, and refuses ports and exposure that the
+// backend could not enforce. It reads a policy only when a rollback brings one back,
+// since load and enable check theirs before they take the commit lock.
+func (m *Machine) checkEnforceable(ctx context.Context, before, after *unitstate.State) error {
+	rolledBack := len(after.Undo) < len(before.Undo) && after.Firewall.Policy.Digest != before.Firewall.Policy.Digest
+	if !after.Firewall.Enabled() || !rolledBack && after.Firewall.Backend != firewall.Firewalld { // only firewalld limits the units
+		return nil
+	}
+	backend, err := m.backend(after.Firewall.Backend)
+	if err != nil {
+		return err
+	}
+	plan := m.firewallPlan(after, nil)
+	plan.UnitsOnly = !rolledBack
+	return backend.Check(ctx, plan)
 }

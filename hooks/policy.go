@@ -91,7 +91,7 @@ func (m *Machine) LoadPolicy(ctx context.Context, files []string, host string) (
 }
 
 // readPolicy reads the files, and refuses a policy that the enabled backend could not enforce.
-func (m *Machine) readPolicy(_ context.Context, state *unitstate.State, files []string, host string) (*policy.Policy, error) {
+func (m *Machine) readPolicy(ctx context.Context, state *unitstate.State, files []string, host string) (*policy.Policy, error) {
 	p, warnings, err := policyfile.Read(files, policyfile.Options{Host: host, Spaces: state.Spaces.Names()})
 	if err != nil {
 		return nil, err
@@ -102,7 +102,7 @@ func (m *Machine) readPolicy(_ context.Context, state *unitstate.State, files []
 	if p.DenyOut && len(p.Names()) > 0 && !slices.ContainsFunc(p.Rules, allowsLookups) {
 		m.Warn("the policy denies outbound traffic by default and allows no DNS, so its names will stop resolving; allow port 53 to your resolvers")
 	}
-	return p, nil
+	return p, m.checkFirewall(ctx, state, p)
 }
 
 func allowsLookups(rule policy.Rule) bool {

@@ -14,6 +14,8 @@ import (
 type Firewall struct {
 	// Backend names the enabled backend. Empty means that nothing is enforced.
 	Backend string `json:"backend,omitempty"`
+	// Mark is the bit of the packet mark that the ufw backend uses. Zero means its default.
+	Mark uint32 `json:"mark,omitempty"`
 	// Policy is what "firewall load" stored. Rollback restores it as a whole.
 	Policy StoredPolicy `json:"policy,omitzero"`
 	// Pending is the change that waits for "firewall confirm", if any. While

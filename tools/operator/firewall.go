@@ -9,8 +9,8 @@ func firewallGroup() *cmdline.Command {
 		Details:  `Nothing is enforced until "portcullis firewall enable". A deny always wins.`,
 		Examples: []string{"portcullis firewall enable", "portcullis firewall explain --from 10.1.1.7 443/tcp"},
 		Subcommands: []*cmdline.Command{
-			// Turning it on and off.
-
+			firewallEnableCommand(),
+			firewallDisableCommand(),
 			firewallLoadCommand(),
 			firewallPlanCommand(),
 			firewallExplainCommand(),

@@ -1,0 +1,109 @@
+package hooks
+
+import (
+	"context"
+	"fmt"
+
+	"portcullis/render/firewall"
+	"portcullis/render/firewall/boot"
+	"portcullis/unitstate"
+)
+
+// FirewallSettings are what "firewall enable" stores.
+type FirewallSettings struct {
+	// Backend is empty to keep the one in use or, with the firewall off, to choose one.
+	Backend string
+	// Mark is the bit for the ufw backend to use, or 0 to keep the one it has.
+	Mark uint32
+}
+
+// PrepareEnable returns the settings with their backend chosen, having checked
+// that it can enforce state's policy and ranges. It changes nothing. The error
+// is a *firewall.NotRunningError if the host has no firewall to work with.
+func (m *Machine) PrepareEnable(ctx context.Context, state *unitstate.State, settings FirewallSettings) (FirewallSettings, error) {
+	if err := m.table().Available(); err != nil {
+		return settings, err
+	}
+	backend, err := m.chooseBackend(ctx, state, settings.Backend)
+	if err != nil {
+		return settings, err
+	}
+	if settings.Backend = backend.Name(); settings.Mark != 0 && settings.Backend != firewall.UFW {
+		return settings, fmt.Errorf("only the ufw backend marks packets, and this host's is %s; leave out --mark", settings.Backend)
+	}
+	enabled := state.Clone()
+	settings.Apply(enabled)
+	return settings, backend.Check(ctx, m.firewallPlan(enabled, nil))
+}
+
+// Apply turns the firewall on in state. The settings come from PrepareEnable.
+func (s FirewallSettings) Apply(state *unitstate.State) {
+	if state.Firewall.Backend = s.Backend; s.Mark != 0 {
+		state.Firewall.Mark = s.Mark
+	}
+}
+
+func (m *Machine) chooseBackend(ctx context.Context, state *unitstate.State, name string) (firewall.Backend, error) {
+	switch {
+	case name == "" && state.Firewall.Enabled():
+		return m.backend(state.Firewall.Backend)
+	case name == "":
+		return firewall.Choose(ctx, m.Root, m.backends())
+	}
+	backend, err := m.backend(name)
+	if err != nil {
+		return nil, err
+	}
+	if name != firewall.NFTables {
+		presence, err := backend.Detect(ctx)
+		if err == nil && presence != firewall.Running {
+			err = &firewall.NotRunningError{Name: name, Presence: presence}
+		}
+		return backend, err
+	}
+	for _, other := range m.backends() {
+		if other.Name() == name {
+			continue
+		}
+		// The table does not depend on the answer, so no answer is no obstacle.
+		if presence, _ := other.Detect(ctx); presence == firewall.Running {
+			m.Warn("%s is running, and will still drop what only Portcullis allows; to have it let that through, use --backend %[1]s", other.Name())
+		}
+	}
+	return backend, nil
+}
+
+// EnableFirewall turns the firewall on, or mends it if it is, and returns the
+// backend's name. After a *ConvergeError it is stored as on.
+func (m *Machine) EnableFirewall(ctx context.Context, settings FirewallSettings) (string, error) {
+	state, err := m.Store.Load()
+	if err != nil {
+		return "", err
+	}
+	if settings, err = m.PrepareEnable(ctx, state, settings); err != nil {
+		return "", err
+	}
+	err = m.commitThen(ctx, "firewall enable", func(state *unitstate.State) error {
+		settings.Apply(state)
+		return nil
+	}, m.enforceThoroughly)
+	if gap := boot.FindGap(m.Root); err == nil && gap != nil {
+		m.Warn("%s; %s", gap.Cause, gap.Mend)
+	}
+	return settings.Backend, err
+}
+
+// DisableFirewall turns the firewall off and removes all that it wrote. The
+// policy stays stored. It reports whether the firewall was on.
+func (m *Machine) DisableFirewall(ctx context.Context) (wasOn bool, err error) {
+	err = m.commitThen(ctx, "firewall disable", func(state *unitstate.State) error {
+		wasOn, state.Firewall.Backend = state.Firewall.Enabled(), ""
+		return nil
+	}, m.enforceThoroughly)
+	return wasOn, err
+}
+
+func (m *Machine) enforceThoroughly(ctx context.Context, pass Pass) error {
+	pass.Sync = true
+	return m.enforce(ctx, pass)
+}

@@ -1,0 +1,88 @@
+package operator
+
+import (
+	"fmt"
+	"math/bits"
+	"slices"
+	"strconv"
+	"strings"
+
+	"portcullis/hooks"
+	"portcullis/render/firewall"
+	"portcullis/render/firewall/ufw"
+	"portcullis/tools/cmdline"
+	"portcullis/unitstate/input"
+)
+
+func backendFlag(usage string) cmdline.Flag {
+	names := []string{firewall.NFTables, firewall.UFW, firewall.Firewalld}
+	return cmdline.Flag{Name: "backend", Value: "NAME", Usage: usage, Choices: names, Check: func(name string) error {
+		if !slices.Contains(names, strings.ToLower(name)) {
+			return fmt.Errorf("there is no backend %q; %s", name, input.Suggest(name, names))
+		}
+		return nil
+	}}
+}
+
+func parseMark(text string) (uint32, error) {
+	mark, err := strconv.ParseUint(text, 0, 32)
+	if err != nil || bits.OnesCount64(mark) != 1 {
+		return 0, fmt.Errorf("%q is not a single bit of a 32-bit mark; write one such as %#x", text, ufw.DefaultMark)
+	}
+	return uint32(mark), nil
+}
+
+func firewallEnableCommand() *cmdline.Command {
+	return &cmdline.Command{
+		Name:    "enable",
+		Summary: "Start enforcing ports, exposure and the policy",
+		Details: `It works with the firewall that the host runs: firewalld, ufw or plain
+nftables. It never starts one, and changes nobody else's rule. If the system's
+own front end is installed but stopped, it does nothing unless you choose
+--backend nftables. What is enforced comes back after a reboot or a reload.
+
+Run again, it mends drift, or moves to the backend that you name.`,
+		Examples: []string{"portcullis firewall enable", "portcullis firewall enable --backend nftables --confirm-within 60s"},
+		Flags: guardedFlags(
+			backendFlag("Use this backend instead of choosing one"),
+			cmdline.Flag{
+				Name: "mark", Value: "BIT",
+				Usage: fmt.Sprintf("On ufw, mark allowed packets with this bit instead of %#x", ufw.DefaultMark),
+				Check: func(text string) error {
+					_, err := parseMark(text)
+					return err
+				},
+			}),
+		Run: cmdline.OnMachine(func(c *cmdline.Call, m *hooks.Machine) error {
+			settings := hooks.FirewallSettings{Backend: strings.ToLower(c.String("backend"))}
+			settings.Mark, _ = parseMark(c.String("mark")) // 0 if it was not given
+			backend, err := m.EnableFirewall(c.Context, settings)
+			if err == nil && !m.DryRun {
+				fmt.Fprintf(c.Stdout, "The firewall is on, with the %s backend.\n", backend)
+			}
+			return err
+		}),
+	}
+}
+
+func firewallDisableCommand() *cmdline.Command {
+	return &cmdline.Command{
+		Name:    "disable",
+		Summary: "Stop enforcing, and remove all that the firewall wrote",
+		Details: `The host's own firewall then decides alone: without a front end, closed ports
+open again, and with one, exposed ports close. The policy stays stored.`,
+		Examples: []string{"portcullis firewall disable"},
+		Flags:    guardedFlags(),
+		Run: cmdline.OnMachine(func(c *cmdline.Call, m *hooks.Machine) error {
+			wasOn, err := m.DisableFirewall(c.Context)
+			switch {
+			case err != nil || m.DryRun:
+			case wasOn:
+				fmt.Fprintln(c.Stdout, "The firewall is off.")
+			default:
+				fmt.Fprintf(c.Stdout, "The firewall is already off in %s.\n", m.Store.Dir())
+			}
+			return err
+		}),
+	}
+}
