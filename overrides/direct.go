@@ -152,7 +152,7 @@ func (d Direct) WriteAll(applied unitstate.Applied) ([]render.Change, error) {
 		apache := d.apache()
 		form.Services = map[string]service.Service{apache.Name: apache}
 		form.Items = []render.Item{s.tree([]string{apache.Name}), render.File{
-			Path: path.Join(s.installation.SettingsDir, dropInName), Content: dropIn(s.base), Mode: policyMode, Services: []string{apache.Name},
+			Path: path.Join(s.installation.SettingsDir, dropInName), Content: s.dropIn(), Mode: policyMode, Services: []string{apache.Name},
 		}}
 	} else {
 		for _, name := range slices.Sorted(maps.Keys(s.staged)) {

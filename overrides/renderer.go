@@ -85,7 +85,7 @@ func (r *Renderer) WriteAll() ([]render.Change, error) {
 			return nil, s.unavailable
 		}
 		form.Items = append(form.Items, s.tree(settings.Services))
-		extra["policy"] = policyVariable(s.base)
+		extra["policy"] = s.variable()
 	}
 
 	// 4. Render the settings last.

@@ -2,69 +2,68 @@ package overrides
 
 import (
 	"fmt"
-	"strconv"
 	"strings"
 
-	"portcullis/overrides/horizon"
 	"portcullis/render/jinja"
 )
 
-// settings returns the Python that points Horizon at the tree. It adds to the
-// maps that are already set, so that plug-ins and operators keep their entries.
-// With keepFiles, a main file that is already named is not replaced either.
-func settings(p horizon.Policies, keepFiles bool) string {
-	var files, defaults, dirs strings.Builder
-	for _, s := range p.Services {
-		// Go's ASCII quoting is also Python's.
-		name := strconv.QuoteToASCII(s.Name)
-		fmt.Fprintf(&files, "    %s: %+q,\n", name, s.File)
-		fmt.Fprintf(&dirs, "    %s: [%+q],\n", name, s.Dir)
-		if s.Defaults != "" {
-			fmt.Fprintf(&defaults, "    %s: %+q,\n", name, s.Defaults)
-		}
-	}
-	merged := func(setting, entries string, oursLast bool) string {
-		theirs := fmt.Sprintf("    **globals().get(%q, {}),\n", setting)
-		if oursLast {
-			return setting + " = {\n" + theirs + entries + "}\n"
-		}
-		return setting + " = {\n" + entries + theirs + "}\n"
-	}
-	text := fmt.Sprintf("POLICY_FILES_PATH = %q\n", TreePath) + merged("POLICY_FILES", files.String(), !keepFiles)
-	if defaults.Len() > 0 {
-		text += merged("DEFAULT_POLICY_FILES", defaults.String(), false)
-	}
-	return text + `_earlier_dirs = globals().get("POLICY_DIRS", {})
-POLICY_DIRS = {
-` + dirs.String() + `}
-for _service, _dirs in _earlier_dirs.items():
-    _ours = POLICY_DIRS.get(_service, [])
-    POLICY_DIRS[_service] = [d for d in _dirs if d not in _ours] + _ours
+// settingsFormat does nothing if the tree is missing: pointing Horizon at a
+// folder that is not there drops every rule, and so allows everything. It adds
+// to the maps that are set already, so that plug-ins keep their entries.
+const settingsFormat = `import os
+
+if os.path.isdir(%[1]q):
+    POLICY_FILES_PATH = %[1]q
+    POLICY_FILES = {
+%[2]s        **globals().get("POLICY_FILES", {}),
+%[3]s    }
+    DEFAULT_POLICY_FILES = {
+%[4]s        **globals().get("DEFAULT_POLICY_FILES", {}),
+    }
+    _earlier_dirs = globals().get("POLICY_DIRS", {})
+    POLICY_DIRS = {
+%[5]s    }
+    for _service, _dirs in _earlier_dirs.items():
+        _ours = POLICY_DIRS.get(_service, [])
+        POLICY_DIRS[_service] = [d for d in _dirs if d not in _ours] + _ours
 `
-}
 
-// dropIn is the settings file for a Horizon with no charm. Pointing Horizon at
-// a folder that is not there would drop every rule, and so allow everything.
-func dropIn(p horizon.Policies) []byte {
-	body := strings.TrimSuffix(settings(p, true), "\n")
-	return fmt.Appendf(nil, `# Written by "portcullis overrides apply"; "portcullis overrides clear" removes it.
-import os
-
-if os.path.isdir(%q):
-    %s
-`, TreePath, strings.ReplaceAll(body, "\n", "\n    "))
-}
-
-// policyVariable is what a charm's settings template sees as "policy".
-func policyVariable(p horizon.Policies) jinja.Value {
-	files, defaults, dirs := jinja.NewDict(), jinja.NewDict(), jinja.NewDict()
-	for _, s := range p.Services {
-		files.Set(s.Name, jinja.String(s.File))
-		dirs.Set(s.Name, jinja.Strings([]string{s.Dir}))
-		if s.Defaults != "" {
-			defaults.Set(s.Name, jinja.String(s.Defaults))
+// settings returns the Python that points Horizon at the tree. Only the main
+// files that a charm chose replace ones that are already named.
+func (s *stage) settings() string {
+	var usual, chosen, defaults, dirs strings.Builder
+	for _, service := range s.base.Services {
+		files := &usual
+		for name := range s.next.MainFiles {
+			if service.Is(name) {
+				files = &chosen
+			}
+		}
+		// Go's ASCII quoting is also Python's.
+		fmt.Fprintf(files, "        %+q: %+q,\n", service.Name, service.File)
+		fmt.Fprintf(&dirs, "        %+q: [%+q],\n", service.Name, service.Dir)
+		if service.Defaults != "" {
+			fmt.Fprintf(&defaults, "        %+q: %+q,\n", service.Name, service.Defaults)
 		}
 	}
-	return jinja.NewDict().Set("path", jinja.String(TreePath)).Set("settings", jinja.String(settings(p, false))).
+	return fmt.Sprintf(settingsFormat, TreePath, &usual, &chosen, &defaults, &dirs)
+}
+
+// dropIn is the settings file for a Horizon with no charm.
+func (s *stage) dropIn() []byte {
+	return []byte(`# Written by "portcullis overrides apply"; "portcullis overrides clear" removes it.` + "\n" + s.settings())
+}
+
+// variable is what a charm's settings template sees as "policy".
+func (s *stage) variable() jinja.Value {
+	files, defaults, dirs := jinja.NewDict(), jinja.NewDict(), jinja.NewDict()
+	for _, service := range s.base.Services {
+		files.Set(service.Name, jinja.String(service.File))
+		dirs.Set(service.Name, jinja.Strings([]string{service.Dir}))
+		if service.Defaults != "" {
+			defaults.Set(service.Name, jinja.String(service.Defaults))
+		}
+	}
+	return jinja.NewDict().Set("path", jinja.String(TreePath)).Set("settings", jinja.String(s.settings())).
 		Set("files", files).Set("default_files", defaults).Set("dirs", dirs)
 }

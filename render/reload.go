@@ -170,7 +170,10 @@ func (r *reloader) reload(ctx context.Context, unit string) {
 	}
 	if err == nil {
 		r.editDebts(unit, func(d *debt) { d.WasUp, d.attempted = d.WasUp || up, true })
-		err = r.save()
+		// New files wait for the record. Bringing a service back does not, even on a full disk.
+		if saveErr := r.save(); len(r.suspects(unit)) > 0 {
+			err = saveErr
+		}
 	}
 	if err == nil {
 		err = r.cycle(ctx, unit, s)

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -183,11 +182,13 @@ func (s step) allLive() bool {
 
 // adopt notes what a path holds, and which folders it lacks, before it is first written.
 func (l *Ledger) adopt(s step) error {
-	for dir := filepath.Dir(s.path); !s.keepFolder && dir != "/"; dir = filepath.Dir(dir) {
-		if _, err := os.Lstat(l.real(dir)); !errors.Is(err, fs.ErrNotExist) {
+	for dir := filepath.Dir(s.path); dir != "/"; dir = filepath.Dir(dir) {
+		if info, err := os.Lstat(l.real(dir)); err == nil && info.IsDir() {
 			break
+		} else if err == nil {
+			return fmt.Errorf("%q is a file where a folder is wanted; move it away", l.real(dir))
 		}
-		if !slices.Contains(l.books.Folders, dir) {
+		if !s.keepFolder && !slices.Contains(l.books.Folders, dir) {
 			l.books.Folders = append(l.books.Folders, dir)
 		}
 	}
