@@ -144,6 +144,9 @@ func readHost(reader *rulespec.Reader, node input.Node, profiles *profiles, hasP
 // Failing that, a short name matches the one host whose full name it begins, and the other way round.
 func (inv *Inventory) Find(name string) (Host, error) {
 	short := func(name string) string {
+		if _, err := netip.ParseAddr(name); err == nil {
+			return name
+		}
 		first, _, _ := strings.Cut(name, ".")
 		return first
 	}

@@ -43,7 +43,7 @@ func (u *union) addCiliumSpec(spec input.Node, name string) {
 		"enableDefaultDeny", "description", "labels")
 	for _, key := range []string{"endpointSelector", "nodeSelector"} {
 		for _, pair := range fields[key].Pairs() {
-			if len(pair.Value.Raw().Content) > 0 || !pair.Value.IsNull() && !pair.Value.IsMap() && !pair.Value.IsList() {
+			if !rulespec.IsBlank(pair.Value) {
 				pair.Key.Fail(fmt.Sprintf("%s selects by labels, and a host has none", key),
 					fmt.Sprintf(`write "%s: {}" to apply the policy to the whole host`, key))
 			}
@@ -119,7 +119,9 @@ func ciliumPeers(cidrs, sets, names input.Node) []peer {
 		prefixes, except := rulespec.Prefixes(fields["cidr"]), rulespec.Prefixes(fields["except"])
 		switch {
 		case len(prefixes) == 0:
-			set.Fail(`the set has no usable "cidr"`, "give it one such as 10.0.0.0/8")
+			if rulespec.IsBlank(fields["cidr"]) && rulespec.Peek(set, "cidrGroupRef") == nil {
+				set.Fail(`the set has no "cidr"`, "give it one such as 10.0.0.0/8")
+			}
 		case len(except) == 0:
 			plain.Prefixes = append(plain.Prefixes, prefixes...)
 		default:
@@ -189,6 +191,9 @@ func ciliumPort(node input.Node) (policy.Protocol, []policy.PortRange) {
 	protocol, _ := policy.ParseProtocol(rulespec.Choice(fields["protocol"], "protocol", "any", "tcp", "udp", "sctp"))
 	text, end := rulespec.Word(fields["port"]), rulespec.Word(fields["endPort"])
 	switch {
+	case fields["port"].Present() && text == "":
+		node.Fail(`"port" is empty`, "give it a number, or 0 for every port")
+		return protocol, nil
 	case end != "" && end != "0":
 		text += "-" + end
 	case text == "" || text == "0":

@@ -84,8 +84,9 @@ func (u *union) addNative(document input.Node) {
 
 func (u *union) addInventory(document input.Node) {
 	u.hasInventory = true
+	known := len(u.reader.Problems)
 	cluster := inventory.Parse(&u.reader, document)
-	if len(cluster.Hosts) == 0 {
+	if len(u.reader.Problems) > known {
 		return
 	}
 	name := u.options.Host

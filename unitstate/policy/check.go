@@ -8,16 +8,20 @@ import (
 	"strings"
 )
 
+// ErrNotForward refuses an interface on a rule of another direction.
+var ErrNotForward = errors.New(`only a forward rule has "ingress" and "egress"; add "direction: forward", or remove them`)
+
 // Check returns an error if the rule's fields contradict one another, or it could match no packet.
 func (r *Rule) Check() error {
 	remote, local := r.Sides()
+	inBoth := func(family Family) bool { return remote.mayHold(family) && local.mayHold(family) }
 	switch {
 	case !slices.Contains([]Action{Allow, Deny, Reject}, r.Action):
 		return fmt.Errorf("action %q is not known; use allow, deny or reject", r.Action)
 	case !slices.Contains([]Direction{In, Out, Forward}, r.Direction):
 		return fmt.Errorf("direction %q is not known; use in, out or forward", r.Direction)
 	case r.Direction != Forward && r.Ingress+r.Egress != "":
-		return errors.New(`only a forward rule has "ingress" and "egress"; add "direction: forward", or remove them`)
+		return ErrNotForward
 	case r.Protocol == ICMP && len(r.Ports) > 0:
 		return errors.New(`icmp has no ports; remove "port"`)
 	case len(local.Names) > 0 || len(remote.Names) > 0 && r.Direction != Out:
@@ -25,7 +29,7 @@ func (r *Rule) Check() error {
 			slices.Concat(local.Names, remote.Names)[0])
 	case max(len(remote.Lists), len(local.Lists)) > MaxLists:
 		return fmt.Errorf("the rule names more than %d list files; join some of them", MaxLists)
-	case !(remote.mayHold(IPv4) && local.mayHold(IPv4)) && !(remote.mayHold(IPv6) && local.mayHold(IPv6)):
+	case !inBoth(IPv4) && !inBoth(IPv6):
 		return errors.New("the source and destination are of different IP versions, so no packet matches; write a rule for each version")
 	}
 	problems := []error{checkProtocol(r.Protocol), CheckLink(r.Ingress), CheckLink(r.Egress)}

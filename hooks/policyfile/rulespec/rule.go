@@ -29,7 +29,7 @@ func (r *Reader) rule(node input.Node) policy.Rule {
 	}
 	for _, key := range matches {
 		// A template that left a match blank must not widen its rule to every packet.
-		if value := fields[key]; value.Present() && isBlank(value) {
+		if value := fields[key]; value.Present() && IsBlank(value) {
 			value.Fail(fmt.Sprintf("%q is empty", key), "give it a value, or leave the key out to match any")
 			delete(fields, key)
 		}
@@ -51,14 +51,18 @@ func (r *Reader) rule(node input.Node) policy.Rule {
 	if len(r.Problems) > known || !Check(node, rule.Check()) {
 		return rule
 	}
-	if rule.Direction == policy.Forward && !(fields["ingress"].Present() && fields["egress"].Present()) {
+	switch ingress, egress := fields["ingress"].Present(), fields["egress"].Present(); {
+	case rule.Direction == policy.Forward && (!ingress || !egress):
 		node.Fail(`a forward rule needs both "ingress" and "egress"`, "name an interface for each (a zone on firewalld), or write any")
+	case rule.Direction != policy.Forward && (ingress || egress):
+		Check(node, policy.ErrNotForward) // rule.Check cannot see one that is "any"
 	}
 	r.warnOfIdleExceptions(&rule, fields["except"])
 	return rule
 }
 
-func isBlank(node input.Node) bool {
+// IsBlank reports whether the node holds no value.
+func IsBlank(node input.Node) bool {
 	if node.IsList() || node.IsMap() {
 		return len(node.Raw().Content) == 0
 	}
