@@ -101,7 +101,7 @@ func (f *File) full() bool { return f.Values > MaxFileRules }
 func (f *File) add(rule Rule) {
 	f.Values++
 	if rule.Name == "" || len(rule.Name) > MaxNameBytes {
-		f.fail(rule.Line, fmt.Sprintf("rule name %.40q has %d bytes", rule.Name, len(rule.Name)), fmt.Sprintf("use 1 to %d", MaxNameBytes))
+		f.fail(rule, fmt.Sprintf("rule name %.40q has %d bytes", rule.Name, len(rule.Name)), fmt.Sprintf("use 1 to %d", MaxNameBytes))
 		return
 	}
 	i, twice := f.places[rule.Name]
@@ -109,14 +109,19 @@ func (f *File) add(rule Rule) {
 		f.places[rule.Name] = len(f.Rules)
 		f.Rules = append(f.Rules, rule)
 	} else if first := f.Rules[i]; first.Text != rule.Text {
-		f.fail(rule.Line, fmt.Sprintf("rule %q has another value on line %d", rule.Name, first.Line), "keep one of them")
+		f.fail(rule, fmt.Sprintf("rule %q has another value on line %d", rule.Name, first.Line), "keep one of them")
 		f.Rules[i] = rule
 	}
 }
 
-func (f *File) fail(line int, cause, mend string) {
+// RuleError is the Err of an input.Problem that is about one rule: its name.
+type RuleError string
+
+func (e RuleError) Error() string { return "rule " + strconv.Quote(string(e)) }
+
+func (f *File) fail(rule Rule, cause, mend string) {
 	if len(f.Problems) < maxProblems {
-		f.Problems = append(f.Problems, input.Problem{File: f.Name, Line: line, Cause: cause, Mend: mend})
+		f.Problems = append(f.Problems, input.Problem{File: f.Name, Line: rule.Line, Cause: cause, Mend: mend, Err: RuleError(rule.Name)})
 	}
 }
 

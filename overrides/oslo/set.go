@@ -97,7 +97,15 @@ func NewSet(defaultsFile string, defaults []Default, files []*File) *Set {
 
 // either writes the rule that holds when a or b does.
 func either(a, b string) string {
-	return Expr{op: opOr, args: []Expr{parseLeniently(a), parseLeniently(b)}}.String()
+	both := Expr{op: opOr}
+	for _, side := range []Expr{parseLeniently(a), parseLeniently(b)} {
+		if side.op == opOr {
+			both.args = append(both.args, side.args...)
+		} else {
+			both.args = append(both.args, side)
+		}
+	}
+	return both.String()
 }
 
 // Lookup returns the definition of name, or nil.

@@ -84,7 +84,7 @@ func (f *File) readYAML(text []byte) error {
 			return input.Problem{File: f.Name, Line: rule.Line, Cause: "its aliases expand without bound", Mend: `refer to a shared rule with "rule:NAME"`}
 		}
 		if kind := nodeKind(key); kind != "" {
-			f.fail(rule.Line, fmt.Sprintf("rule name %.40q is %s to oslo.policy", key.Value, kind), "write each name as text in double quotes")
+			f.fail(rule, fmt.Sprintf("rule name %.40q is %s to oslo.policy", key.Value, kind), "write each name as text in double quotes")
 		} else if odd, ok := oddYAML(value, source.bangAt(entry[1])); ok {
 			f.addOdd(rule, odd)
 		} else {
@@ -139,7 +139,7 @@ func (f *File) addOdd(rule Rule, o odd) {
 	if o.taken == "@" {
 		cause += `, which oslo.policy takes for "allow everyone"`
 	}
-	f.fail(rule.Line, cause, cmp.Or(o.mend, `write it as text in double quotes: "!" allows nobody, "@" everyone`))
+	f.fail(rule, cause, cmp.Or(o.mend, `write it as text in double quotes: "!" allows nobody, "@" everyone`))
 	rule.Text = cmp.Or(o.taken, "!")
 	f.add(rule)
 }

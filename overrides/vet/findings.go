@@ -17,14 +17,16 @@ type findings struct {
 	unshown  int // warnings past the limit
 }
 
-func (f *findings) refuse(file string, line int, cause, mend string) {
+func (f *findings) addProblem(p input.Problem) {
 	if len(f.problems) < maxProblems {
-		f.problems = append(f.problems, input.Problem{File: file, Line: line, Cause: cause, Mend: mend})
+		f.problems = append(f.problems, p)
 	}
 }
 
-func (f *findings) refuseRule(file *oslo.File, rule oslo.Rule, cause, mend string) {
-	f.refuse(file.Name, rule.Line, fmt.Sprintf("rule %q: %s", rule.Name, cause), mend)
+func (f *findings) addWarning(p input.Problem) {
+	if !f.saturated() {
+		f.warnings = append(f.warnings, p)
+	}
 }
 
 // saturated counts a warning as unshown if there is no room for it. Callers
@@ -37,22 +39,33 @@ func (f *findings) saturated() bool {
 	return true
 }
 
-func (f *findings) warn(file string, line int, cause, mend string) {
-	if !f.saturated() {
-		f.warnings = append(f.warnings, input.Problem{File: file, Line: line, Cause: cause, Mend: mend})
-	}
+func (f *findings) refuse(file, cause, mend string) {
+	f.addProblem(input.Problem{File: file, Cause: cause, Mend: mend})
+}
+
+func (f *findings) warn(file, cause, mend string) {
+	f.addWarning(input.Problem{File: file, Cause: cause, Mend: mend})
+}
+
+func (f *findings) refuseRule(file *oslo.File, rule oslo.Rule, cause, mend string) {
+	f.addProblem(about(file, rule, cause, mend))
 }
 
 func (f *findings) warnRule(file *oslo.File, rule oslo.Rule, cause, mend string) {
-	f.warn(file.Name, rule.Line, fmt.Sprintf("rule %q: %s", rule.Name, cause), mend)
+	f.addWarning(about(file, rule, cause, mend))
+}
+
+func about(file *oslo.File, rule oslo.Rule, cause, mend string) input.Problem {
+	name := oslo.RuleError(rule.Name)
+	return input.Problem{File: file.Name, Line: rule.Line, Cause: name.Error() + ": " + cause, Mend: mend, Err: name}
 }
 
 func (f *findings) merge(other findings) {
 	for _, p := range other.problems {
-		f.refuse(p.File, p.Line, p.Cause, p.Mend)
+		f.addProblem(p)
 	}
 	for _, p := range other.warnings {
-		f.warn(p.File, p.Line, p.Cause, p.Mend)
+		f.addWarning(p)
 	}
 	f.unshown += other.unshown
 }

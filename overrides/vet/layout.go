@@ -42,12 +42,12 @@ func (c *checker) place(entries []archive.Entry) []*override {
 		other, clash := taken[o.path]
 		switch {
 		case len(name) > maxFileName:
-			c.refuse(entry.Path, 0, fmt.Sprintf("the name is longer than %d bytes", maxFileName), "shorten it")
+			c.refuse(entry.Path, fmt.Sprintf("the name is longer than %d bytes", maxFileName), "shorten it")
 		case clash:
-			c.refuse(entry.Path, 0, fmt.Sprintf("it and %q would both be staged as %q", other, o.path), "rename one of them")
+			c.refuse(entry.Path, fmt.Sprintf("it and %q would both be staged as %q", other, o.path), "rename one of them")
 			o.path += fmt.Sprint(len(overrides)) // so that its rules are checked too
 		case packaged && c.opts.Service == "":
-			c.refuse(entry.Path, 0, fmt.Sprintf("it would replace the packaged file %q", o.path), "rename it")
+			c.refuse(entry.Path, fmt.Sprintf("it would replace the packaged file %q", o.path), "rename it")
 		}
 		taken[o.path] = entry.Path
 		overrides = append(overrides, o)
@@ -91,9 +91,9 @@ func serviceOf(name string, services []horizon.Service) (horizon.Service, bool) 
 func (c *checker) skip(name string) {
 	switch strings.ToLower(path.Ext(name)) {
 	case ".j2", ".tmpl", ".tpl":
-		c.warn(name, 0, "skipped, as templates are not rendered", "put the finished YAML in its place")
+		c.warn(name, "skipped, as templates are not rendered", "put the finished YAML in its place")
 	default:
-		c.warn(name, 0, "skipped, as its name does not end in .yaml, .yml or .json", "")
+		c.warn(name, "skipped, as its name does not end in .yaml, .yml or .json", "")
 	}
 }
 
@@ -105,7 +105,7 @@ func (c *checker) refuseHomeless(name string, services []horizon.Service) {
 	slices.Sort(folders)
 	mend := "put it under one of " + strings.Join(folders, ", ")
 	if absent, ok := serviceOf(name, horizon.Known()); ok {
-		c.refuse(name, 0, fmt.Sprintf("this Horizon has no policies for %q", absent.Name), "install its plug-in or leave the folder out: the services here are "+strings.Join(folders, ", "))
+		c.refuse(name, fmt.Sprintf("this Horizon has no policies for %q", absent.Name), "install its plug-in or leave the folder out: the services here are "+strings.Join(folders, ", "))
 		return
 	}
 	for folder := range strings.SplitSeq(path.Dir(name), "/") {
@@ -114,5 +114,5 @@ func (c *checker) refuseHomeless(name string, services []horizon.Service) {
 			break
 		}
 	}
-	c.refuse(name, 0, "it is in no service's folder", mend)
+	c.refuse(name, "it is in no service's folder", mend)
 }

@@ -134,7 +134,7 @@ func (c *checker) refuseEmpty(name string) {
 	if c.opts.Service != "" {
 		cause, example = fmt.Sprintf("it holds no rule for %q", c.opts.Service), horizon.Named(c.opts.Service).Name
 	}
-	c.refuse(name, 0, cause, fmt.Sprintf(`put rules in a file such as %s/rules.yaml, or run "portcullis overrides clear" to have none`, example))
+	c.refuse(name, cause, fmt.Sprintf(`put rules in a file such as %s/rules.yaml, or run "portcullis overrides clear" to have none`, example))
 }
 
 // override is one policy file of the archive.
@@ -186,7 +186,7 @@ func (o *override) read(examine bool) {
 	}
 	o.unread, o.problems = false, o.file.Problems
 	if len(o.file.Rules) == 0 && len(o.problems) == 0 {
-		o.warn(o.entry.Path, 0, "skipped, as it holds no rule", "")
+		o.warn(o.entry.Path, "skipped, as it holds no rule", "")
 	}
 	for i, rule := range o.file.Rules {
 		expr, err := o.file.Rules[i].Parse()

@@ -8,7 +8,7 @@ func overridesGroup() *cmdline.Command {
 		Summary:  "Check and apply Horizon policy overrides",
 		Examples: []string{"portcullis overrides diff policy.zip", "portcullis overrides apply policy.zip"},
 		Subcommands: []*cmdline.Command{
-			// Looking before a change.
+			overridesCheckCommand(), overridesDiffCommand(), overridesCanCommand(),
 
 			overridesApplyCommand(), overridesClearCommand(), overridesStatusCommand(),
 		},

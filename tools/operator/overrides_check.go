@@ -1,0 +1,122 @@
+package operator
+
+import (
+	"errors"
+	"fmt"
+
+	"portcullis/overrides/archive"
+	"portcullis/overrides/horizon"
+	"portcullis/overrides/oslo"
+	"portcullis/overrides/review"
+	"portcullis/overrides/vet"
+	"portcullis/tools/cmdline"
+	"portcullis/unitstate"
+	"portcullis/unitstate/input"
+)
+
+// sceneFlags are the flags that overridesScene reads, followed by more.
+func sceneFlags(more ...cmdline.Flag) []cmdline.Flag {
+	return append([]cmdline.Flag{
+		{Name: "defaults", Value: "DIR", Usage: "Use this copy of Horizon's conf folder, and nothing on this machine"},
+		{Name: "allow-protected", Usage: "Accept overrides of admin_required and cloud_admin"},
+		cmdline.FormatFlag(),
+	}, more...)
+}
+
+// overridesScene returns the policies that the command line asks about.
+func overridesScene(c *cmdline.Call) (scene review.Scene, err error) {
+	target := overridesTarget(c)
+	if c.IsSet("defaults") {
+		var opts vet.Options
+		if target != unitstate.Horizon {
+			opts.Service = target
+		}
+		opts.Base, err = horizon.ReadFolder(c.String("defaults"))
+		scene = review.NewScene(opts, nil)
+	} else if m, openErr := c.Machine(); openErr != nil {
+		return scene, openErr
+	} else if scene, err = m.OverridesScene(target); errors.Is(err, horizon.ErrNotInstalled) {
+		err = fmt.Errorf("%w, or name a copy of its conf folder with --defaults DIR", err)
+	}
+	scene.AllowProtected = scene.AllowProtected || c.Bool("allow-protected")
+	return scene, err
+}
+
+// vetSource checks the ZIP or folder at source, and prints the warnings.
+func vetSource(c *cmdline.Call, source string, scene review.Scene) (vet.Result, error) {
+	defer c.Progress("checking " + source)()
+	data, err := archive.Load(source)
+	if err != nil {
+		return vet.Result{}, err
+	}
+	result, err := vet.Check(source, data, scene.Options)
+	for _, warning := range result.Warnings {
+		c.Warn("%v", warning)
+	}
+	return result, err
+}
+
+// checkReport is the output of "overrides check".
+type checkReport struct {
+	OK       bool         `json:"ok" yaml:"ok"`
+	Rules    int          `json:"rules" yaml:"rules"`
+	Files    []vet.Source `json:"files" yaml:"files"`
+	Problems []finding    `json:"problems" yaml:"problems"`
+	Warnings []finding    `json:"warnings" yaml:"warnings"`
+}
+
+type finding struct {
+	input.Problem `yaml:",inline"`
+	Rule          string `json:"rule,omitempty" yaml:"rule,omitempty"`
+}
+
+func findingsOf(problems []input.Problem) []finding {
+	findings := make([]finding, len(problems))
+	for i, p := range problems {
+		rule, _ := errors.AsType[oslo.RuleError](p)
+		findings[i] = finding{Problem: p, Rule: string(rule)}
+	}
+	return findings
+}
+
+func overridesCheckCommand() *cmdline.Command {
+	return &cmdline.Command{
+		Name: "check", Args: "ZIP|DIR", MinArgs: 1, MaxArgs: 1,
+		Summary: "Find every problem in policy overrides, changing nothing",
+		Details: `It makes the checks that apply and a charm make, against the installed Horizon,
+and exits 1 if they would refuse the overrides. It needs no root, and with
+--defaults no Horizon, so it can run in CI.`,
+		Examples: []string{"portcullis overrides check policy.zip", "portcullis overrides check ./policy --defaults ./horizon-conf --strict"},
+		Flags: sceneFlags(
+			targetFlag("Check this service's rules for its own /etc/SERVICE/policy.d"),
+			cmdline.Flag{Name: "strict", Usage: "Exit 1 for warnings too"},
+		),
+		Run: func(c *cmdline.Call) error {
+			scene, err := overridesScene(c)
+			if err != nil {
+				return err
+			}
+			result, refusal := vetSource(c, c.Args[0], scene)
+			var problems input.Problems
+			problems.Add(refusal)
+			if refusal == nil && c.Bool("strict") && len(result.Warnings) > 0 {
+				refusal = fmt.Errorf("%q has warnings; mend them, or leave out --strict", c.Args[0])
+			}
+			report := checkReport{
+				OK: refusal == nil, Rules: result.Rules, Files: append([]vet.Source{}, result.Sources...),
+				Problems: findingsOf(problems), Warnings: findingsOf(result.Warnings),
+			}
+			return errors.Join(refusal, cmdline.Print(c, report, func(p *cmdline.Page) {
+				if !report.OK {
+					return
+				}
+				p.Table("File", "Service", "Rules", "Staged as")
+				for _, file := range report.Files {
+					p.Row(file.Entry, file.Service, fmt.Sprint(file.Rules), file.Staged)
+				}
+				p.Gap()
+				p.Linef("%s %s", p.Paint(cmdline.Green, "ok:"), tally(report.Rules, len(report.Files)))
+			}))
+		},
+	}
+}
