@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
+	"regexp"
 	"strings"
 	"testing"
 )
@@ -179,5 +180,30 @@ func TestEveryAllowedCharacterChangesCaseAsInPython(t *testing.T) {
 	want := jinja2(t, []templates{set})[0]
 	if got, err := set.render(nil); err != nil || got != want.Output {
 		t.Errorf("the outputs differ (errors: %v, %s)", err, want.Error)
+	}
+}
+
+// The manual may promise only what TestSameAsJinja2 proves.
+func TestEveryDocumentedNameIsCompared(t *testing.T) {
+	t.Parallel()
+	manual, err := os.ReadFile("../../docs/reference/templates.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	compared := fmt.Sprint(sameCases(t))
+	for row, before := range map[string]string{
+		"filters": `\|`, "tests": "is ", "functions": "[ =]", "`loop.`": `loop\.`,
+		"string methods": `\.`, "list methods": `\.`, "dict methods": `\.`,
+	} {
+		_, cell, found := strings.Cut(string(manual), "\n| "+row+" | ")
+		if !found {
+			t.Fatalf("the manual has no row %s", row)
+		}
+		cell, _, _ = strings.Cut(cell, " |\n")
+		for name := range strings.SplitSeq(cell, ", ") {
+			if name = strings.Trim(name, "`()"); !regexp.MustCompile(before + name + `\b`).MatchString(compared) {
+				t.Errorf("%s: testdata/same.txt does not use %q", row, name)
+			}
+		}
 	}
 }

@@ -111,16 +111,16 @@ func (p *jsonPrinter) json(v Value) {
 	}
 }
 
-func (p *jsonPrinter) jsonList(opening string, items []Value, print func(Value), closing string) {
+func (p *jsonPrinter) jsonList(opening string, items []Value, printItem func(Value), closing string) {
 	if p.newline == "" || len(items) == 0 {
-		p.list(opening, items, print, closing)
+		p.list(opening, items, printItem, closing)
 		return
 	}
 	outer := p.newline
 	p.newline += p.indent
 	for _, item := range items {
 		p.print(opening, p.newline)
-		print(item)
+		printItem(item)
 		opening = ","
 	}
 	p.newline = outer

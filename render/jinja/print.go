@@ -76,13 +76,13 @@ func (p *printer) value(v Value) {
 	}
 }
 
-func (p *printer) list(opening string, items []Value, print func(Value), closing string) {
+func (p *printer) list(opening string, items []Value, printItem func(Value), closing string) {
 	p.print(opening)
 	for i, item := range items {
 		if i > 0 {
 			p.print(", ")
 		}
-		print(item)
+		printItem(item)
 	}
 	p.print(closing)
 }

@@ -2,7 +2,10 @@ package jinja
 
 import (
 	"flag"
+	"maps"
 	"math/rand/v2"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -20,18 +23,19 @@ func TestRandomTemplatesNeverDifferSilently(t *testing.T) {
 		"expressions": func(g *generator) templates { return templates{"main": "{{ " + g.expression(1+g.IntN(3)) + " }}"} },
 		"formats":     func(g *generator) templates { return templates{"main": "{{ " + g.format() + " }}"} },
 		"statements":  (*generator).templates,
+		"mutations":   mutator(sameCases(t)),
 		"tokens":      (*generator).soup,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			g, vars, wanted := newGenerator(*randomSeed), testVars(t), *randomCases
-			if name == "statements" {
+			if name == "statements" || name == "mutations" {
 				wanted /= 5 // Jinja2 takes that much longer over one
 			}
 			var cases []templates
 			var outputs []string
 			for tries := 0; len(cases) < wanted; tries++ {
-				if tries > 20*wanted {
+				if tries > 100*wanted {
 					t.Fatalf("only %d of %d templates render", len(cases), tries)
 				}
 				set := generate(g)
@@ -91,11 +95,8 @@ func (g *generator) expression(depth int) string {
 		return g.atom()
 	}
 	operand := func() string {
-		if e := g.expression(depth - 1); g.IntN(2) == 0 {
-			return e
-		} else {
-			return "(" + e + ")"
-		}
+		e := g.expression(depth - 1)
+		return g.pick(e, "("+e+")")
 	}
 	arguments := func(names string) string {
 		args := g.repeat(2, ", ", g.atom)
@@ -184,4 +185,25 @@ func (g *generator) soup() templates {
 	return templates{"main": g.repeat(3, "", func() string {
 		return fill(g.pick("{{@}}", "{{ 1@}}", "{{ 1@}}", "{{ '@' }}", "{{ n@ }}", "{#@#}", "@", "{% if 1@%} {%@endif %}", "{% raw@%}@{% endraw@%}", " \x1c{{- 1 -}}\u2003 "), inner)
 	}) + fill(g.pick("{{@}}", "{{ 1@}}", "{{ '@' }}"), inner)}
+}
+
+// mutator makes near misses of sound templates: it drops, adds or replaces a
+// word, a mark or a whole tag.
+func mutator(sound []templates) func(*generator) templates {
+	splitters := []*regexp.Regexp{
+		regexp.MustCompile(`(?s)'[^']*'|\w+|\s+|\{[{%]|[%}]\}|.`),
+		regexp.MustCompile(`(?s)\{[{%].*?[%}]\}|[^{]+|.`),
+	}
+	return func(g *generator) templates {
+		set := maps.Clone(sound[g.IntN(len(sound))])
+		name, splitter := g.pick(slices.Sorted(maps.Keys(set))...), splitters[g.IntN(2)]
+		pieces := splitter.FindAllString(set[name], -1)
+		spares := slices.Concat(pieces, splitter.FindAllString(sound[g.IntN(len(sound))]["main"], -1))
+		for range 1 + g.IntN(2) {
+			at, spare := g.IntN(len(pieces)), g.pick(spares...)
+			pieces[at] = g.pick("", spare, spare, spare+pieces[at])
+		}
+		set[name] = strings.Join(pieces, "")
+		return set
+	}
 }

@@ -21,7 +21,6 @@ services:
     check: [apache2ctl, configtest]
     on-change: reload
     url: http://127.0.0.1:{{ port }}/auth/login/
-    timeout: 90s
 
 overrides:
   option: use-policyd-override
