@@ -102,7 +102,9 @@ func (m *Machine) readPolicy(ctx context.Context, state *unitstate.State, files 
 	if p.DenyOut && len(p.Names()) > 0 && !slices.ContainsFunc(p.Rules, allowsLookups) {
 		m.Warn("the policy denies outbound traffic by default and allows no DNS, so its names will stop resolving; allow port 53 to your resolvers")
 	}
-	return p, m.checkFirewall(ctx, state, p)
+	loaded := *state
+	loaded.Firewall.Policy.Spaces = p.Spaces()
+	return p, m.checkFirewall(ctx, &loaded, p)
 }
 
 func allowsLookups(rule policy.Rule) bool {
@@ -147,13 +149,20 @@ func (m *Machine) PlanLoad(ctx context.Context, files []string, host string) (Fi
 
 // PlanFirewall returns how what is enforced differs from the stored state. With
 // the firewall off, that is the whole policy and every range of the units.
-func (m *Machine) PlanFirewall(_ context.Context) (FirewallPlan, error) {
+func (m *Machine) PlanFirewall(ctx context.Context) (FirewallPlan, error) {
 	state, err := m.Store.Load()
 	if err != nil {
 		return FirewallPlan{}, err
 	}
 	none := &policy.Policy{}
 	plan := FirewallPlan{Enabled: state.Firewall.Enabled(), Difference: policy.Diff(none, none), Actions: []string{}}
+	if plan.Enabled {
+		changes, err := m.firewallChanges(ctx, state)
+		for _, change := range changes {
+			plan.Actions = append(plan.Actions, change.String())
+		}
+		return plan, err
+	}
 	in, err := m.FirewallInput(state)
 	if err != nil {
 		return FirewallPlan{}, err

@@ -169,8 +169,12 @@ func (g *group) add(remotes []*AddressSet, ports []PortRange) {
 	}
 }
 
-// maxBoxes is the most boxes that one set of addresses may become. Past it, the set gets a match of its own.
-const maxBoxes = 256
+const (
+	// maxBoxes is the most boxes that one set of addresses may become. Past it, the set gets a match of its own.
+	maxBoxes = 256
+	// boxesPerSet bounds a set of boxes, as the kernel takes quadratic time to fill one.
+	boxesPerSet = 4096
+)
 
 func (g *group) matches() []Match {
 	var matches []Match
@@ -219,9 +223,11 @@ func (g *group) matches() []Match {
 		for _, port := range layer {
 			boxes = appendBoxes(boxes, byPorts[port], port)
 		}
-		match := g.common
-		match.Boxes = newBoxSet(boxes)
-		matches = append(matches, match)
+		for part := range slices.Chunk(boxes, boxesPerSet) {
+			match := g.common
+			match.Boxes = newBoxSet(part)
+			matches = append(matches, match)
+		}
 	}
 	return matches
 }

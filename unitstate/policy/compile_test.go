@@ -46,15 +46,26 @@ func cross(i int, rule *policy.Rule) {
 func TestTheSetsAreNoLargerThanThePolicy(t *testing.T) {
 	t.Parallel()
 	const rules, addresses = 1000, 50_000
-	mostMatches := map[string]int{"a port each": 1, "no ports": 1, "one list": 1, "nested ranges": rules, "crossing boxes": 2}
+	mostMatches := map[string]int{"a port each": 13, "no ports": 1, "one list": 1, "nested ranges": rules, "crossing boxes": 2}
 	for name, p := range shapes(rules, addresses) {
-		matches := allMatches(policy.Compile(p, policy.Bindings{}))
+		sets := policy.Compile(p, policy.Bindings{})
+		matches := allMatches(sets)
 		elements := 0
 		for _, match := range matches {
 			if match.Boxes != nil {
 				elements += len(match.Boxes.Boxes)
 			} else {
 				elements += len(match.Remote.Ranges) + len(match.Ports)
+			}
+		}
+		for _, i := range []int{0, 4095, 4096, addresses - 1} {
+			rule := p.Rules[i/(addresses/rules)]
+			probe := policy.Packet{Direction: policy.In, Remote: scattered(i, 1)[0].Addr(), Protocol: policy.TCP, Port: 1}
+			if rule.Ports != nil {
+				probe.Port = rule.Ports[0].From
+			}
+			if got := enforced(sets, policy.UnitSets{}, probe); got != "deny" {
+				t.Errorf("%s: %+v is %s", name, probe, got)
 			}
 		}
 		if elements > addresses+rules || len(matches) > mostMatches[name] {

@@ -86,7 +86,7 @@ func enforced(sets *policy.Sets, units policy.UnitSets, packet policy.Packet) ou
 				(m.Remote == nil || inRanges(m.Remote.Ranges, packet.Remote)) &&
 				(m.Local == nil || inRanges(m.Local.Ranges, packet.Local)) &&
 				(m.Ports == nil || inPorts(m.Ports, packet.Port)) &&
-				(m.Boxes == nil || inBoxes(m.Boxes.Boxes, packet))
+				(m.Boxes == nil || m.Boxes.Span().Contains(packet.Port) && inBoxes(m.Boxes.Boxes, packet))
 		})
 	}
 	exposed := map[policy.Family]policy.Exposed{policy.IPv4: units.IPv4, policy.IPv6: units.IPv6}[family]

@@ -63,6 +63,11 @@ type BoxSet struct {
 	Boxes []Box  // sorted by port, then address
 }
 
+// Span returns a range that holds every port of the set. Testing it first spares most packets the lookup.
+func (s *BoxSet) Span() PortRange {
+	return PortRange{s.Boxes[0].Ports.From, s.Boxes[len(s.Boxes)-1].Ports.To}
+}
+
 // Box is every pair of an address and a port from two ranges.
 type Box struct {
 	Addresses netipx.IPRange

@@ -1,0 +1,88 @@
+//go:build integration
+
+package integration_test
+
+import (
+	"fmt"
+	"strings"
+	"syscall"
+	"testing"
+
+	"portcullis/integration/lab"
+)
+
+func TestPolicyNamesFollowARealResolverOnTheWire(t *testing.T) {
+	t.Parallel()
+	network := lab.New(t)
+	host := network.Host(lab.Options{})
+	network.Client.Serve("443/tcp")
+	const first, first6, second, denied = "192.0.2.1", "2001:db8::1", "192.0.2.2", "198.51.100.1"
+
+	host.WriteFile("/run/names", "", 0o644)
+	resolver := host.Start("dnsmasq", "--keep-in-foreground", "--conf-file=/dev/null", "--no-resolv", "--no-hosts", "--local=/test/",
+		"--listen-address=127.0.0.1", "--bind-interfaces", "--user=root", "--addn-hosts=/run/names")
+	resolveTo := func(addresses ...string) {
+		host.WriteFile("/run/names", strings.Join(addresses, " mirror.test\n")+" mirror.test\n", 0o644)
+		lab.Eventually(t, func() error { return host.TrySh("ss -Hlun | grep -q 127.0.0.1:53").Err() })
+		resolver.Signal(syscall.SIGHUP)
+		lab.Eventually(t, func() error { return host.TrySh("getent ahostsv4 mirror.test | grep -qw " + addresses[0]).Err() })
+	}
+	expect := func(want map[string]lab.Result) {
+		t.Helper()
+		for address, result := range want {
+			if got := host.Outbound(address, "443/tcp"); got != result {
+				t.Errorf("to %s: got %v, want %v", address, got, result)
+			}
+		}
+	}
+
+	resolveTo(first, first6)
+	host.WriteFile("/root/policy.yaml", `
+default-out: deny
+rules:
+  - {action: allow, direction: out, destination: mirror.test, port: 443}
+  - {action: deny, direction: out, destination: 198.51.100.0/24}
+`, 0o600)
+	host.Sh("portcullis firewall enable --backend nftables && portcullis firewall load /root/policy.yaml")
+	expect(map[string]lab.Result{first: lab.Open, first6: lab.Open, second: lab.Drop})
+
+	resolveTo(second, denied)
+	host.Run("portcullis", "sync")
+	expect(map[string]lab.Result{first: lab.Drop, first6: lab.Drop, second: lab.Open, denied: lab.Drop})
+
+	resolver.Signal(syscall.SIGKILL)
+	resolver.Wait()
+	if out := host.Try("portcullis", "sync"); out.Err() != nil || !strings.Contains(out.String(), "keep its last addresses") {
+		t.Errorf("sync with no resolver: %s", out)
+	}
+	expect(map[string]lab.Result{second: lab.Open})
+}
+
+func TestPolicyBlocklistAndPlanOnTheWire(t *testing.T) {
+	t.Parallel()
+	host := lab.NewHost(t, lab.Options{})
+	host.Serve("443/tcp")
+	host.Put(lab.Checkout(t, "docs/examples/firewall"), "/root/firewall")
+	var list strings.Builder
+	for i := range 100_000 {
+		fmt.Fprintf(&list, "11.%d.%d.%d\n", i>>15, i>>7&255, i&127*2)
+	}
+	host.WriteFile("/root/firewall/blocklist.txt", host.ReadFile("/root/firewall/blocklist.txt")+list.String(), 0o600)
+	host.Sh("cd /root/firewall && portcullis firewall enable --backend nftables && portcullis firewall load host.yaml blocklist.yaml")
+	want := map[string]lab.Result{
+		"11.0.0.2 443/tcp": lab.Drop, "11.3.13.62 443/tcp": lab.Drop, "11.3.13.61 443/tcp": lab.Open,
+		"203.0.113.8 443/tcp": lab.Drop, "203.0.113.7 443/tcp": lab.Open, "2001:db8:bad::1 443/tcp": lab.Drop,
+	}
+	host.Expect(want)
+	if plan := host.Run("portcullis", "firewall", "plan"); !strings.HasPrefix(plan, "nothing would change") {
+		t.Errorf("with all in force, the plan is %q", plan)
+	}
+
+	host.Run("nft", "delete", "table", "inet", "portcullis")
+	if plan := host.Run("portcullis", "firewall", "plan"); !strings.Contains(plan, "~ table inet portcullis") {
+		t.Errorf("with the table gone, the plan is %q", plan)
+	}
+	host.Expect(map[string]lab.Result{"11.0.0.2 443/tcp": lab.Open}) // so the plan changed nothing
+	host.Sh("rm -r /root/firewall && portcullis sync")
+	host.Expect(want)
+}
