@@ -1,6 +1,7 @@
 package hooks
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -38,7 +39,8 @@ func (m *Machine) backend(name string) (firewall.Backend, error) {
 
 // firewallPlan returns what state asks for. It reads the policy only when asked to.
 func (m *Machine) firewallPlan(state *unitstate.State, sshPorts []uint16) firewall.Plan {
-	plan := firewall.Plan{
+	return firewall.Plan{
+		Mark:     markOf(state),
 		Units:    policy.CompileUnits(state.FirewallUnits(sshPorts)),
 		PolicyID: state.PolicyID(),
 		Policy: sync.OnceValues(func() (firewall.Policy, error) {
@@ -46,12 +48,14 @@ func (m *Machine) firewallPlan(state *unitstate.State, sshPorts []uint16) firewa
 			return firewall.Policy{Written: p, Bindings: state.Bindings()}, err
 		}),
 	}
-	if state.Firewall.Backend == firewall.UFW {
-		if plan.Mark = state.Firewall.Mark; plan.Mark == 0 {
-			plan.Mark = ufw.DefaultMark
-		}
+}
+
+// markOf returns the bit that is set on allowed packets, or 0 if none is.
+func markOf(state *unitstate.State) uint32 {
+	if state.Firewall.Backend != firewall.UFW {
+		return 0
 	}
-	return plan
+	return cmp.Or(state.Firewall.Mark, ufw.DefaultMark)
 }
 
 // footprint is what converging the firewall has done to the machine. It is

@@ -9,6 +9,7 @@ package firewall
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"portcullis/unitstate/policy"
 )
@@ -55,6 +56,13 @@ type Policy struct {
 	Links map[string][]Link
 }
 
+// Allows returns a policy without its denies, so that a long blocklist is not compiled for nothing.
+func Allows(p *policy.Policy) *policy.Policy {
+	allows := *p
+	allows.Rules = slices.DeleteFunc(slices.Clone(p.Rules), func(r policy.Rule) bool { return r.Action != policy.Allow })
+	return &allows
+}
+
 // Link is a way into or out of the host for forwarded packets.
 type Link struct {
 	// Interfaces lists the link's interfaces or, with Others, all that are not its own.
@@ -69,9 +77,9 @@ type Link struct {
 // Change is one way in which the machine differs, or differed, from a plan.
 type Change struct {
 	// Object is what differs, such as "table inet portcullis" or a file's path.
-	Object string
+	Object string `json:"object" yaml:"object"`
 	// Action brings it into line, such as "create" or "add 80 to set guarded_tcp".
-	Action string
+	Action string `json:"action" yaml:"action"`
 }
 
 func (c Change) String() string { return c.Object + ": " + c.Action }

@@ -11,6 +11,7 @@ func firewallGroup() *cmdline.Command {
 		Subcommands: []*cmdline.Command{
 			firewallEnableCommand(),
 			firewallDisableCommand(),
+			firewallStatusCommand(),
 			firewallLoadCommand(),
 			firewallPlanCommand(),
 			firewallExplainCommand(),

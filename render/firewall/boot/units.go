@@ -175,7 +175,10 @@ func quoteProgram(program string) string {
 }
 
 // Gap is a reason why the firewall would not come back at boot, and its mend.
-type Gap struct{ Cause, Mend string }
+type Gap struct {
+	Cause string `json:"cause" yaml:"cause"`
+	Mend  string `json:"mend" yaml:"mend"`
+}
 
 // FindGap returns what the host lacks that Install cannot provide, or nil.
 func FindGap(root disk.Root) *Gap {

@@ -155,9 +155,7 @@ type allows struct {
 }
 
 func translate(p firewall.Policy) (*allows, error) {
-	allowing := *p.Written // so that a long blocklist is not compiled for nothing
-	allowing.Rules = slices.DeleteFunc(slices.Clone(allowing.Rules), func(r policy.Rule) bool { return r.Action != policy.Allow })
-	sets := policy.Compile(&allowing, p.Bindings)
+	sets := policy.Compile(firewall.Allows(p.Written), p.Bindings)
 	a := &allows{rules: map[way][]rule{}}
 	for _, direction := range []policy.Direction{policy.In, policy.Out, policy.Forward} {
 		for _, m := range sets.Chain(direction).Allow {

@@ -80,8 +80,9 @@ type Set struct {
 	Name    string
 	Flags   uint32 // NFT_SET_*
 	KeyType uint32
-	// Fields holds the length in bytes of each part of the key. A set read from
-	// the kernel has them only if it holds ranges of a concatenation.
+	// KeyLength is in bytes. Adding a set works it out from Fields.
+	KeyLength int
+	// Fields holds the length in bytes of each part of the key. Reading a set leaves it out.
 	Fields []int
 	// Count is the number of values or ranges. It is -1 on kernels that do not tell.
 	Count int
@@ -199,13 +200,11 @@ func (c *Conn) Sets(table Table) ([]Set, error) {
 	sets := make([]Set, len(replies))
 	for i, r := range replies {
 		sets[i] = Set{
-			Name:    r.Text(unix.NFTA_SET_NAME),
-			Flags:   uint32(r.Number(unix.NFTA_SET_FLAGS)),
-			KeyType: uint32(r.Number(unix.NFTA_SET_KEY_TYPE)),
-			Count:   -1,
-		}
-		for _, field := range r.Get(unix.NFTA_SET_DESC).Get(setDescConcat).All {
-			sets[i].Fields = append(sets[i].Fields, int(field.Number(setFieldLength)))
+			Name:      r.Text(unix.NFTA_SET_NAME),
+			Flags:     uint32(r.Number(unix.NFTA_SET_FLAGS)),
+			KeyType:   uint32(r.Number(unix.NFTA_SET_KEY_TYPE)),
+			KeyLength: int(r.Number(unix.NFTA_SET_KEY_LEN)),
+			Count:     -1,
 		}
 		if r.Get(setCount) != nil {
 			sets[i].Count = int(r.Number(setCount))

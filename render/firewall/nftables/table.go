@@ -128,5 +128,20 @@ func meaning(rule kernel.Rule) []instruction {
 			add([2]string{})
 		}
 	}
-	return all
+	return splitPair(all)
+}
+
+// splitPair undoes an economy that nft may make: testing for one IPv4 source and
+// one destination in a single load.
+func splitPair(all []instruction) []instruction {
+	load := func(offset, length uint64) instruction {
+		return instruction{name: "payload", numbers: [4]uint64{register, unix.NFT_PAYLOAD_NETWORK_HEADER, offset, length}}
+	}
+	i := slices.Index(all, load(12, 8))
+	if i < 0 || i+1 == len(all) || len(all[i+1].data[0]) != 8 || all[i+1].numbers[1] != unix.NFT_CMP_EQ {
+		return all
+	}
+	from, to := all[i+1], all[i+1]
+	from.data[0], to.data[0] = from.data[0][:4], to.data[0][4:]
+	return slices.Replace(all, i, i+2, load(12, 4), from, load(16, 4), to)
 }

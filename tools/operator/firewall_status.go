@@ -1,0 +1,86 @@
+package operator
+
+import (
+	"cmp"
+	"fmt"
+
+	"portcullis/hooks"
+	"portcullis/tools/cmdline"
+)
+
+func firewallStatusCommand() *cmdline.Command {
+	return &cmdline.Command{
+		Name:    "status",
+		Summary: "Show what the kernel enforces, and what stands in its way",
+		Details: `It reads the kernel and shows packet counters, drift from the stored state,
+rules of others' that stop what we allow, and public listeners that are left
+to the host's own firewall. It changes nothing, and exits 0 whatever it finds.`,
+		Examples: []string{"portcullis firewall status", "portcullis firewall status --format json"},
+		Flags:    []cmdline.Flag{cmdline.FormatFlag()},
+		Run: cmdline.OnMachine(func(c *cmdline.Call, m *hooks.Machine) error {
+			status, err := m.FirewallStatus(c.Context)
+			if err != nil {
+				return err
+			}
+			return cmdline.Print(c, status, func(p *cmdline.Page) {
+				printFirewallHealth(p, status, m.Store.Dir())
+				printFirewallFindings(p, status)
+			})
+		}),
+	}
+}
+
+func printFirewallHealth(p *cmdline.Page, status hooks.FirewallStatus, stateDir string) {
+	switch {
+	case !status.Enabled:
+		p.Linef("The firewall is off in %s; turn it on with: portcullis firewall enable", stateDir)
+	case status.InSync:
+		p.Linef("The firewall is on, with the %s backend, and %s.", status.Backend, p.Paint(cmdline.Green, "in force"))
+	default:
+		p.Linef("The firewall is on, with the %s backend, but %s.", status.Backend, p.Paint(cmdline.Red, "not wholly in force"))
+	}
+	if status.Pending != "" {
+		p.Linef("Waiting: %s.", status.Pending)
+	}
+	for _, problem := range status.Problems {
+		p.Linef("Problem: %s", problem)
+	}
+	if gap := status.BootGap; gap != nil {
+		p.Linef("At boot: %s; %s.", gap.Cause, gap.Mend)
+	}
+	if len(status.Drift) > 0 {
+		p.Table("Drift in", `What "portcullis sync" would do`)
+		for _, change := range status.Drift {
+			p.Row(change.Object, change.Action)
+		}
+	}
+}
+
+func printFirewallFindings(p *cmdline.Page, status hooks.FirewallStatus) {
+	if len(status.Counters) > 0 {
+		p.Table("Direction", "Verdict", "Packets", "Bytes")
+		for _, counter := range status.Counters {
+			p.Row(string(counter.Direction), counter.Verdict, fmt.Sprint(counter.Packets), fmt.Sprint(counter.Bytes))
+		}
+	}
+	if len(status.Overrides) > 0 {
+		p.Table("Our allow", "For example", "Is overridden by")
+		for _, override := range status.Overrides {
+			p.Row(override.Rule, override.Packet, override.By.String())
+			p.Colour(2, cmdline.Yellow)
+		}
+	}
+	if len(status.Unmanaged) > 0 {
+		p.Table("Unmanaged listener", "Address", "Process", "Host's firewall")
+		for _, l := range status.Unmanaged {
+			reach := "may let anyone in"
+			if l.ShutBy != nil {
+				reach = "shuts it: " + l.ShutBy.String()
+			}
+			p.Row(fmt.Sprintf("%d/%s", l.Port, l.Protocol), l.Address.String(), cmp.Or(l.Process, "-"), reach)
+			if l.ShutBy == nil && !l.SSH {
+				p.Colour(3, cmdline.Yellow)
+			}
+		}
+	}
+}
