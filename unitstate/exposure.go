@@ -28,7 +28,7 @@ func (s *State) Expose(name string, endpoints, spaces, cidrs []string) ([]string
 	}
 	entry, err := expose.NewEntry(spaces, cidrs)
 	if err != nil {
-		return nil, input.Hinted(err, "write an address with its prefix length, such as 10.0.0.0/24 or 10.0.0.1/32")
+		return nil, input.Hinted(err, expose.CIDRHint)
 	}
 	if len(endpoints) == 0 {
 		endpoints = []string{expose.AllEndpoints}
@@ -45,6 +45,15 @@ func (s *State) Expose(name string, endpoints, spaces, cidrs []string) ([]string
 		warnings = append(warnings, s.reachWarnings(name, endpoint)...)
 	}
 	return warnings, nil
+}
+
+// RemoveSpace removes a space, unless the firewall policy trusts it: that may
+// be all that lets its operators in.
+func (s *State) RemoveSpace(name string) error {
+	if slices.Contains(s.Firewall.Policy.Spaces, name) {
+		return fmt.Errorf("the firewall policy trusts space %q; load a policy without it first", name)
+	}
+	return s.Spaces.Remove(name)
 }
 
 // EmptySpaceWarnings names every exposure to a space that is empty or gone.

@@ -18,6 +18,9 @@ const (
 	maxName = 200
 )
 
+// NameRule says in words what ValidApplication takes.
+const NameRule = "use lower-case letters, digits and dashes, with a letter first and one in every part between dashes"
+
 // ValidApplication reports whether Juju would take name for an application:
 // it starts with a letter, and each part between dashes holds one.
 func ValidApplication(name string) bool {
@@ -124,3 +127,6 @@ func (c Charm) CheckEndpoints(names []string) error {
 	}
 	return nil
 }
+
+// IsLeader reports whether the unit leads its application.
+func (s *State) IsLeader(unit string) bool { return s.Leader(ApplicationOf(unit)) == unit }

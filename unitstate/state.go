@@ -90,6 +90,10 @@ type Unit struct {
 	Pending []string `json:"pending,omitempty"`
 	// Failure is the hook that failed and has not succeeded since, if any.
 	Failure *Failure `json:"failure,omitempty"`
+	// JujuContext is the real Juju hook in which an adopted unit's ports were
+	// last listed. Later calls in that hook build on what is stored, since
+	// Juju 2.9 does not list a hook's own changes.
+	JujuContext string `json:"juju-context,omitempty"`
 	// Settled is what the unit's files are rendered from. It follows the
 	// application only when a pending hook succeeds, so a change that the charm
 	// fails on never reaches the machine. It is nil until the first one does.

@@ -77,6 +77,23 @@ func (s *Store) Load() (*State, error) {
 	return state, err
 }
 
+// Stamp is a cheap way to see that somebody has committed: two are equal only
+// if nobody has in between.
+type Stamp struct{ head [stampSize]byte }
+
+// stampSize reaches past the checksum at the start of the state file.
+const stampSize = 128
+
+// Stamp returns the stamp of the committed state.
+func (s *Store) Stamp() Stamp {
+	var stamp Stamp
+	if f, err := os.Open(filepath.Join(s.dir, stateFile)); err == nil {
+		_, _ = f.Read(stamp.head[:]) // Load reports what is wrong with the file
+		_ = f.Close()
+	}
+	return stamp
+}
+
 func (s *Store) load() (*State, []byte, error) {
 	path := filepath.Join(s.dir, stateFile)
 	file, err := s.read(path)

@@ -1,6 +1,7 @@
 package disk
 
 import (
+	"os"
 	"path"
 	"slices"
 	"strings"
@@ -17,4 +18,10 @@ func WithoutRevision(program string) string {
 		}
 	}
 	return program
+}
+
+// Program returns the path of this program, in a form that may be stored.
+func Program() (string, error) {
+	program, err := os.Executable()
+	return WithoutRevision(program), err
 }

@@ -124,19 +124,27 @@ func EnsureSymlink(target, path string) error {
 // It is longer than a date or a Unix time, which end people's own backups.
 const leftoverDigits = 15
 
-// RemoveLeftovers deletes the temporary files that killed writes to path left
-// beside it. The caller must hold the lock under which path is written.
-func RemoveLeftovers(path string) error {
+// Leftovers returns the temporary files of writes to path that were killed, or
+// are under way.
+func Leftovers(path string) []string {
 	dir := filepath.Dir(path)
-	entries, err := os.ReadDir(dir)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
+	entries, _ := os.ReadDir(dir) // what cannot be listed cannot be removed either
+	var found []string
 	for _, entry := range entries {
 		number, ok := strings.CutPrefix(entry.Name(), "."+filepath.Base(path))
 		if ok && len(number) >= leftoverDigits && strings.Trim(number, "0123456789") == "" {
-			err = errors.Join(err, Remove(filepath.Join(dir, entry.Name())))
+			found = append(found, filepath.Join(dir, entry.Name()))
 		}
+	}
+	return found
+}
+
+// RemoveLeftovers deletes the Leftovers of path. The caller must hold the lock
+// under which path is written.
+func RemoveLeftovers(path string) error {
+	var err error
+	for _, leftover := range Leftovers(path) {
+		err = errors.Join(err, Remove(leftover))
 	}
 	return err
 }

@@ -60,6 +60,15 @@ func (ps Problems) Err() error {
 	return ps
 }
 
+// Unwrap lets errors.Is and errors.As see what lies beneath each problem.
+func (ps Problems) Unwrap() []error {
+	errs := make([]error, len(ps))
+	for i, p := range ps {
+		errs[i] = p
+	}
+	return errs
+}
+
 // Error gives a lone problem as it is, and several on a line each under a count.
 func (ps Problems) Error() string {
 	if len(ps) == 1 {

@@ -23,11 +23,18 @@ func ReadFile(path string, limit int64) ([]byte, error) {
 		return nil, Unreadable(path, err)
 	}
 	defer f.Close()
+	return Read(path, f, limit)
+}
+
+// Read is ReadFile for a stream, which messages call path.
+func Read(path string, r io.Reader, limit int64) ([]byte, error) {
 	var buf bytes.Buffer
-	if info, err := f.Stat(); err == nil {
-		buf.Grow(int(min(info.Size(), limit)) + bytes.MinRead)
+	if f, ok := r.(*os.File); ok {
+		if info, err := f.Stat(); err == nil {
+			buf.Grow(int(min(info.Size(), limit)) + bytes.MinRead)
+		}
 	}
-	if _, err := buf.ReadFrom(io.LimitReader(f, limit+1)); err != nil {
+	if _, err := buf.ReadFrom(io.LimitReader(r, limit+1)); err != nil {
 		return nil, Unreadable(path, err)
 	}
 	if int64(buf.Len()) > limit {

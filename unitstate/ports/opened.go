@@ -92,3 +92,8 @@ func (o *Opened) Drop(endpoint string) []Range {
 	}
 	return dropped
 }
+
+// Equal reports whether the entries are the same range on the same endpoints.
+func (e Entry) Equal(o Entry) bool {
+	return e.Range == o.Range && slices.Equal(e.Endpoints, o.Endpoints)
+}

@@ -1,0 +1,150 @@
+// Package charm reads a charm from a folder or a .charm file, and unpacks it.
+package charm
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"portcullis/render/manifest"
+	"portcullis/unitstate"
+	"portcullis/unitstate/input"
+)
+
+// Charm is a charm that has been read and found sound. Close it when done.
+type Charm struct {
+	// Charm has no Digest until Unpack returns one.
+	unitstate.Charm
+	// Warnings are about what will not work as its author may expect.
+	Warnings []string
+
+	path    string // as the user typed it
+	entries []entry
+	archive io.Closer // nil for a folder
+}
+
+// IsStoreName reports whether name is a charm in a store rather than a path.
+func IsStoreName(name string) bool {
+	return strings.HasPrefix(name, "cs:") || strings.HasPrefix(name, "ch:")
+}
+
+// Open reads the charm at path. It reports all that is wrong at once.
+func Open(path string) (*Charm, error) {
+	info, err := os.Stat(path)
+	if errors.Is(err, fs.ErrNotExist) && (IsStoreName(path) || !strings.ContainsAny(path, "./")) {
+		return nil, input.Problem{Cause: fmt.Sprintf("charm %q is not a path here, and store charms are never fetched", path),
+			Mend: `get it with "juju download", and give the path of the .charm file`}
+	}
+	if err != nil {
+		return nil, input.Unreadable(path, err)
+	}
+	c := &Charm{path: path}
+	if c.Source, err = filepath.Abs(path); err != nil {
+		return nil, err
+	}
+	if info.IsDir() {
+		c.entries, err = listFolder(path)
+	} else {
+		c.entries, c.archive, err = listArchive(path)
+	}
+	if err == nil {
+		err = c.read()
+	}
+	if err != nil {
+		c.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+// Close releases the .charm file, if that is what was opened.
+func (c *Charm) Close() {
+	if c.archive != nil {
+		_ = c.archive.Close() // it was only read
+	}
+}
+
+func (c *Charm) read() error {
+	if err := checkEntries(c.path, c.entries); err != nil {
+		return err
+	}
+	var err error
+	if c.Charm, err = readMetadata(c.Source, c.path, c.readFile); err != nil {
+		return err
+	}
+	if i := c.index("charmcraft.yaml"); i >= 0 && c.index("metadata.yaml") < 0 {
+		// ops and charmhelpers read metadata.yaml themselves, and ignore the extra keys.
+		twin := c.entries[i]
+		twin.name = "metadata.yaml"
+		c.entries = append(c.entries, twin)
+	}
+	if c.index("src/charm.py") >= 0 && c.index("dispatch") < 0 && c.index("hooks") < 0 {
+		c.Warnings = append(c.Warnings, c.path+` has src/charm.py but no dispatch file, so its code will not run; deploy what "charmcraft pack" makes of it`)
+	}
+	if c.archive == nil {
+		return c.checkTemplates(c.path)
+	}
+	return nil
+}
+
+func (c *Charm) index(name string) int {
+	return slices.IndexFunc(c.entries, func(e entry) bool { return e.name == name })
+}
+
+// readFile returns one of the charm's own small files, or nil if it has none of that name.
+func (c *Charm) readFile(name string) ([]byte, error) {
+	shown := filepath.Join(c.path, name)
+	if c.archive == nil {
+		return readIfThere(shown)
+	}
+	i := c.index(name)
+	if i >= 0 && c.entries[i].link != "" {
+		i = c.index(filepath.Clean(c.entries[i].link))
+	}
+	if i < 0 || c.entries[i].open == nil {
+		return nil, nil
+	}
+	data, err := c.entries[i].head(maxMetadata + 1)
+	if err != nil {
+		return nil, damaged(c.path, name, err)
+	}
+	if len(data) > maxMetadata {
+		return nil, input.Problem{File: shown, Cause: "the file is over the limit of " + input.Size(maxMetadata), Mend: "make it smaller"}
+	}
+	return input.Decode(shown, data)
+}
+
+func readIfThere(path string) ([]byte, error) {
+	text, err := input.ReadFile(path, maxMetadata)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	return text, err
+}
+
+// Describe reads only the metadata of the charm in a folder that is not ours to copy.
+func Describe(dir string) (unitstate.Charm, error) {
+	return readMetadata(dir, dir, func(name string) ([]byte, error) { return readIfThere(filepath.Join(dir, name)) })
+}
+
+// checkTemplates checks render.yaml and the templates of the charm as it lies in dir.
+func (c *Charm) checkTemplates(dir string) error {
+	declared := manifest.Charm{Options: map[string]string{}}
+	for name, option := range c.Options {
+		declared.Options[name] = string(option.Type)
+	}
+	for name := range c.Resources {
+		declared.Resources = append(declared.Resources, name)
+	}
+	var problems input.Problems
+	problems.Add(manifest.Check(dir, declared))
+	for i, p := range problems {
+		problems[i].File = filepath.Join(c.path, p.File)
+	}
+	return problems.Err()
+}

@@ -1,0 +1,183 @@
+package charm
+
+import (
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/klauspost/compress/zip"
+
+	"portcullis/unitstate/input"
+)
+
+// Limits on a charm, far above the largest in the store.
+const (
+	maxEntries  = 100_000
+	maxSize     = 2 << 30
+	maxMetadata = 4 << 20
+	maxLink     = 4096
+)
+
+// entry is a file, folder or symlink of a charm.
+type entry struct {
+	name string // relative and clean, with forward slashes
+	mode fs.FileMode
+	size uint64
+	link string                        // a symlink's target
+	open func() (io.ReadCloser, error) // nil for a folder
+}
+
+// head returns at most the first n bytes of a file.
+func (e entry) head(n int64) ([]byte, error) {
+	r, err := e.open()
+	if err != nil {
+		return nil, err
+	}
+	defer r.Close()
+	return io.ReadAll(io.LimitReader(r, n))
+}
+
+// isClutter reports whether a name is of the workplace rather than the charm.
+func isClutter(name string) bool {
+	return slices.Contains([]string{".git", ".hg", ".svn", ".bzr", ".tox", ".venv", "__MACOSX"}, name)
+}
+
+func listFolder(dir string) ([]entry, error) {
+	top, err := filepath.EvalSymlinks(dir)
+	if err != nil {
+		return nil, input.Unreadable(dir, err)
+	}
+	if !hasMetadata(func(name string) bool { _, err := os.Stat(filepath.Join(top, name)); return err == nil }) {
+		return nil, notACharm(dir) // before walking what may be a home folder
+	}
+	var entries []entry
+	err = fs.WalkDir(os.DirFS(top), ".", func(name string, d fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+			return input.Unreadable(filepath.Join(dir, name), err)
+		case len(entries) > maxEntries:
+			return fs.SkipAll
+		case name == ".":
+			return nil
+		case isClutter(d.Name()) && d.IsDir():
+			return fs.SkipDir
+		}
+		e, err := folderEntry(filepath.Join(top, name), name)
+		if err != nil {
+			return input.Unreadable(filepath.Join(dir, name), err)
+		}
+		entries = append(entries, e)
+		return nil
+	})
+	return entries, err
+}
+
+func folderEntry(file, name string) (entry, error) {
+	info, err := os.Lstat(file)
+	if err != nil {
+		return entry{}, err
+	}
+	e := entry{name: name, mode: info.Mode()}
+	switch {
+	case e.mode&fs.ModeSymlink != 0:
+		e.link, err = os.Readlink(file)
+	case e.mode.IsRegular():
+		e.size = uint64(max(info.Size(), 0))
+		e.open = func() (io.ReadCloser, error) { return os.Open(file) }
+	}
+	return e, err
+}
+
+func listArchive(file string) ([]entry, io.Closer, error) {
+	archive, err := zip.OpenReader(file)
+	if archive == nil {
+		return nil, nil, input.Problem{File: file, Cause: fmt.Sprintf("cannot read it as a charm (%v)", err),
+			Mend: "give a charm's folder, a .charm file or a bundle's .yaml file"}
+	}
+	var entries []entry
+	for _, f := range archive.File {
+		e := entry{name: strings.ReplaceAll(f.Name, `\`, "/"), mode: f.Mode(), size: f.UncompressedSize64, open: f.Open}
+		if slices.Contains(strings.Split(e.name, "/"), "..") || path.IsAbs(e.name) {
+			return nil, archive, input.Problem{File: file, Cause: fmt.Sprintf("entry %q escapes the charm", f.Name), Mend: "pack the charm again"}
+		}
+		if e.mode.IsDir() || strings.HasSuffix(e.name, "/") {
+			e.mode, e.open = fs.ModeDir, nil
+		} else if e.mode&fs.ModeSymlink != 0 {
+			target, err := e.head(maxLink)
+			if err != nil {
+				return nil, archive, damaged(file, f.Name, err)
+			}
+			e.link, e.open = string(target), nil
+		}
+		e.name = path.Clean(e.name)
+		if first, _, _ := strings.Cut(e.name, "/"); first != "." && !isClutter(first) {
+			entries = append(entries, e)
+		}
+	}
+	return unwrap(entries), archive, nil
+}
+
+// unwrap removes the folder that wraps everything when a charm is zipped from outside.
+func unwrap(entries []entry) []entry {
+	if len(entries) == 0 {
+		return nil
+	}
+	wrapper, _, _ := strings.Cut(entries[0].name, "/")
+	var inner []entry
+	for _, e := range entries {
+		if rest, ok := strings.CutPrefix(e.name, wrapper+"/"); ok {
+			e.name = rest
+			inner = append(inner, e)
+		} else if e.name != wrapper || !e.mode.IsDir() {
+			return entries
+		}
+	}
+	return inner
+}
+
+// checkEntries refuses a charm that is too large, or that could not be unpacked
+// wholly inside its own folder.
+func checkEntries(charm string, entries []entry) error {
+	var problems input.Problems
+	fail := func(e entry, cause, mend string) {
+		problems.Add(input.Problem{File: charm, Cause: fmt.Sprintf("%q %s", e.name, cause), Mend: mend})
+	}
+	isDir := make(map[string]bool, len(entries))
+	var size uint64
+	for _, e := range entries {
+		size += min(e.size, maxSize+1)
+		if wasDir, twice := isDir[e.name]; twice && (!wasDir || !e.mode.IsDir()) {
+			fail(e, "is there twice", "pack the charm again")
+		}
+		isDir[e.name] = e.mode.IsDir()
+		switch {
+		case e.mode&fs.ModeSymlink != 0:
+			if e.link == "" || path.IsAbs(e.link) || !filepath.IsLocal(path.Join(path.Dir(e.name), e.link)) {
+				fail(e, fmt.Sprintf("is a link to %q, outside the charm", e.link), "put a copy of its target there")
+			}
+		case !e.mode.IsRegular() && !e.mode.IsDir():
+			fail(e, "is a device, pipe or socket", "remove it")
+		}
+	}
+	for _, e := range entries {
+		for dir := path.Dir(e.name); dir != "."; dir = path.Dir(dir) {
+			if is, listed := isDir[dir]; listed && !is {
+				fail(e, fmt.Sprintf("is under %q, which is no folder", dir), "pack the charm again")
+			}
+		}
+	}
+	if len(entries) > maxEntries || size > maxSize {
+		return input.Problem{File: charm, Cause: fmt.Sprintf("the charm is over the limit of %d files or %s", maxEntries, input.Size(maxSize)),
+			Mend: "leave out what its hooks do not need"}
+	}
+	return problems.Err()
+}
+
+func damaged(charm, name string, err error) error {
+	return input.Problem{File: charm, Cause: fmt.Sprintf("cannot read %q: %v", name, err), Mend: "copy or pack the charm again"}
+}

@@ -1,0 +1,148 @@
+package charm
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"portcullis/unitstate"
+	"portcullis/unitstate/input"
+)
+
+func hasMetadata(exists func(name string) bool) bool {
+	return exists("metadata.yaml") || exists("charmcraft.yaml")
+}
+
+func notACharm(path string) error {
+	return input.Problem{File: path, Cause: "it has no metadata.yaml or charmcraft.yaml", Mend: "give the path of a charm's top folder, or of a .charm file"}
+}
+
+// readMetadata reads what a charm declares. read returns nil for a missing
+// file. Keys that do not bear on this machine are passed over, as Juju adds more.
+func readMetadata(source, shown string, read func(name string) ([]byte, error)) (unitstate.Charm, error) {
+	var problems input.Problems
+	docs := map[string]input.Node{}
+	for _, name := range []string{"metadata.yaml", "config.yaml", "charmcraft.yaml"} {
+		if name == "charmcraft.yaml" && docs["metadata.yaml"].Present() && docs["config.yaml"].Present() {
+			break // it says only how to build the charm
+		}
+		text, err := read(name)
+		if problems.Add(err); text != nil {
+			docs[name] = input.Document(filepath.Join(shown, name), text, &problems)
+		}
+	}
+	if len(problems) > 0 {
+		return unitstate.Charm{}, problems
+	}
+	if !hasMetadata(func(name string) bool { _, ok := docs[name]; return ok }) {
+		return unitstate.Charm{}, notACharm(shown)
+	}
+	top, ok := docs["metadata.yaml"]
+	if !ok {
+		top = docs["charmcraft.yaml"]
+	}
+	fields, _ := top.Pick("name", "subordinate", "provides", "requires", "peers", "extra-bindings", "resources")
+	c := unitstate.Charm{Name: fields["name"].Text(), Source: source, Subordinate: fields["subordinate"].Bool()}
+	if c.Name == "" {
+		top.Fail("the charm has no name", `add a "name:" line`)
+	} else if !unitstate.ValidApplication(c.Name) {
+		fields["name"].Fail(fmt.Sprintf("charm name %q is not valid", c.Name), unitstate.NameRule)
+	}
+	c.Endpoints = readEndpoints(c, fields)
+	c.Resources = readResources(fields["resources"])
+	config, ok := docs["config.yaml"]
+	if !ok {
+		craft, _ := docs["charmcraft.yaml"].Pick("config")
+		config = craft["config"]
+	}
+	options, _ := config.Pick("options")
+	c.Options = readOptions(options["options"])
+	return c, problems.Err()
+}
+
+func readEndpoints(c unitstate.Charm, fields map[string]input.Node) []string {
+	names := map[string]bool{}
+	for _, role := range []string{"provides", "requires", "peers"} {
+		for _, relation := range fields[role].Pairs() {
+			name := relation.Name
+			switch reserved := name == "juju" || strings.HasPrefix(name, "juju-"); {
+			case names[name]:
+				relation.Key.Fail(fmt.Sprintf("charm %q using a duplicated relation name: %q", c.Name, name), "rename one of them")
+			case reserved && !strings.HasPrefix(c.Name, "juju-") && (!c.Subordinate || role != "requires" || !inContainer(relation.Value)):
+				relation.Key.Fail(fmt.Sprintf("charm %q using a reserved relation name: %q", c.Name, name), `choose one that does not start with "juju"`)
+			}
+			names[checkEndpoint(relation)] = true
+		}
+	}
+	var clashes []string
+	for _, binding := range fields["extra-bindings"].Pairs() {
+		if names[binding.Name] {
+			clashes = append(clashes, binding.Name)
+		}
+		names[checkEndpoint(binding)] = true
+	}
+	if len(clashes) > 0 {
+		slices.Sort(clashes)
+		fields["extra-bindings"].Fail(fmt.Sprintf("charm %q has invalid extra bindings: relation names (%s) cannot be used in extra bindings",
+			c.Name, strings.Join(clashes, ", ")), "rename or remove them")
+	}
+	return slices.Sorted(maps.Keys(names))
+}
+
+func inContainer(relation input.Node) bool {
+	if !relation.IsMap() {
+		return false
+	}
+	fields, _ := relation.Pick("scope")
+	return strings.EqualFold(fields["scope"].Text(), "container")
+}
+
+// checkEndpoint refuses a name that could not be told apart in a list of endpoints.
+func checkEndpoint(endpoint input.Pair) string {
+	if !isWord(endpoint.Name) {
+		endpoint.Key.Fail(fmt.Sprintf("endpoint name %q is not valid", endpoint.Name), "use letters, digits, dashes and underscores")
+	}
+	return endpoint.Name
+}
+
+func isWord(name string) bool {
+	return name != "" && strings.Trim(strings.ToLower(name), "abcdefghijklmnopqrstuvwxyz0123456789-_") == ""
+}
+
+func readResources(node input.Node) map[string]string {
+	resources := map[string]string{}
+	for _, resource := range node.Pairs() {
+		fields, _ := resource.Value.Pick("filename")
+		file := cmp.Or(fields["filename"].Text(), resource.Name)
+		for _, name := range slices.Compact([]string{resource.Name, file}) {
+			if !filepath.IsLocal(name) || name == "." || strings.Contains(name, "/") {
+				resource.Key.Fail(fmt.Sprintf("resource %q: %q is not a plain file name", resource.Name, name), "leave out the folders")
+			}
+		}
+		resources[resource.Name] = file
+	}
+	return resources
+}
+
+func readOptions(node input.Node) map[string]unitstate.Option {
+	types := []string{string(unitstate.String), string(unitstate.Int), string(unitstate.Float), string(unitstate.Boolean), string(unitstate.Secret)}
+	options := map[string]unitstate.Option{}
+	for _, pair := range node.Pairs() {
+		fields, _ := pair.Value.Pick("type", "default")
+		kind := cmp.Or(strings.ToLower(fields["type"].Text()), string(unitstate.String))
+		option := unitstate.Option{Type: unitstate.OptionType(kind)}
+		if value := fields["default"]; !slices.Contains(types, kind) {
+			fields["type"].Fail(fmt.Sprintf("option %q has unknown type %q", pair.Name, kind), input.Suggest(kind, types))
+		} else if !value.IsNull() {
+			text, ok := value.Text(), false
+			if option.Default, ok = option.Type.Parse(text); !ok {
+				value.Fail(fmt.Sprintf("option %q expected %s, got %q", pair.Name, kind, text), "make its default "+option.Type.Example())
+			}
+		}
+		options[pair.Name] = option
+	}
+	return options
+}

@@ -1,0 +1,149 @@
+package charm
+
+import (
+	"bufio"
+	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+	"strings"
+	"syscall"
+
+	"portcullis/unitstate"
+	"portcullis/unitstate/disk"
+	"portcullis/unitstate/input"
+)
+
+// Unpack writes the charm into the empty folder dir, and returns the digest of
+// what it wrote. The caller syncs dir, or discards it on error.
+func (c *Charm) Unpack(dir string) (unitstate.Digest, error) {
+	digest, err := write(c.path, c.entries, dir)
+	if err == nil && c.archive != nil {
+		err = c.checkTemplates(dir)
+	}
+	return digest, err
+}
+
+// Install copies a stored charm over a unit's own copy in dir, and returns the
+// names that it wrote. Those in earlier, from the last call, go if the charm no
+// longer has them; what the unit made itself stays. It can be repeated after a crash.
+func Install(stored, dir string, earlier []string) ([]string, error) {
+	entries, err := listFolder(stored)
+	if err != nil {
+		return nil, fmt.Errorf("the stored charm is damaged (%w); store it again with: portcullis refresh APP --path CHARM", err)
+	}
+	names := make([]string, len(entries))
+	for i, e := range entries {
+		names[i] = e.name
+	}
+	slices.Sort(names)
+	if err := disk.MkdirAll(dir, 0o755); err != nil {
+		return nil, err
+	}
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	for _, name := range slices.Backward(earlier) {
+		if _, kept := slices.BinarySearch(names, name); !kept {
+			_ = root.Remove(name) // a folder stays if the unit has files in it
+		}
+	}
+	if _, err := write(stored, entries, dir); err != nil {
+		return nil, err
+	}
+	return names, disk.SyncTree(dir)
+}
+
+func write(charm string, entries []entry, dir string) (unitstate.Digest, error) {
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return "", err
+	}
+	defer root.Close()
+	sum := sha256.New()
+	for _, e := range slices.SortedFunc(slices.Values(entries), func(a, b entry) int { return strings.Compare(a.name, b.name) }) {
+		if err := e.write(root, sum); err != nil {
+			if mend := disk.Mend(err); mend != "" {
+				return "", fmt.Errorf("cannot copy %q into %s: %w%s", e.name, dir, err, mend)
+			}
+			return "", damaged(charm, e.name, err)
+		}
+	}
+	// Each link stays inside by itself, but one may lead through another.
+	for _, e := range entries {
+		if e.link == "" {
+			continue
+		}
+		if _, err := root.Stat(e.name); err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) {
+			return "", input.Problem{File: charm, Cause: fmt.Sprintf("link %q leads outside the charm, or in a circle", e.name), Mend: "put a copy of its target there"}
+		}
+	}
+	return unitstate.Digest(hex.EncodeToString(sum.Sum(nil))), nil
+}
+
+// write puts the entry in place of whatever has its name, and describes it to sum.
+func (e entry) write(root *os.Root, sum io.Writer) error {
+	if have, err := root.Lstat(e.name); err == nil && (!have.IsDir() || !e.mode.IsDir()) {
+		if err := root.RemoveAll(e.name); err != nil {
+			return err
+		}
+	}
+	if e.mode.IsDir() {
+		fmt.Fprintf(sum, "folder %q\n", e.name)
+		return root.MkdirAll(e.name, 0o755)
+	}
+	if err := root.MkdirAll(path.Dir(e.name), 0o755); err != nil {
+		return err
+	}
+	if e.link != "" {
+		fmt.Fprintf(sum, "link %q %q\n", e.name, e.link)
+		return root.Symlink(e.link, e.name)
+	}
+	source, err := e.open()
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	content, isScript, err := runnable(source)
+	if err != nil {
+		return err
+	}
+	mode := fs.FileMode(0o644)
+	if isScript || e.mode&0o111 != 0 || e.name == "dispatch" || path.Dir(e.name) == "hooks" {
+		mode = 0o755 // archives made on Windows have no such bit
+	}
+	f, err := root.OpenFile(e.name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	if err != nil {
+		return err
+	}
+	size, err := io.Copy(io.MultiWriter(f, sum), content)
+	fmt.Fprintf(sum, "file %q %o %d\n", e.name, mode, size)
+	return errors.Join(err, f.Chmod(mode), f.Close())
+}
+
+// runnable returns a file's content, and whether it is a script. One whose "#!"
+// line has a byte order mark or a carriage return could never start, so it is
+// returned as Linux text. Every other file keeps its bytes.
+func runnable(source io.Reader) (content io.Reader, isScript bool, err error) {
+	buffered := bufio.NewReader(source)
+	head, _ := buffered.Peek(buffered.Size()) // a read error comes again below
+	first, _, _ := bytes.Cut(head, []byte("\n"))
+	marked := slices.ContainsFunc([]string{"\ufeff#!", "\xff\xfe#\x00!\x00"}, func(start string) bool { return bytes.HasPrefix(head, []byte(start)) })
+	isScript = marked || bytes.HasPrefix(head, []byte("#!"))
+	if !marked && (!isScript || !bytes.HasSuffix(first, []byte("\r"))) {
+		return buffered, isScript, nil
+	}
+	data, err := io.ReadAll(buffered)
+	if text, notText := input.Decode("", data); notText == nil {
+		data = text
+	}
+	return bytes.NewReader(data), true, err
+}
