@@ -7,6 +7,7 @@ import (
 	"os/signal"
 	"syscall"
 
+	"portcullis/hooks/process"
 	"portcullis/unitstate"
 )
 
@@ -73,7 +74,7 @@ func (m *Machine) update(ctx context.Context, reason string, edit Edit) (*unitst
 // change halfway. A second interrupt ends the process; sync then finishes the work.
 func (m *Machine) holdSignals() (release func()) {
 	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
+	process.Catch(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
 	go func() {
 		interrupted := false
 		for sig := range signals {

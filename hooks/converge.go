@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"portcullis/unitstate"
+	"portcullis/unitstate/input"
 )
 
 // Each part of converging has a lock, so that concurrent callers take turns and
@@ -29,6 +30,12 @@ type ConvergeError struct{ Err error }
 
 func (e *ConvergeError) Error() string { return e.Err.Error() }
 func (e *ConvergeError) Unwrap() error { return e.Err }
+
+// Stands reports whether the commit that gave err was stored.
+func Stands(err error) bool {
+	_, unmet := errors.AsType[*ConvergeError](err)
+	return err == nil || unmet
+}
 
 // converge brings files, then the firewall, then services into line with the
 // state. A part that fails keeps its last good form, and the others still run.
@@ -91,6 +98,7 @@ func splitOnce(err error) (once, lasting error) {
 		return e, nil
 	case *ConvergeError:
 		return splitOnce(e.Err)
+	case input.Problems:
 	case interface{ Unwrap() []error }:
 		for _, part := range e.Unwrap() {
 			o, l := splitOnce(part)

@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"portcullis/unitstate"
 	"portcullis/unitstate/disk"
@@ -55,6 +56,10 @@ type Options struct {
 	// each step of converging prints its difference instead of making it.
 	DryRun bool
 	Safety Safety
+	// Tools are the names under which hooks find this program on their PATH.
+	Tools []string
+	// Timeout bounds each hook, and the wait for the hook lock. Zero means DefaultTimeout.
+	Timeout time.Duration
 	// Resolver looks up the firewall policy's DNS names. Nil means the system's.
 	Resolver *net.Resolver
 }

@@ -16,10 +16,13 @@ func (m *Machine) Sync(ctx context.Context, retry bool) error {
 		m.Note("nothing to do: no state is stored in %s", m.Store.Dir())
 		return m.Store.Collect()
 	}
+	adoptedErr := m.refreshAdopted(ctx, state)
 	defer m.holdSignals()()
 	return errors.Join(
+		adoptedErr,
 		m.converge(ctx, Pass{Sync: true, Retry: retry}),
 		m.refreshNames(ctx, state),
+		m.collectUnits(),
 		m.Store.Collect(),
 	)
 }

@@ -1,0 +1,54 @@
+package hooks
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"portcullis/hooks/draft"
+	"portcullis/unitstate"
+)
+
+// What hooks are told of their surroundings.
+const (
+	// JujuVersion is the release of Juju whose hook tools ours follow.
+	JujuVersion = "3.6.0"
+	ModelName   = "portcullis"
+	defaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+)
+
+// hookEnv builds a hook's environment afresh, as Juju does, so that nothing of
+// the caller's can change how a charm behaves. hook is empty for a command.
+func (m *Machine) hookEnv(state *unitstate.State, id draft.ContextID, hook, tools string) []string {
+	charmDir := m.charmDir(id.Unit())
+	env := []string{
+		"PATH=" + tools + string(os.PathListSeparator) + cmp.Or(m.Env.Get("PATH"), defaultPath),
+		"PORTCULLIS_ROOT=" + m.Root.Dir(),
+		"CHARM_DIR=" + charmDir,
+		"JUJU_CHARM_DIR=" + charmDir,
+		"JUJU_CONTEXT_ID=" + string(id),
+		"JUJU_UNIT_NAME=" + id.Unit(),
+		"JUJU_HOOK_NAME=" + hook,
+		"JUJU_MODEL_NAME=" + ModelName,
+		"JUJU_MODEL_UUID=" + state.ModelUUID,
+		"JUJU_MACHINE_ID=0",
+		"JUJU_VERSION=" + JujuVersion,
+		"JUJU_AGENT_SOCKET_ADDRESS=" + id.Socket(),
+		"JUJU_AGENT_SOCKET_NETWORK=unix",
+		"JUJU_SLA=unsupported",
+		"JUJU_PRINCIPAL_UNIT=", "JUJU_AVAILABILITY_ZONE=", "JUJU_API_ADDRESSES=", "CLOUD_API_VERSION=",
+		"DEBIAN_FRONTEND=noninteractive", "APT_LISTCHANGES_FRONTEND=none", "LANG=C.UTF-8", "TERM=tmux-256color",
+	}
+	if hook != "" {
+		env = append(env, "JUJU_DISPATCH_PATH="+filepath.Join("hooks", hook))
+	}
+	for _, proxy := range []string{"HTTP_PROXY", "HTTPS_PROXY", "FTP_PROXY", "NO_PROXY"} {
+		env = append(env, "JUJU_CHARM_"+proxy+"="+cmp.Or(m.Env.Get(strings.ToLower(proxy)), m.Env.Get(proxy)))
+	}
+	if !m.Root.Scratch() && os.Geteuid() != 0 {
+		// So that portcullis, called from the hook, finds the same state.
+		env = append(env, "HOME="+m.Env.Get("HOME"), "XDG_STATE_HOME="+m.Env.Get("XDG_STATE_HOME"))
+	}
+	return env
+}

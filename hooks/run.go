@@ -1,0 +1,117 @@
+package hooks
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os/exec"
+	"slices"
+	"strings"
+
+	"portcullis/hooks/process"
+	"portcullis/unitstate"
+)
+
+// Targets says which units a command is for.
+type Targets struct {
+	// Units may hold "app/leader".
+	Units, Applications []string
+	// All is every unit that is ours to run.
+	All bool
+}
+
+// Units returns the names of the targets, each once, in the order of status.
+func (m *Machine) Units(command string, targets Targets) ([]string, error) {
+	if id := m.hookContext(); id != "" {
+		return nil, &NestedError{Command: command, Context: string(id)}
+	}
+	state, err := m.Store.Load()
+	if err != nil {
+		return nil, err
+	}
+	var named []string
+	for _, app := range targets.Applications {
+		if _, err := state.Application(app); err != nil {
+			return nil, err
+		}
+		named = append(named, state.UnitsOf(app)...)
+	}
+	for _, unit := range targets.Units {
+		if app, ok := strings.CutSuffix(unit, "/leader"); ok && state.Leader(app) != "" {
+			unit = state.Leader(app)
+		}
+		named = append(named, unit)
+	}
+	for _, unit := range named {
+		if _, err := runnable(state, unit); err != nil {
+			return nil, err
+		}
+	}
+	units := slices.DeleteFunc(state.UnitNames(), func(unit string) bool {
+		_, err := runnable(state, unit)
+		return err != nil || !targets.All && !slices.Contains(named, unit)
+	})
+	if len(units) == 0 {
+		return nil, fmt.Errorf("there is no unit to run it on in %s; add one with portcullis deploy or add-unit", m.Store.Dir())
+	}
+	return units, nil
+}
+
+// Command is shell text to run, and where its output goes.
+type Command struct {
+	// Name is the command line's own name, for messages.
+	Name           string
+	Script         string
+	Stdout, Stderr io.Writer
+}
+
+func (c Command) program(dir string) process.Program {
+	shell, err := exec.LookPath("/bin/bash")
+	if err != nil {
+		shell = "/bin/sh"
+	}
+	// The last line keeps bash from replacing itself with the script's last
+	// command, whose death by a signal would then discard the draft.
+	return process.Program{Path: shell, Args: []string{"-c", "--", c.Script + "\n\nexit"}, Dir: dir, Stdout: c.Stdout, Stderr: c.Stderr}
+}
+
+// Run runs a command in a unit's context and returns its exit status. Its
+// changes commit whatever that is; a signal or a time-out discards them.
+func (m *Machine) Run(ctx context.Context, unit string, command Command) (status int, err error) {
+	check := func(state *unitstate.State) error { _, err := runnable(state, unit); return err }
+	err = m.takeTurn(ctx, command.Name, unit, check, func(t *turn) error {
+		state, dir, err := t.prepare(unit)
+		if err != nil {
+			return err
+		}
+		changes, code, err := t.execute(ctx, state, unit, "", command.program(dir))
+		if status = code; err == nil {
+			err = t.commit(ctx, "run "+unit, changes.Replay)
+		}
+		if err != nil {
+			return t.failure(unit, "", status, err)
+		}
+		return nil
+	})
+	return status, err
+}
+
+// RunAlone runs a command for no unit, while no hook runs, and returns its exit status.
+func (m *Machine) RunAlone(ctx context.Context, command Command) (status int, err error) {
+	err = m.takeTurn(ctx, command.Name, "", nil, func(t *turn) error {
+		program := command.program("")
+		program.Env, program.Timeout = m.Env, m.timeout()
+		if status, err = process.Run(ctx, program); err != nil {
+			return t.failure("this machine", "", status, err)
+		}
+		return nil
+	})
+	return status, err
+}
+
+// Interrupted reports whether err came of a signal that asked us to stop.
+func Interrupted(err error) bool {
+	cut, ok := errors.AsType[*process.CutShortError](err)
+	return ok && cut.Interrupted
+}

@@ -1,0 +1,71 @@
+package hooks
+
+import (
+	"context"
+
+	"portcullis/hooks/draft"
+	"portcullis/unitstate"
+)
+
+// hookSession answers the tools of a running hook from its draft.
+type hookSession struct {
+	unitSession
+	*draft.Draft
+}
+
+// directSession answers a tool that is called outside any hook. Each change is
+// a transaction of its own, which does not wait for the hook lock.
+type directSession struct {
+	unitSession
+	commit func(draft.Change) ([]string, error)
+}
+
+func (s directSession) State() (*unitstate.State, error) { return s.machine.Store.Load() }
+
+func (s directSession) Apply(change draft.Change) ([]string, error) { return s.commit(change) }
+
+// Session returns the session in which a tool acts for the unit outside a hook.
+func (m *Machine) Session(ctx context.Context, unit string) draft.Session {
+	return directSession{unitSession{m, unit}, func(change draft.Change) (warnings []string, err error) {
+		reason := change.String()
+		if unit != "" {
+			reason += " (" + unit + ")"
+		}
+		err = m.Commit(ctx, reason, func(state *unitstate.State) (err error) {
+			warnings, err = change.Apply(state, unit)
+			return err
+		})
+		return warnings, err
+	}}
+}
+
+// ChangeExposure makes an expose or unexpose. Inside a hook it joins that
+// hook's transaction.
+func (m *Machine) ChangeExposure(ctx context.Context, change draft.Change) error {
+	session := m.Session(ctx, "")
+	if id := m.hookContext(); id != "" && !m.DryRun {
+		if m.Safety != (Safety{}) {
+			return &NestedError{Command: "a change with --force or --confirm-within", Context: string(id)}
+		}
+		session = draft.Client{ID: id}
+	}
+	warnings, err := session.Apply(change)
+	m.warnAll(warnings)
+	return err
+}
+
+// View returns the state to report on: inside a hook, with that hook's changes.
+func (m *Machine) View() (*unitstate.State, error) {
+	if id := m.hookContext(); id != "" {
+		if state, err := (draft.Client{ID: id}).State(); err == nil {
+			return state, nil
+		}
+	}
+	return m.Store.Load()
+}
+
+func (m *Machine) warnAll(warnings []string) {
+	for _, warning := range warnings {
+		m.Warn("%s", warning)
+	}
+}

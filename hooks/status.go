@@ -1,0 +1,141 @@
+package hooks
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"portcullis/unitstate"
+	"portcullis/unitstate/policy"
+	"portcullis/unitstate/ports"
+)
+
+// Port is an open range, and who can reach it.
+type Port struct {
+	Unit      string      `json:"unit" yaml:"unit"`
+	Range     ports.Range `json:"range" yaml:"range"`
+	Endpoints []string    `json:"endpoints" yaml:"endpoints"`
+	// Sources is what exposure lets in, sorted as text. It is never nil.
+	Sources []string `json:"sources" yaml:"sources"`
+	// SSH is the ports in the range that are never guarded, since sshd uses them.
+	SSH []uint16 `json:"ssh,omitempty" yaml:"ssh,omitempty"`
+	// Notes say why nobody can reach it, and what else decides who can.
+	Notes []string `json:"-" yaml:"-"`
+	// Closed marks a range that is only guarded. Ports lists these last.
+	Closed bool `json:"-" yaml:"-"`
+}
+
+// Ports returns every open range, then every closed one that is still guarded.
+func (m *Machine) Ports(state *unitstate.State) ([]Port, error) {
+	in, err := m.FirewallInput(state)
+	if err != nil {
+		return nil, err
+	}
+	all := []Port{}
+	var open ports.Set
+	for _, rule := range state.Ingress() {
+		port := Port{Unit: rule.Unit, Range: rule.Range, Endpoints: rule.Endpoints, Sources: append([]string{}, rule.Sources...)}
+		if len(rule.Sources) == 0 {
+			port.Notes = []string{state.WhyUnreachable(rule)}
+		}
+		all, open = append(all, port), append(open, rule.Range)
+	}
+	for _, name := range state.UnitNames() {
+		shut := state.Units[name].Guarded
+		for _, r := range open {
+			if shut.Overlaps(r) {
+				shut = shut.Without(r)
+			}
+		}
+		for _, r := range shut {
+			all = append(all, Port{Unit: name, Range: r, Closed: true, Notes: []string{"closed"}})
+		}
+	}
+	for i := range all {
+		all[i].annotate(in)
+	}
+	return all, nil
+}
+
+func (p *Port) annotate(in policy.Input) {
+	for _, port := range in.Units.SSHPorts {
+		if p.Range.Contains(ports.TCP, port) {
+			p.SSH = append(p.SSH, port)
+			p.Notes = append(p.Notes, fmt.Sprintf("%d is for SSH, and never guarded", port))
+		}
+	}
+	touches := func(protocol policy.Protocol, spans ...policy.PortRange) bool {
+		if protocol != policy.AnyProtocol && string(protocol) != string(p.Range.Protocol) {
+			return false
+		}
+		return len(spans) == 0 || p.Range.Protocol != ports.ICMP && slices.ContainsFunc(spans, func(s policy.PortRange) bool {
+			return s.From <= p.Range.To && p.Range.From <= s.To
+		})
+	}
+	var allow, deny []string
+	if !in.Policy.Trusted.IsZero() {
+		allow = append(allow, "trusted sources")
+	}
+	if slices.ContainsFunc(in.Policy.Ports, func(s policy.Service) bool { return touches(s.Protocol, s.Ports) }) {
+		allow = append(allow, "everyone, as a host port")
+	}
+	for i := range in.Policy.Rules {
+		if rule := &in.Policy.Rules[i]; rule.Direction != policy.In || !touches(rule.Protocol, rule.Ports...) {
+			continue
+		} else if rule.Action == policy.Allow {
+			allow = append(allow, fmt.Sprintf("by %q", rule.Label()))
+		} else {
+			deny = append(deny, fmt.Sprintf("by %q", rule.Label()))
+		}
+	}
+	p.noteFew("policy allows", allow)
+	p.noteFew("policy denies", deny)
+}
+
+func (p *Port) noteFew(lead string, items []string) {
+	const few = 2
+	if len(items) > few {
+		items = append(items[:few], fmt.Sprintf("%d more", len(items)-few))
+	}
+	if len(items) > 0 {
+		p.Notes = append(p.Notes, lead+" "+strings.Join(items, ", "))
+	}
+}
+
+// Enforcement is whether the firewall does what the state says.
+type Enforcement struct {
+	Enabled bool   `json:"enabled" yaml:"enabled"`
+	Backend string `json:"backend,omitempty" yaml:"backend,omitempty"`
+	// Enforced is true only if the kernel was read and found in line.
+	Enforced bool `json:"enforced" yaml:"enforced"`
+	// Doubt says why it is not enforced, and how to mend that.
+	Doubt string `json:"doubt,omitempty" yaml:"doubt,omitempty"`
+	// Unconfirmed is a change that will be undone unless confirmed.
+	Unconfirmed string `json:"unconfirmed,omitempty" yaml:"unconfirmed,omitempty"`
+}
+
+// Enforcement compares the kernel with the committed state.
+func (m *Machine) Enforcement(ctx context.Context) (Enforcement, error) {
+	state, err := m.Store.Load()
+	if err != nil {
+		return Enforcement{}, err
+	}
+	e := Enforcement{Enabled: state.Firewall.Enabled(), Backend: state.Firewall.Backend}
+	if pending := state.Firewall.Pending; pending != nil {
+		e.Unconfirmed = pending.String()
+	}
+	if !e.Enabled {
+		e.Doubt = "the firewall is off, so nothing is enforced; turn it on with: portcullis firewall enable"
+		return e, nil
+	}
+	switch changes, err := m.changeFirewall(ctx, state, Pass{}, true); {
+	case err != nil:
+		e.Doubt = fmt.Sprintf("the firewall may not be in force: %v", err)
+	case len(changes) > 0:
+		e.Doubt = "the firewall differs from the state; see how with portcullis firewall status, and mend it with: portcullis sync"
+	default:
+		e.Enforced = true
+	}
+	return e, nil
+}

@@ -1,0 +1,77 @@
+package hooks
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"portcullis/hooks/juju"
+	"portcullis/unitstate/disk"
+	"portcullis/unitstate/input"
+)
+
+const programName = "portcullis"
+
+// toolsDir returns the folder that comes first on a hook's PATH. Its links lead
+// straight to this program, so a snap's hooks do not pay for "snap run".
+func (t *turn) toolsDir() (string, error) {
+	program, err := disk.Program()
+	if err != nil {
+		return "", fmt.Errorf("cannot find this program, for hooks to call: %w", err)
+	}
+	dir, err := t.Store.Mkdir("tools")
+	if err != nil {
+		return "", err
+	}
+	if strings.ContainsRune(dir, os.PathListSeparator) {
+		return "", fmt.Errorf("%s cannot go on a PATH, as it has a colon; use a root with none", dir)
+	}
+	for _, name := range t.Tools {
+		// These never change, and one lost in a power cut is made again here.
+		if err := os.Symlink(programName, filepath.Join(dir, name)); err != nil && !errors.Is(err, fs.ErrExist) {
+			return "", fmt.Errorf("cannot link the hook tools: %w%s", err, disk.Mend(err))
+		}
+	}
+	return dir, disk.EnsureSymlink(program, filepath.Join(dir, programName))
+}
+
+// InstallTools links each tool's name in dir to this program, and returns the
+// links that it made. It replaces nothing but links of its own, and leaves out
+// juju-exec and juju-run where they would hide a real Juju's.
+func (m *Machine) InstallTools(dir string) ([]string, error) {
+	program, err := disk.Program()
+	if err != nil {
+		return nil, fmt.Errorf("cannot find this program: %w", err)
+	}
+	var problems input.Problems
+	var links []string
+	for _, name := range m.Tools {
+		link := filepath.Join(dir, name)
+		target, _ := os.Readlink(link) // empty if it is missing, or no link
+		switch _, err := os.Lstat(link); {
+		case slices.Contains(juju.Runners(), name) && m.juju().Installed():
+			m.Note("left out %s: Juju is on this machine, and has its own", name)
+		case target == program:
+		case err == nil && filepath.Base(target) != programName && !juju.IsSelf(link):
+			problems.Add(input.Problem{File: link, Cause: "another program has this name", Mend: "choose another folder"})
+		default:
+			links = append(links, link)
+		}
+	}
+	if len(problems) > 0 || m.DryRun {
+		return links, problems.Err()
+	}
+	if err := disk.MkdirAll(dir, 0o755); err != nil {
+		return nil, err
+	}
+	for _, link := range links {
+		if err := disk.EnsureSymlink(program, link); err != nil {
+			return nil, err
+		}
+	}
+	return links, nil
+}

@@ -1,0 +1,162 @@
+package hooks
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"portcullis/hooks/charm"
+	"portcullis/unitstate"
+	"portcullis/unitstate/disk"
+)
+
+// unitsDir holds a folder for each unit: its own copy of the charm, and of the
+// resources that it has asked for. The hook lock guards it.
+const unitsDir = "units"
+
+// unpacked says what was last copied into a unit's charm folder.
+type unpacked struct {
+	Charm unitstate.Digest `json:"charm"`
+	Files []string         `json:"files"`
+}
+
+func unitFolder(unit string) string { return strings.ReplaceAll(unit, "/", "-") }
+
+func (m *Machine) unitDir(unit string) string {
+	return filepath.Join(m.Store.Dir(), unitsDir, unitFolder(unit))
+}
+
+func (m *Machine) charmDir(unit string) string { return filepath.Join(m.unitDir(unit), "charm") }
+
+// prepare returns the newest state and the unit's charm folder, which it first
+// brings up to date. In a dry run the folder is the stored charm.
+func (t *turn) prepare(unit string) (*unitstate.State, string, error) {
+	state, err := t.Store.Load()
+	if err != nil {
+		return nil, "", err
+	}
+	app, err := runnable(state, unit)
+	if err != nil {
+		return nil, "", err
+	}
+	stored, dir := t.Store.CharmDir(app.Charm.Digest), t.charmDir(unit)
+	if t.DryRun {
+		return state, stored, nil
+	}
+	var note unpacked
+	notePath := filepath.Join(t.unitDir(unit), "unpacked.json")
+	if data, err := os.ReadFile(notePath); err == nil {
+		_ = json.Unmarshal(data, &note) // a damaged note costs one more copy
+	}
+	if _, err := os.Stat(dir); err == nil && note.Charm == app.Charm.Digest {
+		return state, dir, nil
+	}
+	if _, err := t.Store.Mkdir(filepath.Join(unitsDir, unitFolder(unit))); err != nil {
+		return nil, "", err
+	}
+	defer t.Progress("copying the charm for " + unit)()
+	files, err := charm.Install(stored, dir, note.Files)
+	if err != nil {
+		return nil, "", err
+	}
+	data, err := json.Marshal(unpacked{Charm: app.Charm.Digest, Files: files})
+	if err != nil {
+		return nil, "", err
+	}
+	return state, dir, errors.Join(disk.RemoveLeftovers(notePath), disk.WriteFile(notePath, data, disk.Attrs{Mode: 0o600}))
+}
+
+// collectUnits is removeUnitDirs for sync, which does not wait for a hook.
+func (m *Machine) collectUnits() error {
+	if stale, err := m.staleUnitDirs(); err != nil || len(stale) == 0 {
+		return err
+	}
+	unlock := m.Store.TryLock(hookLock)
+	if unlock == nil {
+		return nil
+	}
+	defer unlock()
+	return m.removeUnitDirs()
+}
+
+// removeUnitDirs removes the folders of units that are gone, and what killed
+// writes left in the others. The caller holds the hook lock.
+func (m *Machine) removeUnitDirs() error {
+	stale, err := m.staleUnitDirs()
+	for _, path := range stale {
+		if !m.DryRun {
+			err = errors.Join(err, disk.RemoveAll(path))
+		}
+	}
+	return err
+}
+
+func (m *Machine) staleUnitDirs() ([]string, error) {
+	top := filepath.Join(m.Store.Dir(), unitsDir)
+	entries, _ := os.ReadDir(top) // missing until the first hook
+	if len(entries) == 0 {
+		return nil, nil
+	}
+	state, err := m.Store.Load()
+	if err != nil {
+		return nil, err
+	}
+	var live, stale []string
+	for name := range state.Units {
+		live = append(live, unitFolder(name))
+	}
+	for _, entry := range entries {
+		dir := filepath.Join(top, entry.Name())
+		if !slices.Contains(live, entry.Name()) {
+			stale = append(stale, dir)
+			continue
+		}
+		stale = append(stale, disk.Leftovers(filepath.Join(dir, "unpacked.json"))...)
+	}
+	return stale, nil
+}
+
+// unitSession is the part of a draft.Session that is the same inside a hook and outside one.
+type unitSession struct {
+	machine *Machine
+	unit    string
+}
+
+func (s unitSession) Unit() string { return s.unit }
+
+func (s unitSession) Log(level, message string) error { return s.machine.log(s.unit, level, message) }
+
+// Resource writes the unit a copy, under the file name that the charm declares.
+func (s unitSession) Resource(name string) (string, error) {
+	store := s.machine.Store
+	state, err := store.Load()
+	if err != nil {
+		return "", err
+	}
+	_, app, err := state.Unit(s.unit)
+	if err == nil {
+		err = app.Charm.CheckResource(name)
+	}
+	if err != nil {
+		return "", err
+	}
+	digest, ok := app.Resources[name]
+	if !ok {
+		return "", fmt.Errorf("resource %q not found; attach it with: portcullis attach-resource %s %s=FILE", name, unitstate.ApplicationOf(s.unit), name)
+	}
+	data, err := store.Blob(digest)
+	if err != nil {
+		return "", err
+	}
+	dir, err := store.Mkdir(filepath.Join(unitsDir, unitFolder(s.unit), "resources", name))
+	if err != nil {
+		return "", err
+	}
+	path := filepath.Join(dir, app.Charm.Resources[name])
+	_, err = disk.EnsureFile(path, data, disk.Attrs{Mode: 0o644})
+	return path, err
+}

@@ -1,0 +1,64 @@
+package hooks
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/coreos/go-systemd/v22/journal"
+
+	"portcullis/unitstate/disk"
+)
+
+const (
+	logDir  = "log"
+	logFile = "units.log"
+	// maxLogSize is where the log is moved to units.log.1, replacing the one before.
+	maxLogSize = 4 << 20
+)
+
+// log records a unit's message: in the journal where there is one, and otherwise,
+// or under a scratch root, in a file in the state folder.
+func (m *Machine) log(unit, level, message string) error {
+	if !m.Root.Scratch() && journal.Enabled() {
+		fields := map[string]string{"SYSLOG_IDENTIFIER": "portcullis", "JUJU_UNIT_NAME": unit}
+		if journal.Send(unit+": "+message, priority(level), fields) == nil {
+			return nil
+		}
+	}
+	dir, err := m.Store.Mkdir(logDir)
+	if err != nil {
+		return err
+	}
+	path := filepath.Join(dir, logFile)
+	if info, err := os.Stat(path); err == nil && info.Size() > maxLogSize {
+		_ = os.Rename(path, path+".1") // another writer may have been first
+	}
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err == nil {
+		// Indenting keeps a message's later lines from passing for entries.
+		_, err = fmt.Fprintf(f, "%s %s %s: %s\n", time.Now().UTC().Format(time.RFC3339), level, unit, strings.ReplaceAll(message, "\n", "\n\t"))
+		err = errors.Join(err, f.Close())
+	}
+	if err != nil {
+		return fmt.Errorf("cannot write the log: %w%s", err, disk.Mend(err))
+	}
+	return nil
+}
+
+func priority(level string) journal.Priority {
+	switch level {
+	case "TRACE", "DEBUG":
+		return journal.PriDebug
+	case "WARNING":
+		return journal.PriWarning
+	case "ERROR":
+		return journal.PriErr
+	case "CRITICAL":
+		return journal.PriCrit
+	}
+	return journal.PriInfo
+}
