@@ -5,6 +5,7 @@ import (
 	"context"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/urfave/cli/v2"
 
@@ -21,7 +22,8 @@ type Call struct {
 	Top, Command *Command
 	// Name is the command's full name: "portcullis firewall load".
 	Name string
-	Args []string
+	// Args is the arguments less the flags; Typed is all that followed the command's name.
+	Args, Typed []string
 
 	parsed  *cli.Context
 	machine *hooks.Machine
@@ -68,6 +70,26 @@ func SplitList(text string) []string {
 	return items
 }
 
+// KeyValues reads "key=value" arguments, with Juju's errors.
+func KeyValues(args []string) (map[string]string, error) {
+	pairs := make(map[string]string, len(args))
+	for _, arg := range args {
+		key, value, ok := strings.Cut(arg, "=")
+		key = strings.TrimSpace(key)
+		if !ok || key == "" {
+			return nil, Usagef(`expected "key=value", got %q`, arg)
+		}
+		if _, twice := pairs[key]; twice {
+			return nil, Usagef("key %q specified more than once", key)
+		}
+		if !utf8.ValidString(arg) {
+			return nil, Usagef("the value of %q is not UTF-8 text; encode it, as with base64", key)
+		}
+		pairs[key] = value
+	}
+	return pairs, nil
+}
+
 // Duration returns a DurationFlag, or 0 if it was not given and has no default.
 func (c *Call) Duration(name string) time.Duration {
 	d, _ := time.ParseDuration(c.String(name)) // the flag's Check passed it
@@ -75,7 +97,7 @@ func (c *Call) Duration(name string) time.Duration {
 }
 
 // Machine opens the machine that the command line names. It honours --root,
-// and --dry-run, --force and --confirm-within where the command has them.
+// and --dry-run, --timeout, --force and --confirm-within where the command has them.
 func (c *Call) Machine() (*hooks.Machine, error) {
 	if c.machine != nil {
 		return c.machine, nil
@@ -83,7 +105,7 @@ func (c *Call) Machine() (*hooks.Machine, error) {
 	var err error
 	c.machine, err = hooks.Open(cmp.Or(c.String("root"), c.Env.Get("PORTCULLIS_ROOT")), hooks.Options{
 		Console: c.Console, Stdout: c.Stdout, Stderr: c.Stderr, Env: c.Env,
-		DryRun: c.Bool("dry-run"),
+		DryRun: c.Bool("dry-run"), Timeout: c.Duration("timeout"), Tools: c.Tools,
 		Safety: hooks.Safety{Force: c.Bool("force"), ConfirmWithin: c.Duration("confirm-within")},
 	})
 	return c.machine, err

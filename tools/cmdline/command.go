@@ -30,6 +30,8 @@ type Process struct {
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
 	Env            hooks.Environ
+	// Tools are the names that the program answers to, other than its own.
+	Tools []string
 }
 
 // Command is a command, or a group of them.
@@ -110,6 +112,15 @@ func (e *ExitError) Error() string {
 
 func (e *ExitError) Unwrap() error { return e.Err }
 
+// PassStatus returns the error that makes another program's exit status ours.
+// err, which is printed, exits with 1 unless there is such a status.
+func PassStatus(status int, err error) error {
+	if status == 0 {
+		return err
+	}
+	return &ExitError{Code: status, Err: err}
+}
+
 // Main runs the command that args select under top, and returns the exit code.
 func Main(ctx context.Context, top *Command, args []string, process Process) int {
 	call := &Call{Process: process, Console: NewConsole(process.Stderr, process.Env), Context: ctx, Top: top, Command: top, Name: top.Name}
@@ -125,6 +136,10 @@ func Main(ctx context.Context, top *Command, args []string, process Process) int
 			call.Error(err)
 		}
 		return exit.Code
+	}
+	if _, nested := errors.AsType[*hooks.NestedError](err); nested {
+		call.Error(err)
+		return ExitUsage
 	}
 	if _, ok := errors.AsType[*UsageError](err); !ok {
 		call.Error(err)
@@ -162,6 +177,7 @@ func (c *Call) dispatch(args []string) error {
 			return c.unknownCommand(word)
 		}
 	}
+	c.Typed = args
 	return c.run(append(early, args...))
 }
 

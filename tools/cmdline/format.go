@@ -42,16 +42,16 @@ func OutputFlag() Flag {
 
 // Print writes value in the format that --format names; it needs both json and
 // yaml tags, and lists that are empty rather than nil. For any other format,
-// text is called to write it for people.
+// text is called to write it for people; with no text, that too is YAML.
 func Print[T any](c *Call, value T, text func(*Page)) error {
 	var out bytes.Buffer
 	var err error
-	switch c.String("format") {
-	case JSON:
+	switch format := c.String("format"); {
+	case format == JSON:
 		encoder := json.NewEncoder(&out)
 		encoder.SetEscapeHTML(false)
 		err = encoder.Encode(value)
-	case YAML:
+	case format == YAML, text == nil:
 		err = WriteYAML(&out, value)
 	default:
 		page := &Page{out: &out, paint: func(colour Colour, s string) string {
@@ -66,10 +66,15 @@ func Print[T any](c *Call, value T, text func(*Page)) error {
 	if err != nil {
 		return err
 	}
+	return c.Output(out.Bytes())
+}
+
+// Output writes text as it is, to standard output or to the file that -o names.
+func (c *Call) Output(text []byte) (err error) {
 	if file := c.String("output"); file != "" {
-		err = os.WriteFile(file, out.Bytes(), 0o666) //nolint:gosec // the user's umask decides, as with ">"
+		err = os.WriteFile(file, text, 0o666) //nolint:gosec // the user's umask decides, as with ">"
 	} else {
-		_, err = c.Stdout.Write(out.Bytes())
+		_, err = c.Stdout.Write(text)
 	}
 	if err != nil {
 		return fmt.Errorf("cannot write the output: %w%s", err, disk.Mend(err))

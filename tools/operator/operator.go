@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"portcullis/tools/cmdline"
+	"portcullis/tools/hooktool"
 )
 
 // Build says which build of the program this is.
@@ -27,8 +28,15 @@ brought into line with it. "portcullis COMMAND --help" explains a command.`,
 			"portcullis ports",
 		},
 		Subcommands: slices.Concat(
+			section("Charms", deployCommand(), configCommand(), attachResourceCommand(), refreshCommand(),
+				addUnitCommand(), removeUnitCommand(), removeApplicationCommand(), adoptCommand()),
+			section("Running", runCommand(), hookCommand(), resolvedCommand()),
+			section("Exposure", exposeCommand(), unexposeCommand(), showApplicationCommand(),
+				spacesCommand(), addSpaceCommand(), moveToSpaceCommand(), removeSubnetCommand(), removeSpaceCommand()),
+			section("Looking", statusCommand(), portsCommand(), historyCommand()),
 			section("Firewall and policy overrides", firewallGroup(), overridesGroup()),
-			section("Upkeep", syncCommand(), versionCommand(build)),
+			section("Upkeep", syncCommand(), rollbackCommand(), restoreCommand(), installToolsCommand(), versionCommand(build)),
+			section("Hook tools", hooktool.Commands()...),
 		),
 	}
 }

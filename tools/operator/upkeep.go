@@ -2,6 +2,7 @@ package operator
 
 import (
 	"cmp"
+	"fmt"
 
 	"portcullis/hooks"
 	"portcullis/tools/cmdline"
@@ -36,5 +37,25 @@ func versionCommand(build Build) *cmdline.Command {
 				p.Linef("portcullis %s (commit %s)", build.Version, cmp.Or(build.Commit, "unknown"))
 			})
 		},
+	}
+}
+
+func installToolsCommand() *cmdline.Command {
+	return &cmdline.Command{
+		Name: "install-tools", Args: "DIR", MinArgs: 1, MaxArgs: 1, Missing: "no folder specified",
+		Summary: "Link the hook tools, juju-exec and juju-run into a folder",
+		Details: `Hooks that Portcullis runs need no such step. It never replaces another program,
+and beside a real Juju it leaves out juju-exec and juju-run.`,
+		Examples: []string{"portcullis install-tools /usr/local/bin"},
+		Flags:    []cmdline.Flag{cmdline.DryRunFlag()},
+		Run: cmdline.OnMachine(func(c *cmdline.Call, m *hooks.Machine) error {
+			links, err := m.InstallTools(c.Args[0])
+			if err == nil && m.DryRun {
+				for _, link := range links {
+					fmt.Fprintln(c.Stdout, "+ link", link)
+				}
+			}
+			return err
+		}),
 	}
 }

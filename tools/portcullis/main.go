@@ -6,9 +6,13 @@ import (
 	"cmp"
 	"context"
 	"os"
+	"path/filepath"
 	"runtime/debug"
+	"slices"
 
+	"portcullis/hooks/juju"
 	"portcullis/tools/cmdline"
+	"portcullis/tools/hooktool"
 	"portcullis/tools/operator"
 )
 
@@ -16,8 +20,33 @@ import (
 var version, commit string
 
 func main() {
-	process := cmdline.Process{Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Env: os.Environ()}
-	os.Exit(cmdline.Main(context.Background(), operator.Root(build()), os.Args[1:], process))
+	os.Exit(run(filepath.Base(os.Args[0]), os.Args[1:], cmdline.Process{Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Env: os.Environ()}))
+}
+
+func run(name string, args []string, process cmdline.Process) int {
+	var top *cmdline.Command
+	for _, tool := range hooktool.Commands() {
+		process.Tools = append(process.Tools, tool.Name)
+		if tool.Name == name {
+			top = tool
+		}
+	}
+	process.Tools = append(process.Tools, juju.Runners()...)
+	switch {
+	case top != nil:
+		// As in Juju, this comes before any look at the arguments.
+		if err := hooktool.CheckContext(name, process.Env); err != nil {
+			cmdline.NewConsole(process.Stderr, process.Env).Error(err)
+			return cmdline.ExitFailure
+		}
+	case slices.Contains(juju.Runners(), name):
+		top = operator.JujuExec(name)
+	case name == "jujud":
+		top = operator.Jujud()
+	default:
+		top = operator.Root(build())
+	}
+	return cmdline.Main(context.Background(), top, args, process)
 }
 
 func build() operator.Build {

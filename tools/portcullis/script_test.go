@@ -7,14 +7,19 @@ import (
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
+
+	"portcullis/tools/hooktool"
 )
 
 var update = flag.Bool("update", false, "rewrite the expected output in the scripts")
 
 func TestMain(m *testing.M) {
 	programs := map[string]func(){}
-	for _, name := range []string{"portcullis", "open-port", "close-port", "opened-ports", "juju-exec", "juju-run"} {
+	for _, name := range []string{"portcullis", "juju-exec", "juju-run", "jujud"} {
 		programs[name] = main
+	}
+	for _, tool := range hooktool.Commands() {
+		programs[tool.Name] = main
 	}
 	testscript.Main(m, programs)
 }

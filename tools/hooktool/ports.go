@@ -1,0 +1,103 @@
+package hooktool
+
+import (
+	"fmt"
+	"strings"
+
+	"portcullis/hooks/draft"
+	"portcullis/tools/cmdline"
+	"portcullis/unitstate/ports"
+)
+
+func openPort() *cmdline.Command {
+	tool := portTool("open", func(p *draft.Port) draft.Change { return draft.Change{Open: p} })
+	tool.Summary = "Open a port or range for the unit"
+	tool.Details = `With no --endpoints the range is open on all endpoints, including those that
+a later charm adds. Only those whom "portcullis expose" names can reach it.
+A range may not overlap another on the machine, unless the same unit opens
+the same range again. In a hook, the change takes effect when the hook succeeds.`
+	tool.Examples = []string{"open-port 443", "open-port 8000-8099/udp --endpoints db,db-admin", "open-port icmp"}
+	return tool
+}
+
+func closePort() *cmdline.Command {
+	tool := portTool("close", func(p *draft.Port) draft.Change { return draft.Change{Close: p} })
+	tool.Summary = "Close a port or range of the unit"
+	tool.Details = `Name the range as it was opened: ranges are never split. Closing one endpoint
+of a range that is open on all leaves it open on the charm's others. With the
+firewall on, a closed range stays shut until its unit is removed or
+"portcullis firewall release" names it.`
+	tool.Examples = []string{"close-port 443", "close-port 3306 --endpoints db-admin"}
+	return tool
+}
+
+func portTool(verb string, wrap func(*draft.Port) draft.Change) *cmdline.Command {
+	return &cmdline.Command{
+		Name:    verb + "-port",
+		Args:    "<port>[/<protocol>] or <from>-<to>[/<protocol>] or icmp",
+		MinArgs: 1, MaxArgs: 1, Missing: "no port or range specified",
+		Flags: []cmdline.Flag{
+			{Name: "endpoints", Value: "ENDPOINTS", Usage: "The endpoints to " + verb + " it on, separated by commas (default all)"},
+			{Name: "format", Value: "FORMAT", Usage: "Deprecated, and ignored"},
+		},
+		Run: func(c *cmdline.Call) error {
+			r, err := ports.Parse(c.Args[0])
+			if err != nil {
+				return &cmdline.UsageError{Err: err}
+			}
+			port := &draft.Port{Range: r, Endpoints: c.List("endpoints")}
+			if len(port.Endpoints) == 0 && strings.Contains(c.String("endpoints"), ",") {
+				return cmdline.Usagef("--endpoints %q names no endpoint; leave the option out to mean all of them", c.String("endpoints"))
+			}
+			if c.Env.InJujuHook() {
+				return mirror(c, jujuArgs(c, port), wrap(port))
+			}
+			if c.String("format") != "" {
+				fmt.Fprintf(c.Stderr, "--format flag deprecated for command %q", c.Command.Name) // Juju ends it with no newline
+			}
+			return changing(func(*cmdline.Call) (draft.Change, error) { return wrap(port), nil })(c)
+		},
+	}
+}
+
+// jujuArgs is the call as it was typed, unless its list of endpoints has an
+// empty item, which Juju would read as all endpoints.
+func jujuArgs(c *cmdline.Call, port *draft.Port) []string {
+	if strings.Count(c.String("endpoints"), ",") < max(len(port.Endpoints), 1) {
+		return c.Typed
+	}
+	return []string{"--endpoints", strings.Join(port.Endpoints, ","), port.Range.String()}
+}
+
+func mirror(c *cmdline.Call, args []string, change draft.Change) error {
+	m, err := c.Machine()
+	if err != nil {
+		return err
+	}
+	return cmdline.PassStatus(m.MirrorPortCall(c.Context, jujuCall(c, args), change))
+}
+
+func openedPorts() *cmdline.Command {
+	list := reading(func(c *cmdline.Call, v view) error {
+		lines, withEndpoints := make([]string, len(v.unit.Ports)), c.Bool("endpoints")
+		for i, open := range v.unit.Ports {
+			if lines[i] = open.Range.String(); withEndpoints {
+				lines[i] = open.String()
+			}
+		}
+		return printList(c, lines)
+	})
+	return &cmdline.Command{
+		Name:     "opened-ports",
+		Summary:  "List the unit's open ports and ranges",
+		Details:  `The list includes the changes that this hook has made. "*" means all endpoints.`,
+		Examples: []string{"opened-ports", "opened-ports --endpoints --format json"},
+		Flags:    outputFlags(cmdline.Flag{Name: "endpoints", Usage: "Show the endpoints that each range is open on"}),
+		Run: func(c *cmdline.Call) error {
+			if c.Env.InJujuHook() {
+				return mirror(c, c.Typed, draft.Change{})
+			}
+			return list(c)
+		},
+	}
+}

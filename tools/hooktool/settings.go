@@ -1,0 +1,161 @@
+package hooktool
+
+import (
+	"fmt"
+	"io"
+	"maps"
+	"strings"
+
+	"portcullis/hooks/draft"
+	"portcullis/render/manifest"
+	"portcullis/tools/cmdline"
+	"portcullis/unitstate/input"
+)
+
+// maxSettingsFile bounds what state-set reads; the store's own limit is lower.
+const maxSettingsFile = 16 << 20
+
+// settingsChange reads KEY=VALUE arguments. An empty value deletes its key.
+func settingsChange(c *cmdline.Call, scope draft.Scope) (draft.Change, error) {
+	pairs, err := cmdline.KeyValues(c.Args)
+	settings := &draft.Settings{Scope: scope, Set: pairs}
+	for key, value := range pairs {
+		if value == "" {
+			settings.Delete = append(settings.Delete, key)
+		}
+	}
+	return draft.Change{Settings: settings}, err
+}
+
+// printSettings prints all of a store, or the key that the arguments name.
+func printSettings(c *cmdline.Call, settings map[string]string, missing *string) error {
+	if len(c.Args) == 0 || c.Args[0] == "-" {
+		all := map[string]string{}
+		maps.Copy(all, settings)
+		return cmdline.Print(c, all, nil)
+	}
+	value, ok := settings[c.Args[0]]
+	if !ok {
+		return printText(c, missing, "")
+	}
+	return printText(c, value, value)
+}
+
+func renderSet() *cmdline.Command {
+	return &cmdline.Command{
+		Name: "render-set", Args: "KEY=VALUE...", MinArgs: 1, MaxArgs: cmdline.Many, Missing: `expected "key=value"`,
+		Summary: "Store values for the unit's templates",
+		Details: `The charm's templates see each as a variable, from this hook's success on.
+An empty value removes its key. Juju has no such tool.`,
+		Examples: []string{"render-set admin_domain_id=3d0ec224 workers=4"},
+		Run: changing(func(c *cmdline.Call) (draft.Change, error) {
+			for _, pair := range c.Args {
+				if key, _, ok := strings.Cut(pair, "="); ok {
+					if err := manifest.ValidKey(key); err != nil {
+						return draft.Change{}, &cmdline.UsageError{Err: err}
+					}
+				}
+			}
+			return settingsChange(c, draft.TemplateValues)
+		}),
+	}
+}
+
+func leaderGet() *cmdline.Command {
+	return &cmdline.Command{
+		Name: "leader-get", Args: "[<key>]", MaxArgs: 1,
+		Summary:  "Print the settings that the leader has stored",
+		Details:  `With no key, or "-", it prints them all.`,
+		Examples: []string{"leader-get secret"},
+		Flags:    outputFlags(),
+		Run: reading(func(c *cmdline.Call, v view) error {
+			if len(c.Args) == 1 && strings.Contains(c.Args[0], "=") {
+				return cmdline.Usagef("invalid key %q", c.Args[0])
+			}
+			return printSettings(c, v.app.LeaderSettings, nil)
+		}),
+	}
+}
+
+func leaderSet() *cmdline.Command {
+	return &cmdline.Command{
+		Name: "leader-set", Args: "<key>=<value> [...]", MaxArgs: cmdline.Many,
+		Summary:  "Store settings for all units of the application",
+		Details:  "Only the leader may. An empty value removes its key.",
+		Examples: []string{"leader-set secret=hunter2"},
+		Run:      changing(func(c *cmdline.Call) (draft.Change, error) { return settingsChange(c, draft.LeaderSettings) }),
+	}
+}
+
+func stateGet() *cmdline.Command {
+	return &cmdline.Command{
+		Name: "state-get", Args: "[<key>]", MaxArgs: 1,
+		Summary:  "Print what the unit has stored with state-set",
+		Details:  `With no key, or "-", it prints everything.`,
+		Examples: []string{"state-get port"},
+		Flags:    outputFlags(cmdline.Flag{Name: "strict", Usage: "Fail if the key is not there"}),
+		Run: reading(func(c *cmdline.Call, v view) error {
+			if c.Bool("strict") && len(c.Args) == 1 && c.Args[0] != "-" {
+				if _, ok := v.unit.CharmState[c.Args[0]]; !ok {
+					return fmt.Errorf("%q not found", c.Args[0])
+				}
+			}
+			return printSettings(c, v.unit.CharmState, new(""))
+		}),
+	}
+}
+
+func stateSet() *cmdline.Command {
+	return &cmdline.Command{
+		Name: "state-set", Args: "<key>=<value> [...]", MaxArgs: cmdline.Many,
+		Summary:  "Store values for the unit's later hooks",
+		Details:  "Arguments win over the file.",
+		Examples: []string{"state-set port=80", "state-set --file - <state.yaml"},
+		Flags:    []cmdline.Flag{{Name: "file", Value: "FILE", Usage: `Read keys and values from a YAML file, or from standard input for "-"`}},
+		Run: changing(func(c *cmdline.Call) (draft.Change, error) {
+			pairs, err := cmdline.KeyValues(c.Args)
+			if err != nil {
+				return draft.Change{}, err
+			}
+			set, err := readSettings(c.String("file"), c.Stdin)
+			if err != nil {
+				return draft.Change{}, err
+			}
+			maps.Copy(set, pairs)
+			return draft.Change{Settings: &draft.Settings{Scope: draft.CharmState, Set: set}}, nil
+		}),
+	}
+}
+
+func readSettings(file string, stdin io.Reader) (map[string]string, error) {
+	var text []byte
+	var err error
+	switch file {
+	case "":
+	case "-":
+		file = "standard input"
+		text, err = input.Read(file, stdin, maxSettingsFile)
+	default:
+		text, err = input.ReadFile(file, maxSettingsFile)
+	}
+	if err != nil {
+		return nil, err
+	}
+	var problems input.Problems
+	settings := map[string]string{}
+	for _, pair := range input.Document(file, text, &problems).Pairs() {
+		settings[pair.Name] = pair.Value.Text()
+	}
+	return settings, problems.Err()
+}
+
+func stateDelete() *cmdline.Command {
+	return &cmdline.Command{
+		Name: "state-delete", Args: "<key>", MaxArgs: 1,
+		Summary:  "Remove a key that state-set stored",
+		Examples: []string{"state-delete port"},
+		Run: changing(func(c *cmdline.Call) (draft.Change, error) {
+			return draft.Change{Settings: &draft.Settings{Scope: draft.CharmState, Delete: c.Args}}, nil
+		}),
+	}
+}

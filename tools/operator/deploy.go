@@ -1,0 +1,170 @@
+package operator
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"strconv"
+	"strings"
+
+	"portcullis/hooks"
+	"portcullis/hooks/charm"
+	"portcullis/tools/cmdline"
+	"portcullis/unitstate"
+)
+
+const noApplication = "no application name specified"
+
+// hookFlags are the flags of a command that runs hooks, after its own.
+func hookFlags(own ...cmdline.Flag) []cmdline.Flag {
+	return append(own, timeoutFlag(), cmdline.DryRunFlag())
+}
+
+func timeoutFlag() cmdline.Flag {
+	flag := cmdline.DurationFlag("timeout", "End a hook that runs this long, and wait no longer for another")
+	flag.Aliases = []string{"wait"} // its name in Juju 3
+	flag.Default = strings.TrimSuffix(hooks.DefaultTimeout.String(), "0s")
+	return flag
+}
+
+// revisionFlags are what deploy and refresh share.
+func revisionFlags(own ...cmdline.Flag) []cmdline.Flag {
+	return guardedFlags(append(own,
+		cmdline.Flag{Name: "config", Value: "KEY=VALUE", Usage: "Set an option, or those in a YAML file; may be repeated"},
+		cmdline.Flag{Name: "resource", Value: "NAME=FILE", Usage: "Attach a file as a resource; may be repeated"},
+		cmdline.Flag{Name: "no-hooks", Usage: "Run no hook; files are still rendered"},
+		timeoutFlag(),
+	)...)
+}
+
+func unitCountFlag() cmdline.Flag {
+	return cmdline.Flag{Name: "num-units", Aliases: []string{"n"}, Value: "N", Default: "1", Usage: "How many units to add",
+		Check: func(value string) error {
+			if n, err := strconv.Atoi(value); err != nil || n < 1 || n > unitstate.MaxUnits {
+				return fmt.Errorf("write a whole number from 1 to %d", unitstate.MaxUnits)
+			}
+			return nil
+		}}
+}
+
+func unitCount(c *cmdline.Call) int {
+	n, _ := strconv.Atoi(c.String("num-units")) // the flag's Check passed it
+	return n
+}
+
+// reviseFromFlags gives the application the charm at path, with what revisionFlags say.
+func reviseFromFlags(c *cmdline.Call, m *hooks.Machine, path string, revision hooks.Revision) (err error) {
+	if revision.Resources, err = cmdline.KeyValues(c.Strings("resource")); err != nil {
+		return err
+	}
+	if revision.Charm, err = charm.Open(path); err != nil {
+		return err
+	}
+	defer revision.Charm.Close()
+	revision.Application = cmp.Or(revision.Application, revision.Charm.Name)
+	revision.NoHooks, revision.Config = c.Bool("no-hooks"), map[string]string{}
+	var pairs []string
+	for _, value := range c.Strings("config") {
+		if strings.Contains(value, "=") {
+			pairs = append(pairs, value)
+		} else if err := readConfigFile(value, &revision); err != nil {
+			return err
+		}
+	}
+	typed, err := cmdline.KeyValues(pairs)
+	if err != nil {
+		return err
+	}
+	maps.Copy(revision.Config, typed)
+	return m.Revise(c.Context, c.Command.Name, &revision)
+}
+
+func deployCommand() *cmdline.Command {
+	return &cmdline.Command{
+		Name: "deploy", Args: "CHARM [APP] | BUNDLE", MinArgs: 1, MaxArgs: 2, Missing: "no charm or bundle specified",
+		Summary: "Deploy a charm or a bundle on this machine",
+		Details: `CHARM is a folder or a .charm file; store charms are never fetched. The
+application is named after the charm unless APP is given. Each unit gets its
+own copy of the charm, and runs install, leader-elected (the first unit only),
+config-changed and start. What hooks print goes to standard error.
+
+BUNDLE is a .yaml file, or a folder with a bundle.yaml. For an application that
+is already here, a bundle sets options and exposure, and never unexposes.`,
+		Examples: []string{
+			"portcullis deploy docs/examples/dashboard --config use-policyd-override=true --resource policyd-override=policy.zip",
+			"portcullis deploy ./haproxy.charm proxy -n 2",
+			"portcullis deploy ./bundle.yaml --overlay site.yaml --dry-run",
+		},
+		Flags: revisionFlags(unitCountFlag(), modelFlag(),
+			cmdline.Flag{Name: "overlay", Value: "FILE", Usage: "Merge an overlay into the bundle; may be repeated"}),
+		Run: cmdline.OnMachine(func(c *cmdline.Call, m *hooks.Machine) error {
+			return reviseFromFlags(c, m, c.Args[0], hooks.Revision{New: true, Application: strings.Join(c.Args[1:], ""), Units: unitCount(c)})
+		}),
+	}
+}
+
+func refreshCommand() *cmdline.Command {
+	return &cmdline.Command{
+		Name: "refresh", Aliases: []string{"upgrade-charm"}, Args: "APP", MinArgs: 1, MaxArgs: 1, Missing: "no application specified",
+		Summary: "Give an application another version of its charm",
+		Details: `Each unit runs upgrade-charm and config-changed, and keeps the files that it
+made in its charm folder. A range that is open on all endpoints covers new ones;
+a list of endpoints does not grow. An endpoint that the charm no longer has
+loses its ranges and its exposure, with a warning.`,
+		Examples: []string{"portcullis refresh dashboard --path ./dashboard.charm"},
+		Flags:    revisionFlags(cmdline.Flag{Name: "path", Value: "CHARM", Usage: "The new charm's folder or .charm file"}, modelFlag()),
+		Run: cmdline.OnMachine(func(c *cmdline.Call, m *hooks.Machine) error {
+			if c.String("path") == "" {
+				return cmdline.Usagef("no charm specified, and store charms are never fetched; pass --path CHARM")
+			}
+			return reviseFromFlags(c, m, c.String("path"), hooks.Revision{Application: c.Args[0]})
+		}),
+	}
+}
+
+func attachResourceCommand() *cmdline.Command {
+	return &cmdline.Command{
+		Name: "attach-resource", Args: "APP NAME=FILE...", MinArgs: 2, MaxArgs: cmdline.Many,
+		Summary:  "Attach a file to an application as a resource",
+		Details:  "The file is copied. Each unit then runs upgrade-charm and config-changed.",
+		Examples: []string{"portcullis attach-resource dashboard policyd-override=policy.zip"},
+		Flags:    hookFlags(modelFlag()),
+		Run: cmdline.OnMachine(func(c *cmdline.Call, m *hooks.Machine) error {
+			files, err := cmdline.KeyValues(c.Args[1:])
+			if err != nil {
+				return err
+			}
+			return m.Revise(c.Context, c.Command.Name, &hooks.Revision{Application: c.Args[0], Resources: files})
+		}),
+	}
+}
+
+func addUnitCommand() *cmdline.Command {
+	return &cmdline.Command{
+		Name: "add-unit", Args: "APP", MinArgs: 1, MaxArgs: 1, Missing: "no application specified",
+		Summary:  "Add units to an application",
+		Examples: []string{"portcullis add-unit worker -n 2"},
+		Flags:    hookFlags(unitCountFlag(), modelFlag()),
+		Run: cmdline.OnMachine(func(c *cmdline.Call, m *hooks.Machine) error {
+			return m.Revise(c.Context, c.Command.Name, &hooks.Revision{Application: c.Args[0], Units: unitCount(c)})
+		}),
+	}
+}
+
+func adoptCommand() *cmdline.Command {
+	return &cmdline.Command{
+		Name:    "adopt",
+		Summary: "Follow the ports of a unit that a real Juju runs",
+		Details: `Run it inside the unit's Juju context. It records the unit, its endpoints and
+the ports that Juju lists for it; "portcullis sync" lists them again. Juju does
+not tell a unit its exposure, so give it with "portcullis expose".`,
+		Examples: []string{"juju exec -a openstack-dashboard -- portcullis adopt"},
+		Flags:    guardedFlags(),
+		Run:      cmdline.OnMachine(func(c *cmdline.Call, m *hooks.Machine) error { return m.Adopt(c.Context) }),
+	}
+}
+
+// modelFlag is accepted so that a command line can be copied from Juju.
+func modelFlag() cmdline.Flag {
+	return cmdline.Flag{Name: "model", Aliases: []string{"m"}, Value: "MODEL", Hidden: true}
+}

@@ -1,0 +1,116 @@
+package operator
+
+import (
+	"fmt"
+	"runtime"
+	"slices"
+	"strings"
+
+	"portcullis/hooks"
+	"portcullis/hooks/juju"
+	"portcullis/tools/cmdline"
+	"portcullis/unitstate"
+)
+
+// JujuExec returns the program that answers as juju-exec or juju-run.
+func JujuExec(name string) *cmdline.Command {
+	flags := []cmdline.Flag{
+		{Name: "u", Value: "UNIT", Usage: "The unit; all the arguments are then the command"},
+		{Name: "no-context", Usage: "Run for no unit, while no hook runs"},
+		timeoutFlag(),
+		{Name: "relation", Aliases: []string{"r"}, Value: "ID", Hidden: true},
+		{Name: "remote-unit", Value: "UNIT", Hidden: true},
+		{Name: "remote-app", Value: "APP", Hidden: true},
+		{Name: "force-remote-unit", Hidden: true},
+		{Name: "operator", Hidden: true},
+	}
+	return &cmdline.Command{
+		Name: name, Args: "[-u] [<unit-name>] <commands>", MaxArgs: cmdline.Many, Terse: true,
+		Summary: "Run a shell command in a unit's context",
+		Details: `It is "portcullis run" with the arguments of Juju's program. The unit may be left
+out when the machine has only one. Beside a real Juju, a call for one of its
+units goes to its own program.`,
+		Examples: []string{name + ` dashboard/0 "open-port 8080"`, name + " -u dashboard/0 JUJU_DISPATCH_PATH=hooks/update-status ./dispatch"},
+		Flags:    flags,
+		Run:      jujuExec,
+	}
+}
+
+// unitArgument returns the unit that "app/0" or "unit-app-0" names, or "".
+func unitArgument(word string) string {
+	if tag, ok := strings.CutPrefix(word, "unit-"); ok && !strings.Contains(tag, "/") {
+		if i := strings.LastIndex(tag, "-"); i > 0 {
+			word = tag[:i] + "/" + tag[i+1:]
+		}
+	}
+	if _, _, ok := unitstate.SplitUnit(word); !ok {
+		return ""
+	}
+	return word
+}
+
+func jujuExec(c *cmdline.Call) error {
+	if id := c.Env.Get("JUJU_CONTEXT_ID"); id != "" {
+		return &hooks.NestedError{Command: c.Name, Context: id}
+	}
+	unit, words, alone := c.String("u"), c.Args, c.Bool("no-context")
+	switch {
+	case alone && unit != "":
+		return cmdline.Usagef("-no-context cannot be passed with an explicit unit-name (-u %q)", unit)
+	case unit != "" && unitArgument(unit) == "":
+		return cmdline.Usagef("%q is not a valid unit name", unit)
+	case unit != "":
+		unit = unitArgument(unit)
+	case !alone && !c.IsSet("u") && len(words) > 0 && unitArgument(words[0]) != "":
+		unit, words = unitArgument(words[0]), words[1:]
+	}
+	m, err := c.Machine()
+	if err != nil {
+		return err
+	}
+	if m.JujuRuns(unit) {
+		names := slices.Insert(juju.Runners(), 0, c.Name)
+		return cmdline.PassStatus(m.PassToJuju(c.Context, juju.Call{Names: names, Args: c.Typed, Stdout: c.Stdout, Stderr: c.Stderr}))
+	}
+	if unit == "" && !alone {
+		if unit, err = onlyUnit(m); err != nil {
+			return err
+		}
+	}
+	if len(words) == 0 {
+		return cmdline.Usagef("missing commands")
+	}
+	if c.String("relation")+c.String("remote-unit")+c.String("remote-app") != "" {
+		return fmt.Errorf("relation %q not found; Portcullis has no relations, so leave out --relation and --remote-unit", c.String("relation"))
+	}
+	command := hooks.Command{Name: c.Name, Script: shellText(words), Stdout: c.Stdout, Stderr: c.Stderr}
+	if alone {
+		return passOutcome(m.RunAlone(c.Context, command))
+	}
+	return passOutcome(m.Run(c.Context, unit, command))
+}
+
+func onlyUnit(m *hooks.Machine) (string, error) {
+	state, err := m.Store.Load()
+	if err != nil {
+		return "", err
+	}
+	if units := state.UnitNames(); len(units) == 1 {
+		return units[0], nil
+	}
+	return "", cmdline.Usagef("missing unit-name")
+}
+
+// Jujud returns the program that answers as jujud. charmhelpers asks it for
+// Juju's version, and nothing else.
+func Jujud() *cmdline.Command {
+	return &cmdline.Command{
+		Name: "jujud", Summary: "Tell charmhelpers which Juju's hook tools these are",
+		Subcommands: []*cmdline.Command{{
+			Name: "version", Summary: "Print the version", Examples: []string{"jujud version"},
+			Run: func(c *cmdline.Call) error {
+				return c.Output(fmt.Appendf(nil, "%s-genericlinux-%s\n", hooks.JujuVersion, runtime.GOARCH))
+			},
+		}},
+	}
+}

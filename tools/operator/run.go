@@ -1,0 +1,175 @@
+package operator
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"portcullis/hooks"
+	"portcullis/tools/cmdline"
+)
+
+const plain = "plain"
+
+// shellText joins a command's words as Juju does. One word is shell text. Of
+// several, those with a space, quote, dollar or backslash are quoted.
+func shellText(words []string) string {
+	if len(words) == 1 {
+		return words[0]
+	}
+	escape := strings.NewReplacer(`\`, `\\`, `"`, `\"`, `$`, `\$`, "`", "\\`")
+	quoted := slices.Clone(words)
+	for i, word := range words {
+		if word == "" || strings.ContainsAny(word, " \t\n\"$\\") {
+			quoted[i] = `"` + escape.Replace(word) + `"`
+		}
+	}
+	return strings.Join(quoted, " ")
+}
+
+// passOutcome makes the exit status of a hook or command ours.
+func passOutcome(status int, err error) error {
+	if failed, ok := errors.AsType[*hooks.HookError](err); ok {
+		status = failed.Status
+	}
+	return cmdline.PassStatus(status, err)
+}
+
+func runCommand() *cmdline.Command {
+	return &cmdline.Command{
+		Name: "run", Aliases: []string{"exec"}, Args: "COMMAND", MinArgs: 1, MaxArgs: cmdline.Many, Missing: "no commands specified",
+		Summary: "Run a shell command in a unit's context",
+		Details: `The command runs in bash, in the unit's charm folder, with the hook tools on
+its PATH. Its output and exit status pass through. Its changes commit whatever
+that status is, as in Juju; a signal or the time-out discards them. Several
+units run one after another, and the first status other than 0 is ours.
+Put "--" before a command whose own options are separate words.`,
+		Examples: []string{`portcullis run --unit dashboard/0 "opened-ports --endpoints"`, "portcullis exec --all -- open-port --endpoints db 3306"},
+		Flags: []cmdline.Flag{
+			{Name: "unit", Aliases: []string{"u"}, Value: "UNIT", Usage: `Run on these units, separated by commas; "APP/leader" works too`},
+			{Name: "application", Aliases: []string{"a", "app"}, Value: "APP", Usage: "Run on every unit of these applications"},
+			{Name: "all", Usage: "Run on every unit"},
+			{Name: "machine", Value: "ID", Usage: "Run for no unit, on machine 0: this one"},
+			timeoutFlag(), cmdline.FormatFlagOf(plain, cmdline.JSON, cmdline.YAML), modelFlag(),
+		},
+		Run: func(c *cmdline.Call) error {
+			list := func(name string) []string { return cmdline.SplitList(strings.Join(c.Strings(name), ",")) }
+			targets := hooks.Targets{Units: list("unit"), Applications: list("application"), All: c.Bool("all")}
+			named := len(targets.Units)+len(targets.Applications) > 0
+			switch {
+			case targets.All && named:
+				return cmdline.Usagef("You cannot specify --all and individual units or applications")
+			case c.IsSet("machine") && (named || targets.All || c.String("machine") != "0"):
+				return cmdline.Usagef("--machine takes 0, which is this machine, and no other target")
+			case !c.IsSet("machine") && !named && !targets.All:
+				return cmdline.Usagef("You must specify a target, either through --all, --machine, --application or --unit")
+			}
+			m, err := c.Machine()
+			if err != nil {
+				return err
+			}
+			command := hooks.Command{Name: c.Command.Name, Script: shellText(c.Args), Stdout: c.Stdout, Stderr: c.Stderr}
+			if c.IsSet("machine") {
+				return passOutcome(m.RunAlone(c.Context, command))
+			}
+			units, err := m.Units(command.Name, targets)
+			if err != nil {
+				return err
+			}
+			if len(units) == 1 && c.String("format") == plain {
+				return passOutcome(m.Run(c.Context, units[0], command))
+			}
+			return runOnEach(c, m, units, command)
+		},
+	}
+}
+
+// task is one unit's result, in the form of Juju's.
+type task struct {
+	Results results `json:"results" yaml:"results"`
+	Status  string  `json:"status" yaml:"status"`
+	Message string  `json:"message,omitempty" yaml:"message,omitempty"`
+	Unit    string  `json:"unit" yaml:"unit"`
+}
+
+type results struct {
+	Code   int    `json:"return-code" yaml:"return-code"`
+	Stderr string `json:"stderr,omitempty" yaml:"stderr,omitempty"`
+	Stdout string `json:"stdout,omitempty" yaml:"stdout,omitempty"`
+}
+
+func runOnEach(c *cmdline.Call, m *hooks.Machine, units []string, command hooks.Command) error {
+	tasks, status := map[string]task{}, 0
+	var spoke []results
+	var names []string
+	var failed error
+	for _, unit := range units {
+		var stdout, stderr bytes.Buffer
+		command.Stdout, command.Stderr = &stdout, &stderr
+		done := c.Progress("running on " + unit)
+		code, err := m.Run(c.Context, unit, command)
+		done()
+		t := task{Unit: unit, Status: "completed", Results: results{Code: code, Stdout: stdout.String(), Stderr: stderr.String()}}
+		if hook, ok := errors.AsType[*hooks.HookError](err); ok {
+			t.Status, t.Message, t.Results.Code = "failed", hook.Err.Error(), hook.Status
+		}
+		if stdout.Len()+stderr.Len() > 0 {
+			spoke, names = append(spoke, t.Results), append(names, unit)
+		}
+		tasks[unit], status, failed = t, cmp.Or(status, t.Results.Code), errors.Join(failed, err)
+		if hooks.Interrupted(err) {
+			break
+		}
+	}
+	if c.String("format") != plain {
+		return cmdline.PassStatus(status, errors.Join(cmdline.Print(c, tasks, nil), failed))
+	}
+	for i, r := range spoke {
+		if len(spoke) > 1 {
+			r.Stdout = names[i] + ":\n" + r.Stdout
+			if !strings.HasSuffix(r.Stdout, "\n") {
+				r.Stdout += "\n"
+			}
+		}
+		fmt.Fprint(c.Stdout, r.Stdout)
+		fmt.Fprint(c.Stderr, r.Stderr)
+	}
+	return cmdline.PassStatus(status, failed)
+}
+
+func hookCommand() *cmdline.Command {
+	return &cmdline.Command{
+		Name: "hook", Args: "UNIT NAME", MinArgs: 2, MaxArgs: 2,
+		Summary: "Run one of a unit's hooks",
+		Details: `Its output and exit status pass through, and its changes commit only if it exits
+with 0. A hook that the charm lacks counts as a success. When it is the hook that
+failed, the hooks that were waiting for it follow.`,
+		Examples: []string{"portcullis hook dashboard/0 update-status"},
+		Flags:    []cmdline.Flag{timeoutFlag()},
+		Run: func(c *cmdline.Call) error {
+			if name := c.Args[1]; name == "" || strings.HasPrefix(name, ".") || strings.ContainsAny(name, "/ \t\n") {
+				return cmdline.Usagef("%q is not a hook's name; give one such as config-changed, with no folder", name)
+			}
+			m, err := c.Machine()
+			if err != nil {
+				return err
+			}
+			return passOutcome(0, m.Hook(c.Context, c.Args[0], c.Args[1]))
+		},
+	}
+}
+
+func resolvedCommand() *cmdline.Command {
+	return &cmdline.Command{
+		Name: "resolved", Aliases: []string{"resolve"}, Args: "UNIT", MinArgs: 1, MaxArgs: 1, Missing: "no unit specified",
+		Summary:  "Run a unit's failed hook again, then those that it is still owed",
+		Examples: []string{"portcullis resolved dashboard/0", "portcullis resolved dashboard/0 --no-retry"},
+		Flags:    hookFlags(cmdline.Flag{Name: "no-retry", Usage: "Count the failed hook as done without running it"}, modelFlag()),
+		Run: cmdline.OnMachine(func(c *cmdline.Call, m *hooks.Machine) error {
+			return m.Resolve(c.Context, c.Args[0], !c.Bool("no-retry"))
+		}),
+	}
+}
