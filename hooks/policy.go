@@ -156,11 +156,11 @@ func (m *Machine) PlanFirewall(ctx context.Context) (FirewallPlan, error) {
 	}
 	none := &policy.Policy{}
 	plan := FirewallPlan{Enabled: state.Firewall.Enabled(), Difference: policy.Diff(none, none), Actions: []string{}}
-	if plan.Enabled {
-		changes, err := m.firewallChanges(ctx, state)
-		for _, change := range changes {
-			plan.Actions = append(plan.Actions, change.String())
-		}
+	changes, err := m.firewallChanges(ctx, state)
+	for _, change := range changes {
+		plan.Actions = append(plan.Actions, change.String())
+	}
+	if err != nil || plan.Enabled {
 		return plan, err
 	}
 	in, err := m.FirewallInput(state)

@@ -264,6 +264,8 @@ func TestRefusalsPastTheLimits(t *testing.T) {
 	for want, content := range map[string]files{
 		"p.yaml:20002: the list has 20001 entries, over the limit of 20000": {"p.yaml": "rules:\n" + strings.Repeat("- action: deny\n", policy.MaxRules+1)},
 		"p.yaml: the policy has 1001 DNS names, over the limit of 1000":     {"p.yaml": "rules: [{action: deny, direction: out, destination: [" + names.String() + "]}]"},
+		"p.yaml: the file holds far more than the limits of 20000 rules":    {"p.yaml": "rules:\n" + strings.Repeat("- action: deny\n", 1_000_000)},
+		"p.yaml: the file holds far more than the limits":                   {"p.yaml": "trusted: [" + strings.Repeat("a,", 3_000_000) + "]"},
 		"p.yaml: the file is over the limit of 32 MiB":                      {"p.yaml": strings.Repeat("#", 32<<20+1)},
 		"list.txt:2000001: the policy's lists pass the limit of 2000000": {
 			"p.yaml": "rules: [{action: deny, source-file: list.txt}]", "list.txt": strings.Repeat("::1\n", policy.MaxAddresses+1),
@@ -271,6 +273,29 @@ func TestRefusalsPastTheLimits(t *testing.T) {
 	} {
 		if got := read(t, "", content); !strings.HasPrefix(got.err, want) {
 			t.Errorf("got %.200q, want %q", got.err, want)
+		}
+	}
+}
+
+func TestTheManualsPoliciesLoad(t *testing.T) {
+	t.Parallel()
+	for _, page := range []string{"reference/policy.md", "how-to/blocklist.md"} {
+		text, err := os.ReadFile("../../docs/" + page)
+		if err != nil {
+			t.Fatal(err)
+		}
+		blocks := strings.Split(string(text), "```yaml\n")[1:]
+		if len(blocks) == 0 {
+			t.Errorf("%s shows no policy", page)
+		}
+		for _, block := range blocks {
+			block, _, _ = strings.Cut(block, "```")
+			if !strings.Contains(block, "rules:") {
+				block = "rules:\n" + block
+			}
+			if got := read(t, "", files{"p.yaml": block, "blocklist.txt": list}); got.err != "" || got.warnings != "" {
+				t.Errorf("%s: %s%s", page, got.err, got.warnings)
+			}
 		}
 	}
 }

@@ -11,6 +11,8 @@ import (
 // ErrNotForward refuses an interface on a rule of another direction.
 var ErrNotForward = errors.New(`only a forward rule has "ingress" and "egress"; add "direction: forward", or remove them`)
 
+var errICMPPorts = errors.New("icmp has no ports; remove the port")
+
 // Check returns an error if the rule's fields contradict one another, or it could match no packet.
 func (r *Rule) Check() error {
 	remote, local := r.Sides()
@@ -23,7 +25,7 @@ func (r *Rule) Check() error {
 	case r.Direction != Forward && r.Ingress+r.Egress != "":
 		return ErrNotForward
 	case r.Protocol == ICMP && len(r.Ports) > 0:
-		return errors.New(`icmp has no ports; remove "port"`)
+		return errICMPPorts
 	case len(local.Names) > 0 || len(remote.Names) > 0 && r.Direction != Out:
 		return fmt.Errorf("%q is not an address, and only the destination of an outbound rule may be a DNS name; write an address or a CIDR",
 			slices.Concat(local.Names, remote.Names)[0])
@@ -55,7 +57,7 @@ func (s Service) Check() error {
 		return errors.Join(checkProtocol(s.Protocol), s.Ports.check())
 	}
 	if s.Ports != (PortRange{}) {
-		return errors.New(`icmp has no ports; remove "port"`)
+		return errICMPPorts
 	}
 	return nil
 }
@@ -80,14 +82,14 @@ func (z ZonePolicy) Check() error {
 
 func checkProtocol(protocol Protocol) error {
 	if !slices.Contains([]Protocol{AnyProtocol, TCP, UDP, SCTP, ICMP}, protocol) {
-		return fmt.Errorf("protocol %q is not supported; use tcp, udp, sctp, icmp or any", protocol)
+		return unsupportedProtocol(string(protocol))
 	}
 	return nil
 }
 
 func (r PortRange) check() error {
 	if r.From == 0 || r.From > r.To {
-		return fmt.Errorf("port %q is not valid; use a number from 1 to 65535, or a range such as 8000-8099", r)
+		return invalidPort(r.String())
 	}
 	return nil
 }

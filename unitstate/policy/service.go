@@ -27,8 +27,13 @@ func ParseProtocol(text string) (Protocol, error) {
 		return protocol, nil
 	case "any":
 		return AnyProtocol, nil
+	default:
+		return "", unsupportedProtocol(text)
 	}
-	return "", fmt.Errorf("protocol %q is not supported; use tcp, udp, sctp, icmp or any", text)
+}
+
+func unsupportedProtocol(text string) error {
+	return fmt.Errorf("protocol %q is not supported; use tcp, udp, sctp, icmp or any", text)
 }
 
 // PortRange is a range of ports. Both bounds are inclusive.
@@ -44,11 +49,15 @@ func ParsePortRange(text string) (PortRange, error) {
 	to, errTo := strconv.ParseUint(strings.TrimSpace(last), 10, 16)
 	switch {
 	case errFrom != nil || errTo != nil || from == 0 || to == 0:
-		return PortRange{}, fmt.Errorf("port %q is not valid; use a number from 1 to 65535, or a range such as 8000-8099", text)
+		return PortRange{}, invalidPort(text)
 	case from > to:
 		return PortRange{}, fmt.Errorf("port range %q runs backwards; write %d-%d", text, to, from)
 	}
 	return PortRange{uint16(from), uint16(to)}, nil
+}
+
+func invalidPort(text string) error {
+	return fmt.Errorf("port %q is not valid; use a number from 1 to 65535, or a range such as 8000-8099", text)
 }
 
 // Contains reports whether port is in the range.

@@ -16,8 +16,13 @@ import (
 	"portcullis/unitstate/policy"
 )
 
-// maxFileSize bounds a YAML file, whose parsed form takes many times its size.
-const maxFileSize = 32 << 20
+// Parsed YAML takes many times the room of its text, so a file is measured
+// first. These leave room for the largest policy that is allowed.
+const (
+	maxFileSize = 32 << 20
+	maxKeys     = 20 * policy.MaxRules
+	maxItems    = policy.MaxAddresses + maxKeys
+)
 
 // Reader reads the files of one policy. Its methods record what is wrong and
 // carry on, so their results mean nothing unless Problems stays empty. The zero
@@ -54,12 +59,32 @@ func (r *Reader) Documents(path string, data []byte) []input.Node {
 		r.Problems.Add(err)
 		return nil
 	}
+	if keys, items := measure(text); keys > maxKeys || items > maxItems {
+		r.Problems.Add(input.Problem{File: path,
+			Cause: fmt.Sprintf("the file holds far more than the limits of %d rules and %d addresses", policy.MaxRules, policy.MaxAddresses),
+			Mend:  "put the addresses of like rules in one list file"})
+		return nil
+	}
 	known := len(r.Problems)
 	documents := input.Documents(path, text, &r.Problems)
 	if len(documents) == 0 && len(r.Problems) == known {
 		r.Problems.Add(input.Problem{File: path, Cause: "the file is empty", Mend: `for a policy with no rules, write "rules: []"`})
 	}
 	return documents
+}
+
+// measure estimates, from its punctuation, how many keys and list items some YAML has.
+func measure(text []byte) (keys, items int) {
+	for i := 1; i < len(text); i++ {
+		previous, blank := text[i-1], text[i] == ' ' || text[i] == '\n'
+		switch {
+		case previous == ':' && (blank || i > 1 && text[i-2] == '"'):
+			keys++
+		case previous == ',', previous == '-' && blank:
+			items++
+		}
+	}
+	return keys, items
 }
 
 // Err returns the problems in the order of their lines within each file, or nil if there are none.
