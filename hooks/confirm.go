@@ -44,7 +44,8 @@ func (m *Machine) guard(ctx context.Context, reason string, before, after *units
 			return err
 		}
 	}
-	if m.Safety.ConfirmWithin == 0 || m.Safety.armed {
+	// A command that commits several times arms once, unless its time ran out meanwhile.
+	if m.Safety.ConfirmWithin == 0 || (m.Safety.armed && (after.Firewall.Pending != nil || !changed)) {
 		return nil
 	}
 	return m.arm(reason, before, after)

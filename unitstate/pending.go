@@ -63,7 +63,7 @@ type Settings struct {
 func (s *State) SettingsChanged(before *State) bool {
 	probe := State{Applications: s.Applications, Spaces: s.Spaces, Firewall: s.Firewall}
 	probe.Remember(&State{Applications: before.Applications, Spaces: before.Spaces, Firewall: Firewall{Policy: before.Firewall.Policy}}, "")
-	if len(probe.Undo) > 0 || s.Firewall.Backend != before.Firewall.Backend {
+	if len(probe.Undo) > 0 || s.Firewall.Backend != before.Firewall.Backend || s.Firewall.Mark != before.Firewall.Mark {
 		return true
 	}
 	for name, unit := range s.Units {

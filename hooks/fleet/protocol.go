@@ -9,6 +9,9 @@ import (
 	"time"
 )
 
+// ReceiveCommand is the hidden "firewall" subcommand that calls Serve.
+const ReceiveCommand = "receive"
+
 const (
 	// protocolVersion changes when a Request or Reply changes its meaning.
 	protocolVersion = 1
@@ -27,9 +30,8 @@ type Request struct {
 	// Confirm asks to keep the change, and comes with no other field.
 	Confirm bool `json:"confirm,omitempty"`
 
-	// Policy is a self-contained policy file, and Source is what to call it.
+	// Policy is a self-contained policy file.
 	Policy []byte `json:"policy,omitempty"`
-	Source string `json:"source,omitempty"`
 	// Backend is used if the firewall is off and no backend is detected.
 	Backend       string        `json:"backend,omitempty"`
 	ConfirmWithin time.Duration `json:"confirm-within,omitempty"`

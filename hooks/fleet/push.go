@@ -11,7 +11,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"sync"
 	"time"
 
@@ -145,7 +144,7 @@ func (p Push) visit(ctx context.Context, host inventory.Host) (result Result, tr
 		return result, false
 	}
 	if r.program == "" { // a dry run, with nothing there to ask
-		result.Status, result.Changes = Changed, []string{"load the policy and enable the firewall"}
+		result.Status, result.Changes = Changed, []string{"+ the policy, unchecked: the host has no portcullis to try it with"}
 		return result, false
 	}
 
@@ -167,7 +166,7 @@ func (p Push) prepare(ctx context.Context, name string, r *remote) (bool, error)
 	if p.DryRun {
 		return true, nil
 	}
-	p.Progress(name, "installing "+installPath)
+	p.Progress(name, "installing "+InstallPath)
 	err = r.install(ctx, binary)
 	return err == nil, err
 }
@@ -175,7 +174,7 @@ func (p Push) prepare(ctx context.Context, name string, r *remote) (bool, error)
 // apply makes the change and then confirms it.
 func (p Push) apply(ctx context.Context, host inventory.Host, r *remote) Reply {
 	request := Request{
-		ID: rand.Text(), Policy: policy.Encode(p.Inventory.Policy(host)), Source: filepath.Base(p.Inventory.File), Backend: p.Backend,
+		ID: rand.Text(), Policy: policy.Encode(p.Inventory.Policy(host)), Backend: p.Backend,
 		ConfirmWithin: p.ConfirmWithin, Force: p.Force, DryRun: p.DryRun,
 	}
 	p.Progress(host.Name, "sending the policy")

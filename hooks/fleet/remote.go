@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	// installPath is the only file that a push installs or replaces.
-	installPath = "/usr/local/bin/portcullis"
+	// InstallPath is the only file that a push installs or replaces.
+	InstallPath = "/usr/local/bin/portcullis"
 
 	surveyTimeout   = time.Minute
 	transferTimeout = 10 * time.Minute
@@ -23,8 +23,8 @@ const (
 	// surveyScript prints the system, the machine, the user, the portcullis that
 	// PATH would find, and its checksum if it is one that a push may replace.
 	surveyScript = `p=-; s=-; ` +
-		`for f in /snap/bin/portcullis /usr/bin/portcullis ` + installPath + `; do [ -x $f ] && p=$f; done; ` +
-		`if [ $p = ` + installPath + ` ]; then [ -L $p ] || s=$(sha256sum <$p | cut -c-64); fi; ` +
+		`for f in /snap/bin/portcullis /usr/bin/portcullis ` + InstallPath + `; do [ -x $f ] && p=$f; done; ` +
+		`if [ $p = ` + InstallPath + ` ]; then [ -L $p ] || s=$(sha256sum <$p | cut -c-64); fi; ` +
 		`echo; echo ` + replyMark + `$(uname -s) $(uname -m) $(id -u) $p ${s:--}`
 
 	// installScript reads the binary from standard input. It takes the old one's
@@ -32,7 +32,7 @@ const (
 	installScript = `set -e; umask 022; mkdir -p /usr/local/bin; ` +
 		`t=$(mktemp /usr/local/bin/.portcullis.XXXXXX); trap "rm -f $t" EXIT; trap "exit 1" HUP INT PIPE TERM; cat >$t; ` +
 		`[ "$(sha256sum <$t | cut -c-64)" = $0 ] || { echo the copy is not whole >&2; exit 1; }; ` +
-		`chmod 755 $t; $t history >/dev/null; sync $t; mv -f $t ` + installPath + `; sync /usr/local/bin`
+		`chmod 755 $t; $t spaces >/dev/null; sync $t; mv -f $t ` + InstallPath + `; sync /usr/local/bin`
 )
 
 // remote is one host, as far as it is known.
@@ -60,7 +60,7 @@ func (r *remote) readSurvey(output []byte) error {
 		return err
 	}
 	f := strings.Fields(printable(string(line)))
-	if len(f) != 5 || !slices.Contains([]string{"-", "/snap/bin/portcullis", "/usr/bin/portcullis", installPath}, f[3]) {
+	if len(f) != 5 || !slices.Contains([]string{"-", "/snap/bin/portcullis", "/usr/bin/portcullis", InstallPath}, f[3]) {
 		return fmt.Errorf("cannot read the host's description %q; check that it has uname and id", line)
 	}
 	if f[0] != "Linux" {
@@ -88,9 +88,9 @@ func (r *remote) needs(binaries []Binary) (*Binary, error) {
 
 func (r *remote) install(ctx context.Context, b *Binary) error {
 	if _, err := r.run(ctx, transferTimeout, r.sudo+"sh -c '"+installScript+"' "+b.sum, b.content); err != nil {
-		return fmt.Errorf("cannot install %s: %w", installPath, err)
+		return fmt.Errorf("cannot install %s: %w", InstallPath, err)
 	}
-	r.program = installPath
+	r.program = InstallPath
 	return nil
 }
 
@@ -101,7 +101,7 @@ func (r *remote) ask(ctx context.Context, request Request, timeout time.Duration
 	if err != nil {
 		return Reply{}, err
 	}
-	output, err := r.run(ctx, timeout, r.sudo+r.program+" firewall receive", encoded)
+	output, err := r.run(ctx, timeout, r.sudo+r.program+" firewall "+ReceiveCommand, encoded)
 	if err != nil {
 		return Reply{}, err
 	}

@@ -18,7 +18,7 @@ func firewallGroup() *cmdline.Command {
 			firewallReleaseCommand(),
 
 			// Changing it from afar.
-			firewallConfirmCommand(), firewallTimerCommand(),
+			firewallConfirmCommand(), firewallPushCommand(), firewallTimerCommand(), firewallReceiveCommand(),
 		},
 	}
 }
