@@ -1,0 +1,167 @@
+//go:build integration
+
+package integration_test
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+
+	"portcullis/integration/lab"
+)
+
+// The operator sits at the lab's client, 10.0.0.2 and fd00::2.
+const (
+	lockoutDenyOperator = "rules: [{name: no-operator, action: deny, source: [10.0.0.2, 'fd00::2']}]\n"
+	lockoutDenyGuest    = "rules: [{name: no-guest, action: deny, source: 192.0.2.7}]\n"
+)
+
+// lockoutHost runs sshd, serves port 80, and has the policies above in /srv.
+func lockoutHost(t *testing.T, options lab.Options) *lab.Machine {
+	t.Helper()
+	options.SSH = true
+	host := lab.NewHost(t, options)
+	host.Serve("80/tcp")
+	host.WriteFile("/srv/operator.yaml", lockoutDenyOperator, 0o644)
+	host.WriteFile("/srv/guest.yaml", lockoutDenyGuest, 0o644)
+	return host
+}
+
+// lockoutSSH is the command line with which the operator runs a command under sudo.
+func lockoutSSH(address, command string, options ...string) []string {
+	return append(append([]string{"ssh"}, options...), "ops@"+address, "sudo "+command)
+}
+
+func lockoutRefused(t *testing.T, out lab.Output, wants ...string) {
+	t.Helper()
+	for _, want := range wants {
+		if out.Code != 1 || !strings.Contains(out.Stderr, want) {
+			t.Fatalf("want exit 1 and %q; got %v", want, out)
+		}
+	}
+}
+
+func lockoutAwait(t *testing.T, host *lab.Machine, from, service string, want lab.Result) {
+	t.Helper()
+	lab.Eventually(t, func() error {
+		if got := host.Inbound(from, service); got != want {
+			return fmt.Errorf("%s from %s is %v, want %v", service, from, got, want)
+		}
+		return nil
+	})
+}
+
+// lockoutTimers returns the process ids of the host's undo timers.
+func lockoutTimers(host *lab.Machine) []string {
+	return strings.Fields(host.Try("pgrep", "-f", "^portcullis firewall undo-timer").Stdout)
+}
+
+func lockoutAwaitNoTimer(t *testing.T, host *lab.Machine) {
+	t.Helper()
+	lab.Eventually(t, func() error {
+		if len(lockoutTimers(host)) > 0 {
+			return errors.New("an undo timer still runs")
+		}
+		return nil
+	})
+}
+
+func TestLockoutOwnConnectionNeedsForce(t *testing.T) {
+	t.Parallel()
+	host := lockoutHost(t, lab.Options{})
+	client := host.Client
+	const refusal, load = "would shut out your own SSH connection from ", "portcullis firewall load /srv/operator.yaml"
+
+	// Stored while the firewall is off, the policy is caught when it is turned on.
+	client.Run(lockoutSSH(host.IPv4, load)...)
+	lockoutRefused(t, client.Try(lockoutSSH(host.IPv4, "portcullis firewall enable")...), refusal+"10.0.0.2 to port 22", `"no-operator"`, "--force")
+	host.Sh("portcullis firewall load /srv/guest.yaml; portcullis firewall enable")
+
+	lockoutRefused(t, client.Try(lockoutSSH(host.IPv4, load)...), refusal+"10.0.0.2")
+	lockoutRefused(t, client.Try(lockoutSSH(host.IPv6, load+" --dry-run")...), refusal+"fd00::2")
+	lockoutRefused(t, client.Try(lockoutSSH(host.IPv4, load+" --confirm-within 1h")...), refusal)
+	lockoutRefused(t, client.Try(lockoutSSH(host.IPv4, "portcullis rollback")...), refusal)
+	// No process from sshd down has SSH_CONNECTION left: only the sockets can tell.
+	lockoutRefused(t, client.Try("ssh", "ops@"+host.IPv4, "exec env -i /usr/bin/sudo "+load), refusal)
+	lockoutRefused(t, client.Try("ssh", "root@"+host.IPv4, "exec env -i /usr/local/bin/"+load), refusal)
+	host.Expect(map[string]lab.Result{"10.0.0.2 80/tcp": lab.Open, "192.0.2.7 80/tcp": lab.Drop})
+
+	// Somebody else may shut the operator out, and so may --force.
+	client.AddAddress("10.1.1.1")
+	client.Run(lockoutSSH(host.IPv4, load, "-b", "10.1.1.1")...)
+	host.Run("portcullis", "rollback")
+	client.Start(lockoutSSH(host.IPv4, load+" --force")...)
+	lockoutAwait(t, host, "10.0.0.2", "80/tcp", lab.Drop)
+}
+
+func TestLockoutSSHPortsAreNeverClosed(t *testing.T) {
+	t.Parallel()
+	host := lockoutHost(t, lab.Options{})
+	host.Serve("2200/tcp")
+	// One sshd is known only by its process, and another, not yet started, only by its configuration.
+	host.Run("/usr/sbin/sshd", "-p", "2222", "-o", "PidFile=none")
+	host.WriteFile("/etc/ssh/sshd_config.d/port.conf", "Port 2223\n", 0o644)
+	host.WriteFile("/srv/wide/metadata.yaml", "name: wide\n", 0o644)
+	host.WriteFile("/srv/closed.yaml", "default: deny\ndefault-out: deny\n", 0o644)
+	host.Sh(`portcullis deploy /srv/wide; portcullis run --unit wide/0 "open-port 1-3000/tcp"`)
+
+	host.Client.Run(lockoutSSH(host.IPv4, "portcullis firewall enable", "-p", "2222")...)
+	host.Run("/usr/sbin/sshd", "-o", "PidFile=none")
+	for _, step := range []string{"true", "portcullis firewall load /srv/closed.yaml"} {
+		for _, port := range []string{"22", "2222", "2223"} {
+			host.Client.Run(lockoutSSH(host.IPv6, step, "-p", port)...)
+		}
+		host.Expect(map[string]lab.Result{"10.0.0.2 80/tcp": lab.Drop, "10.0.0.2 2200/tcp": lab.Drop})
+	}
+}
+
+// A session that began before connections were tracked is first seen from our
+// side when the command prints, and must not be taken for an outbound one.
+func TestLockoutDefaultOutSparesAnOlderSession(t *testing.T) {
+	t.Parallel()
+	host := lockoutHost(t, lab.Options{})
+	host.WriteFile("/srv/out.yaml", "default: deny\ndefault-out: deny\n", 0o644)
+	host.Run("portcullis", "firewall", "load", "/srv/out.yaml")
+	session := lockoutSSH(host.IPv4, "sh -c 'sleep 0.3; portcullis firewall enable >/dev/null 2>&1; echo still here'")
+	if out := host.Client.Try(append([]string{"timeout", "60"}, session...)...); out.Stdout != "still here\n" {
+		t.Errorf("the session stalled: %v", out)
+	}
+}
+
+func TestLockoutEnableListsConnectedPeers(t *testing.T) {
+	t.Parallel()
+	host := lockoutHost(t, lab.Options{})
+	host.Client.AddAddress("10.1.1.1", "fd00:1::1")
+	host.Client.Connect("10.1.1.1", host.IPv4, 80)
+	host.Client.Connect("fd00:1::1", host.IPv6, 80)
+	host.Sh("echo 'default: deny' >p.yaml; portcullis firewall load p.yaml")
+
+	lockoutRefused(t, host.Try("portcullis", "firewall", "enable"),
+		"10.1.1.1 to 80/tcp", "fd00:1::1 to 80/tcp", "trusted: [10.1.1.1, fd00:1::1]", "--force")
+	host.Expect(map[string]lab.Result{"192.0.2.7 80/tcp": lab.Open})
+
+	// The suggestion works as it is printed.
+	host.Sh("echo 'trusted: [10.1.1.1, fd00:1::1]' >>p.yaml; portcullis firewall load p.yaml; portcullis firewall enable")
+	host.Expect(map[string]lab.Result{"192.0.2.7 80/tcp": lab.Drop, "10.1.1.1 80/tcp": lab.Open, "fd00:1::1 80/tcp": lab.Open})
+}
+
+func TestLockoutWhenOnlyOurAllowAdmitsSSH(t *testing.T) {
+	t.Parallel()
+	for firewall, rule := range map[lab.Firewall]struct{ remove, add string }{
+		lab.UFW:       {"true", "ufw allow OpenSSH"},
+		lab.Firewalld: {"firewall-cmd --remove-service ssh", "firewall-cmd --add-service ssh"},
+	} {
+		t.Run(string(firewall), func(t *testing.T) {
+			t.Parallel()
+			host := lockoutHost(t, lab.Options{Firewall: firewall})
+			host.Sh("echo 'trusted: [10.0.0.2]' >p.yaml; portcullis firewall load p.yaml; portcullis firewall enable; " + rule.remove)
+			for _, command := range []string{"firewall disable", "firewall load /srv/guest.yaml"} {
+				lockoutRefused(t, host.Client.Try(lockoutSSH(host.IPv4, "portcullis "+command)...), "allow 22/tcp in "+string(firewall)+" first")
+			}
+			host.Sh(rule.add)
+			host.Client.Run(lockoutSSH(host.IPv4, "portcullis firewall disable")...)
+			host.Client.Run(lockoutSSH(host.IPv4, "true")...)
+		})
+	}
+}
