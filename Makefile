@@ -20,8 +20,9 @@ test:
 lint:
 	@scripts/lint $(TAGS)
 
-demo: build
-	@go run ./integration/demo '$(OUT)' docs/examples/dashboard
+demo:
+	@$(MAKE) -s build
+	@go run ./integration/demo '$(OUT)' docs/examples
 
 clean:
 	rm -rf bin dist .tools

@@ -74,6 +74,16 @@ func Eventually(t testing.TB, try func() error) {
 	}
 }
 
+// HasAll fails the test for each phrase that is not in a text. What names the text.
+func HasAll(t testing.TB, what, text string, phrases ...string) {
+	t.Helper()
+	for _, phrase := range phrases {
+		if !strings.Contains(text, phrase) {
+			t.Errorf("%s has no %q:\n%s", what, phrase, text)
+		}
+	}
+}
+
 func check(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
