@@ -225,7 +225,7 @@ func cutConversion(s string) (conversion, rest string, ok bool) {
 		rest = strings.TrimLeft(rest[1:], digits)
 	}
 	n := len(s) - len(rest)
-	if rest == "" || n > longest || !strings.Contains("sra", rest[:1]) {
+	if rest == "" || n > longest || !strings.ContainsAny(rest[:1], "sra") {
 		return "", "", false
 	}
 	return s[:n+1], rest[1:], true
@@ -256,6 +256,8 @@ func (e Expr) doubt() string {
 	switch {
 	case state == formatUnusual:
 		return "formats its value in an unusual way; write %(name)s for a field of the target"
+	case strings.ContainsFunc(value, func(r rune) bool { return !unicode.IsPrint(r) }):
+		return "holds an invisible character; type it again"
 	case value == "":
 		return "compares with nothing; put the value straight after the colon"
 	case isQuoted(value):

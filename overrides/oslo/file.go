@@ -2,11 +2,15 @@ package oslo
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"portcullis/unitstate/input"
 )
@@ -67,15 +71,29 @@ type File struct {
 	places map[string]int // index into Rules
 }
 
-// ReadFile reads a policy file in YAML or JSON, in any encoding that
-// input.Decode knows. It does not parse the rules. The error, an input.Problem,
+// ReadFile reads a policy file in YAML or JSON, in UTF-8 or UTF-16.
+// It does not parse the rules. The error, an input.Problem,
 // is for a file that cannot be read as a whole; the File is never nil.
 func ReadFile(name string, data []byte) (*File, error) {
-	f := &File{Name: name}
 	text, err := input.Decode(name, data)
-	if err != nil {
-		return f, err
+	if err == nil {
+		return readText(name, text)
 	}
+	// Accents in a Windows code page do no harm while they are in comments.
+	if bytes.IndexByte(data, 0) < 0 {
+		const unknown = string(utf8.RuneError)
+		f, retryErr := ReadFile(name, bytes.ToValidUTF8(data, []byte(unknown)))
+		if retryErr == nil && !slices.ContainsFunc(f.Rules, func(r Rule) bool { return strings.Contains(r.Name+r.Text, unknown) }) {
+			return f, nil
+		}
+		return &File{Name: name, Values: f.Values}, err
+	}
+	return &File{Name: name}, err
+}
+
+func readText(name string, text []byte) (*File, error) {
+	f := &File{Name: name}
+	var err error
 	likely := min(bytes.Count(text, []byte("\n"))+1, 1<<10)
 	f.Rules, f.places = make([]Rule, 0, likely), make(map[string]int, likely)
 	switch {
@@ -84,7 +102,9 @@ func ReadFile(name string, data []byte) (*File, error) {
 	case !f.readSimple(string(text)):
 		f.Rules, f.Problems, f.Values = f.Rules[:0], nil, 0
 		clear(f.places)
-		err = f.readYAML(text)
+		if err = f.readYAML(text); err != nil && strings.EqualFold(path.Ext(name), ".json") {
+			err = cmp.Or(jsonSyntax(name, text), err)
+		}
 	}
 	if err == nil && f.full() {
 		err = input.Problem{File: name, Cause: fmt.Sprintf("it has more than %d rules", MaxFileRules), Mend: "split it"}
@@ -125,6 +145,16 @@ func (f *File) fail(rule Rule, cause, mend string) {
 	}
 }
 
+// jsonSyntax returns what is wrong with text as JSON, if anything is.
+func jsonSyntax(name string, text []byte) error {
+	syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(text, &struct{}{}))
+	if !ok {
+		return nil
+	}
+	line := 1 + bytes.Count(bytes.TrimRight(text[:syntax.Offset], "\n"), []byte("\n"))
+	return input.Problem{File: name, Line: line, Cause: "invalid JSON: " + syntax.Error(), Mend: "check its quotes and commas, and remove any comment"}
+}
+
 // readJSON reads a valid JSON object.
 func (f *File) readJSON(text []byte) error {
 	decoder := json.NewDecoder(bytes.NewReader(text))
@@ -149,7 +179,7 @@ func (f *File) readJSON(text []byte) error {
 		}
 	}
 	if err != nil {
-		return input.Problem{File: f.Name, Cause: "invalid JSON: " + err.Error(), Mend: "check its quotes and commas"}
+		return input.Problem{File: f.Name, Cause: "cannot read it as JSON: " + err.Error(), Mend: "write it as YAML"}
 	}
 	return nil
 }

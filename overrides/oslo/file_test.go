@@ -33,7 +33,7 @@ func TestFilesAsPeopleSaveThemReadAlike(t *testing.T) {
 	for _, text := range []string{
 		clean, want, asJSON, "\ufeff" + clean, "\ufeff" + asJSON, strings.ReplaceAll(clean, "\n", "\r\n\r\n"), strings.TrimSpace(clean),
 		inUTF16(binary.LittleEndian, "\ufeff"+clean), inUTF16(binary.BigEndian, "\ufeff"+asJSON),
-		"# cr\u00e9ation\n" + clean, "---\n" + clean + "---\n", "%YAML 1.2\n---\n" + clean + "...\n", clean + clean,
+		"# cr\u00e9ation\n" + clean, "# cr\xe9ation\n" + clean, "---\n" + clean + "---\n", "%YAML 1.2\n---\n" + clean + "...\n", clean + clean,
 		strings.ReplaceAll(clean, "\n", "\t\n\t\n"), strings.ReplaceAll(clean, "\n", " \t\n\t\n") + "---", strings.ReplaceAll(clean, ": ", ":\t"),
 		"a:b: role:x or role:y # why\n  # more\nc: '!'",
 		"a:b: role:x\n  or role:y\nc: \"\\x21\"\n", "  a:b: >-\n    role:x\n    or role:y\n  c: !!str '!'\n",
@@ -79,11 +79,11 @@ func TestValuesThatAreNotText(t *testing.T) {
 func TestFaultyFiles(t *testing.T) {
 	for text, want := range map[string]string{
 		"a: \"x\n":                              "invalid YAML",
-		"a: @\n":                                `put "@" in double quotes`,
+		"a: @\n":                                `x:1: invalid YAML: found character that cannot start any token; put "@" in double quotes`,
 		"- a\n":                                 "x:1: it is not a mapping",
 		"Read me.\n":                            "x:1: it is not a mapping",
 		"a: x:y\n---\nb: x:y\n":                 "x:3: the file has a second document",
-		"a: x:y\n# caf\xe9\n":                   "x:2: the text is not UTF-8",
+		"a: x:y\nb: role:caf\xe9\n":             "x:2: the text is not UTF-8",
 		"a: '!'\n\na: '@'\n":                    `x:3: rule "a" has another value on line 1`,
 		"{\"a\": \"!\",\n\"a\": \"@\"}":         `x:2: rule "a" has another value on line 1`,
 		"{\"a\": \"!\",\n\n\"b\":\n null}":      `x:3: rule "b" is null, which`,
@@ -97,6 +97,13 @@ func TestFaultyFiles(t *testing.T) {
 		if len(f.Problems) != 1 || !strings.Contains(f.Problems.Error(), want) {
 			t.Errorf("%q: got %v, want %s", text, f.Problems, want)
 		}
+	}
+}
+
+func TestBrokenJSONIsCalledJSON(t *testing.T) {
+	_, err := ReadFile("x.JSON", []byte("{\n\"a\": \"@\"\n\"b\": \"!\"\n}"))
+	if err == nil || !strings.HasPrefix(err.Error(), "x.JSON:3: invalid JSON") {
+		t.Errorf("got %v", err)
 	}
 }
 

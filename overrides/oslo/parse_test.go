@@ -71,6 +71,7 @@ func TestDoubts(t *testing.T) {
 	for text, want := range map[string]string{
 		"https://localhost/%(name)s": "portcullis never calls it",
 		"(role:a)or(role:b)":         "names one role",
+		"not role:a\u200b":           "invisible character",
 		"role:*":                     "names one role",
 		`role:"a"`:                   "compares with the quotes",
 		"role:":                      "compares with nothing",

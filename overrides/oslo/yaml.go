@@ -34,6 +34,9 @@ func parseYAML(name string, text []byte) (input.Node, int, error) {
 	doc := input.Document(name, text, &problems)
 	if len(problems) > 0 {
 		p := problems[0]
+		if p.Line == 0 && !strings.Contains(p.Cause, "anchor") && !strings.Contains(p.Cause, "control characters") {
+			p.Line = 1 // which the library leaves unsaid
+		}
 		if strings.Contains(p.Cause, "cannot start any token") && bytes.Contains(text, []byte(": @")) {
 			p.Mend = `put "@" in double quotes, and indent with spaces`
 		}

@@ -75,7 +75,7 @@ func TestAsk(t *testing.T) {
 		{q: review.Question{User: horizon.User{Roles: []string{"Admin"}, Abroad: true}, Rule: "stop"}, want: oslo.Allow},
 		{q: review.Question{User: member, Rule: "stop", Target: map[string]string{"project_id": "x"}}, want: oslo.Deny},
 		{q: review.Question{User: member, Rule: "show"}, want: oslo.Deny, warning: `makes this member,reader, for which the answer is "allow"`},
-		{q: review.Question{User: member, Rule: "stpo"}, want: oslo.Allow, warning: `did you mean "stop"?`},
+		{q: review.Question{User: member, Rule: "stopp"}, want: oslo.Allow, warning: `did you mean "stop"?`},
 		{q: review.Question{User: member, Rule: "hosts"}, override: "default: '!'", want: oslo.Deny, warning: `it is now called "hosts:list"`},
 	} {
 		tc.q.Service = "nova"

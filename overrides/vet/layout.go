@@ -1,6 +1,7 @@
 package vet
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"slices"
@@ -108,11 +109,12 @@ func (c *checker) refuseHomeless(name string, services []horizon.Service) {
 		c.refuse(name, fmt.Sprintf("this Horizon has no policies for %q", absent.Name), "install its plug-in or leave the folder out: the services here are "+strings.Join(folders, ", "))
 		return
 	}
+	var near string
 	for folder := range strings.SplitSeq(path.Dir(name), "/") {
-		if near := input.Nearest(folder, spellings); near != "" {
-			mend += fmt.Sprintf(" (did you mean %q?)", near)
-			break
-		}
+		near = cmp.Or(near, input.Nearest(folder, spellings))
+	}
+	if near != "" {
+		mend += fmt.Sprintf(" (did you mean %q?)", near)
 	}
 	c.refuse(name, "it is in no service's folder", mend)
 }

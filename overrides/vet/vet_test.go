@@ -142,7 +142,7 @@ func TestRefused(t *testing.T) {
 		{files{"compute/x.yaml": builder, "compute/../../y.txt": ""}, `compute/../../y.txt: the path leads out of the archive`},
 		{files{"compute/" + strings.Repeat("x", 200) + ".yaml": builder}, `compute/xxx`},
 		{files{"x.yaml": builder}, `x.yaml: it is in no service's folder; put it under one of compute/, identity/, image/, network/, volume/`},
-		{files{"netwrok/x.yaml": builder}, `netwrok/x.yaml: it is in no service's folder; put it under one of compute/, identity/, image/, network/, volume/ (did you mean "network"?)`},
+		{files{"netwok/x.yaml": builder}, `netwok/x.yaml: it is in no service's folder; put it under one of compute/, identity/, image/, network/, volume/ (did you mean "network"?)`},
 		{files{"orchestration/x.yaml": builder}, `orchestration/x.yaml: this Horizon has no policies for "orchestration"; install its plug-in`},
 		{files{"README.txt": "hello", "compute/x.yaml": "# nothing\n", "image/x.json": "{}"}, `p.zip: it holds no rule; put rules in`},
 		// A reference into a file that cannot be read is not held against its rule.
@@ -182,7 +182,7 @@ func TestWarnings(t *testing.T) {
 		{"compute/README.txt", "hello", "compute/README.txt: skipped, as its name does not end in .yaml, .yml or .json"},
 		{"compute/y.yaml.j2", builder, "compute/y.yaml.j2: skipped, as templates are not rendered"},
 		{"compute/y.yaml", "# later\n", "compute/y.yaml: skipped, as it holds no rule"},
-		{"compute/y.yaml", "stpo: role:a\n", `compute/y.yaml:1: rule "stpo": compute has no rule of that name, and no override refers to it; did you mean "stop"?`},
+		{"compute/y.yaml", "stopp: role:a\n", `compute/y.yaml:1: rule "stopp": compute has no rule of that name, and no override refers to it; did you mean "stop"?`},
 		{"compute/y.yaml", "hosts: role:a\n", `compute/y.yaml:1: rule "hosts": the name is deprecated, and also sets "hosts:list"`},
 		{"compute/y.yaml", "stop: http://localhost/ask\n", `compute/y.yaml:1: rule "stop": "http://localhost/ask" makes every check post`},
 		{"compute/a.yaml", "start: role:a\n", `compute/a.yaml:1: rule "start": it has no effect, as compute/x.yaml:1 loads later`},
@@ -278,17 +278,17 @@ func TestALargeArchiveIsTakenWithFewWarnings(t *testing.T) {
 }
 
 func TestBombsAreRefusedInBoundedMemory(t *testing.T) {
-	laughs := "a0: &a0 [x, x, x, x, x, x, x, x, x]\n"
+	var laughs, echoes strings.Builder
+	laughs.WriteString("a0: &a0 [x, x, x, x, x, x, x, x, x]\n")
 	for i := 1; i < 20; i++ {
-		laughs += fmt.Sprintf("a%d: &a%d [%s]\n", i, i, strings.Repeat(fmt.Sprintf("*a%d,", i-1), 9))
+		fmt.Fprintf(&laughs, "a%d: &a%d [%s]\n", i, i, strings.Repeat(fmt.Sprintf("*a%d,", i-1), 9))
 	}
-	var echoes strings.Builder
 	for i := range 20_000 {
 		fmt.Fprintf(&echoes, "b%d: *a\n", i)
 	}
 	opts := vet.Options{Base: base(t)}
 	for _, tc := range []struct{ text, want string }{
-		{laughs, "aliases expand without bound"},
+		{laughs.String(), "aliases expand without bound"},
 		{"a: &a role:" + strings.Repeat("x", 60_000) + "\n" + echoes.String(), "aliases expand without bound"},
 		{"a: [" + strings.Repeat("x,", 4<<20) + "]", "more than 100000 YAML values"},
 		{"a: " + strings.Repeat("[", 50_000), "invalid YAML"},
