@@ -47,28 +47,6 @@ func readNote(l *render.Ledger, owner string) note {
 	return n
 }
 
-// putFiles stores files, by name, as one blob.
-func putFiles(store *unitstate.Store, files map[string][]byte) (unitstate.Digest, error) {
-	data, err := json.Marshal(files)
-	if err != nil {
-		return "", err
-	}
-	return store.PutBlob(data)
-}
-
-// getFiles is the inverse of putFiles. The empty digest gives no files.
-func getFiles(store *unitstate.Store, digest unitstate.Digest) (map[string][]byte, error) {
-	files := map[string][]byte{}
-	if digest == "" {
-		return files, nil
-	}
-	data, err := store.Blob(digest)
-	if err != nil {
-		return nil, err
-	}
-	return files, json.Unmarshal(data, &files)
-}
-
 // fingerprint identifies a set of policies, with those of plug-ins.
 func fingerprint(p horizon.Policies) string {
 	var parts [][]byte

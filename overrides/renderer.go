@@ -143,7 +143,7 @@ func (s *stage) takePolicyFiles(files []render.File, mainFiles map[string]string
 		return others, nil
 	}
 	var err error
-	s.next.Rendered, err = putFiles(s.ledger.Store(), contents)
+	s.next.Rendered, err = s.ledger.KeepFiles(contents)
 	return others, err
 }
 

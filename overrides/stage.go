@@ -95,7 +95,7 @@ func (s *stage) seen(archive unitstate.Digest) bool {
 }
 
 func (s *stage) accept(source string, archive unitstate.Digest, result vet.Result) error {
-	blob, err := putFiles(s.ledger.Store(), result.Files)
+	blob, err := s.ledger.KeepFiles(result.Files)
 	s.staged = result.Files
 	s.next.Good = &unitstate.Accepted{
 		Source: source, Archive: archive, Basis: s.basis(), Staged: blob, Files: len(result.Files), Rules: result.Rules,
@@ -104,7 +104,7 @@ func (s *stage) accept(source string, archive unitstate.Digest, result vet.Resul
 }
 
 func (s *stage) use(a *unitstate.Accepted) (err error) {
-	if s.staged, err = getFiles(s.ledger.Store(), a.Staged); err == nil {
+	if s.staged, err = s.ledger.KeptFiles(a.Staged); err == nil {
 		s.next.Good = new(*a)
 	}
 	return err

@@ -99,7 +99,7 @@ func statusOf(l *render.Ledger, owner string, applied unitstate.Overrides) (stat
 	}
 	status.Folder, status.Status = Folder(status.Target), mark(status.Broken)
 	if good := n.Good; good != nil {
-		files, err := getFiles(l.Store(), good.Staged)
+		files, err := l.KeptFiles(good.Staged)
 		if err != nil {
 			return status, true, err
 		}
@@ -160,7 +160,7 @@ func InForce(l *render.Ledger, target string) (vet.Options, map[string][]byte, e
 		n = readNote(l, unit)
 		s.next.AllowProtected = n.AllowProtected
 	}
-	rendered, err := getFiles(l.Store(), n.Rendered)
+	rendered, err := l.KeptFiles(n.Rendered)
 	if err == nil && n.Good != nil {
 		err = s.use(n.Good)
 	}

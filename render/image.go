@@ -25,10 +25,10 @@ const top = "."
 type image map[string]entry
 
 type entry struct {
-	Mode fs.FileMode `json:"mode"` // with its type bits
-	UID  int         `json:"uid"`  // -1, as GID, for whichever it gets
-	GID  int         `json:"gid"`
-	Data []byte      `json:"data,omitempty"` // a file's content or a link's target
+	Mode fs.FileMode `json:"mode,omitempty"` // with its type bits
+	UID  int         `json:"uid,omitempty"`  // -1, as GID, for whichever it gets
+	GID  int         `json:"gid,omitempty"`
+	Data []byte      `json:"-"` // a file's content or a link's target
 }
 
 func (e entry) link() bool { return e.Mode&fs.ModeSymlink != 0 }

@@ -2,8 +2,6 @@ package render
 
 import (
 	"encoding/json"
-	"errors"
-	"fmt"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -130,8 +128,7 @@ func Open(store *unitstate.Store, options Options) (*Ledger, error) {
 	return l, nil
 }
 
-// Store returns the store that holds the ledger. A blob that a Form's Note
-// names is kept there while that form is on disk.
+// Store returns the store that holds the ledger.
 func (l *Ledger) Store() *unitstate.Store { return l.store }
 
 // Owners lists everyone who has a form on disk or held back.
@@ -246,39 +243,4 @@ func (l *Ledger) read(path string, tree bool) (image, error) {
 		return im, nil
 	}
 	return readImage(l.real(path), tree)
-}
-
-func (l *Ledger) keep(s step) (saved, error) {
-	if len(s.have) == 0 {
-		return saved{Tree: s.tree}, nil
-	}
-	data, err := json.Marshal(s.have)
-	if err != nil {
-		return saved{}, err
-	}
-	blob, err := l.store.PutBlob(data)
-	return saved{Blob: blob, Tree: s.tree}, err
-}
-
-// restoring returns the step that puts a saved image back at path.
-func (l *Ledger) restoring(path string, from saved) (step, error) {
-	s := step{target: target{path: path, want: image{}, tree: from.Tree}}
-	if from.Blob != "" {
-		data, err := l.store.Blob(from.Blob)
-		if damaged, ok := errors.AsType[*unitstate.DamagedError](err); ok {
-			l.Warn("%s stays as it is, since its earlier content is lost: %v", path, damaged)
-			s.have, err = l.read(path, from.Tree)
-			s.want = s.have
-			return s, err
-		}
-		if err == nil {
-			err = json.Unmarshal(data, &s.want)
-		}
-		if err != nil {
-			return s, fmt.Errorf("cannot put back the earlier %s: %w", path, err)
-		}
-	}
-	var err error
-	s.have, err = l.read(path, from.Tree)
-	return s, err
 }

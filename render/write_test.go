@@ -258,3 +258,27 @@ func FuzzFindID(f *testing.F) {
 		}
 	})
 }
+
+func TestALostOriginalLeavesTheFileInPlace(t *testing.T) {
+	m := newMachine(t)
+	m.ok("reload web", form(conf("web", "1")))
+	m.must(os.RemoveAll(m.dir + "/state/blobs"))
+	m.ok("", form())
+	if got := fmt.Sprint(m.get("/etc/web/conf"), m.warnings); !strings.HasPrefix(got, "1[/etc/web/conf stays as it is") {
+		t.Errorf("got %s", got)
+	}
+}
+
+func FuzzUnpack(f *testing.F) {
+	f.Add(image{top: {Mode: folderMode, UID: -1}, "a": {Mode: 0o600, GID: 4, Data: []byte("x\ny")}, "b": {Data: []byte{0}}}.pack())
+	f.Add([]byte(`[{"name":"a","size":-1}]`))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		im, err := unpack(data)
+		if err != nil {
+			return
+		}
+		if again, err := unpack(im.pack()); err != nil || !again.meets(im) || !im.meets(again) {
+			t.Fatalf("%v came back as %v, %v", im, again, err)
+		}
+	})
+}

@@ -1,0 +1,222 @@
+package overrides
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/klauspost/compress/zip"
+
+	"portcullis/overrides/horizon"
+	"portcullis/render"
+	"portcullis/render/service"
+	"portcullis/unitstate"
+	"portcullis/unitstate/disk"
+)
+
+const (
+	python   = "/usr/lib/python3/dist-packages"
+	conf     = python + "/openstack_dashboard/conf"
+	defaults = "- {name: a, check_str: '@'}\n"
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+// install returns a root that has the files, and a Direct for its Horizon.
+func install(t testing.TB, files map[string]string) (string, Direct) {
+	dir := t.TempDir()
+	for name, content := range files {
+		must(disk.EnsureFile(dir+name, []byte(content), disk.Attrs{Mode: 0o644}))
+	}
+	store := must(unitstate.Open(dir + "/state"))
+	t.Cleanup(func() { _ = store.Close() })
+	return dir, Direct{Ledger: must(render.Open(store, render.Options{Root: must(disk.NewRoot(dir))})), Target: unitstate.Horizon}
+}
+
+func zipOf(files map[string]string) []byte {
+	var data bytes.Buffer
+	archive := zip.NewWriter(&data)
+	for name, content := range files {
+		must(must(archive.Create(name)).Write([]byte(content)))
+	}
+	must(0, archive.Close())
+	return data.Bytes()
+}
+
+// stopped is a service manager that runs nothing, and so is asked for nothing else.
+type stopped struct{ render.Manager }
+
+func (stopped) Running(context.Context, service.Service) (bool, error) { return false, nil }
+
+// apply stages one file, and reports whether apache is then owed a reload.
+func apply(d Direct, name string) (reloads bool) {
+	must(d.WriteAll(must(d.Accept("policy.zip", zipOf(map[string]string{name: "a: '!'"}), false))))
+	reloads = len(d.Ledger.Owed()) > 0
+	must(0, d.Ledger.Reload(context.Background(), stopped{}))
+	return reloads
+}
+
+func TestApacheIsReloadedOnlyWhenHorizonWouldNotNotice(t *testing.T) {
+	dir, d := install(t, map[string]string{
+		conf + "/default_policies/nova.yaml":                       defaults,
+		conf + "/default_policies/glance.yaml":                     defaults,
+		python + "/heat_dashboard/conf/default_policies/heat.yaml": defaults,
+	})
+	for _, step := range []struct {
+		why, entry string
+		before     func()
+		want       bool
+	}{
+		{why: "turned on", entry: "compute/x.yaml", want: true},
+		{why: "another service", entry: "image/y.yaml"},
+		{why: "the plug-in's defaults come", entry: "orchestration/x.yaml", want: true},
+		{why: "another file of the plug-in", entry: "orchestration/y.yaml"},
+		{why: "new defaults", entry: "orchestration/y.yaml", want: true, before: func() {
+			must(0, os.WriteFile(dir+python+"/heat_dashboard/conf/default_policies/heat.yaml", []byte(defaults+"\n"), 0o644))
+		}},
+	} {
+		if step.before != nil {
+			step.before()
+		}
+		if got := apply(d, step.entry); got != step.want {
+			t.Errorf("%s: reload is %v", step.why, got)
+		}
+	}
+	if got := string(must(os.ReadFile(dir + TreePath + "/default_policies/heat.yaml"))); got != defaults+"\n" {
+		t.Errorf("the copy of the plug-in's defaults is %q", got)
+	}
+
+	_, old := install(t, map[string]string{conf + "/nova_policy.json": `{"a": "@"}`})
+	if apply(old, "compute/x.yaml"); !apply(old, "compute/y.yaml") {
+		t.Error("a Horizon of the JSON layout was not reloaded")
+	}
+}
+
+func TestTheDropInKeepsOtherEntriesAndNeedsTheTree(t *testing.T) {
+	if _, err := exec.LookPath("python3"); err != nil && os.Getenv("CI") != "true" {
+		t.Skip("python3 is not installed")
+	}
+	dir, d := install(t, map[string]string{conf + "/default_policies/nova.yaml": defaults, conf + "/default_policies/glance.yaml": defaults})
+	apply(d, "compute/x.yaml")
+	const program = `
+import os, sys
+os.path.isdir = lambda path: os.path.exists(sys.argv[1] + path)
+settings = {"POLICY_FILES_PATH": "conf", "POLICY_FILES": {"compute": "mine.json", "dns": "dns.yaml"},
+            "POLICY_DIRS": {"compute": ["nova_policy.d", "/mine"], "dns": ["dns.d"]}}
+exec(open(sys.argv[2]).read(), settings)
+for name in sorted(filter(str.isupper, settings)):
+    value = settings[name]
+    print(name, sorted(value.items()) if isinstance(value, dict) else value)
+`
+	run := func() string {
+		dropIn := filepath.Join(dir, conf, "../local/local_settings.d", dropInName)
+		return string(must(exec.CommandContext(t.Context(), "python3", "-c", program, dir, dropIn).Output()))
+	}
+	want := `DEFAULT_POLICY_FILES [('compute', 'default_policies/nova.yaml'), ('image', 'default_policies/glance.yaml')]
+POLICY_DIRS [('compute', ['/mine', 'nova_policy.d']), ('dns', ['dns.d']), ('image', ['glance_policy.d'])]
+POLICY_FILES [('compute', 'mine.json'), ('dns', 'dns.yaml'), ('image', 'glance_policy.yaml')]
+POLICY_FILES_PATH /etc/openstack-dashboard/policy.d
+`
+	if got := run(); got != want {
+		t.Errorf("got\n%swant\n%s", got, want)
+	}
+	must(0, os.RemoveAll(dir+TreePath))
+	if got := run(); !strings.HasSuffix(got, "POLICY_FILES_PATH conf\n") || strings.Contains(got, "image") {
+		t.Errorf("with no tree it still set\n%s", got)
+	}
+}
+
+func TestAJujuCharmsHorizonIsRefused(t *testing.T) {
+	const agent = "/var/lib/juju/agents/unit-web-ui-12/charm"
+	for _, c := range []struct{ file, content, application string }{
+		{agent + "/metadata.yaml", "summary: x\r\nname: \"openstack-dashboard\"\r\n", "web-ui"},
+		{agent + "/templates/ocata/local_settings.py", "", "web-ui"},
+		{"/etc/openstack-dashboard/local_settings.py", "# Configuration file maintained by Juju.\n", "openstack-dashboard"},
+		{agent + "/metadata.yaml", "name: ubuntu\n", ""},
+	} {
+		_, d := install(t, map[string]string{conf + "/default_policies/nova.yaml": defaults, c.file: c.content})
+		_, err := d.Accept("p.zip", zipOf(map[string]string{"compute/x.yaml": "a: '!'"}), false)
+		if (err == nil) != (c.application == "") || err != nil && !strings.Contains(err.Error(), "juju config "+c.application+" ") {
+			t.Errorf("%s: got %v", c.file, err)
+		}
+	}
+}
+
+func TestOnlyHorizonsOverridesNeedHorizon(t *testing.T) {
+	dir, d := install(t, nil)
+	if _, err := d.Accept("p.zip", zipOf(map[string]string{"compute/x.yaml": "a: '!'"}), false); !errors.Is(err, horizon.ErrNotInstalled) {
+		t.Errorf("got %v", err)
+	}
+	d.Target = "nova"
+	if apply(d, "compute/x.yaml") {
+		t.Error("a plain service was owed a reload")
+	}
+	options, staged, err := InForce(d.Ledger, "nova")
+	if onDisk := must(os.ReadFile(dir + "/etc/nova/policy.d/x.yaml")); err != nil || options.Service != "nova" || !bytes.Equal(staged["x.yaml"], onDisk) {
+		t.Errorf("got %v, %q, %v", options, staged, err)
+	}
+}
+
+func TestARenderedPolicyFileIsMadeSafeOrRefused(t *testing.T) {
+	for content, want := range map[string]string{
+		`{"a": "@"}`:               `{"a": "@"}`,
+		"{\n\t\"a\": \"@\"}":       `"a": "@"` + "\n",
+		"\ufeff# é\r\na: role:x\n": `"a": "role:x"` + "\n",
+		"a: !\n":                   "refused",
+		"a: role:x or\n":           "refused",
+		"- a\n":                    "refused",
+	} {
+		got, err := safePolicy("p.yaml", []byte(content))
+		if err != nil {
+			got = []byte("refused")
+		}
+		if string(got) != want {
+			t.Errorf("%q: got %q, %v", content, got, err)
+		}
+	}
+}
+
+func FuzzTarget(f *testing.F) {
+	for _, seed := range []string{"", "Horizon", "compute", "nova_policy.d", "../x", "openstack-dashboard", "a/b"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, word string) {
+		target, err := Target(word)
+		if folder := Folder(target); err == nil && (filepath.Dir(filepath.Dir(folder)) != "/etc" || (folder == TreePath) != (target == unitstate.Horizon)) {
+			t.Fatalf("%q is staged in %q", word, folder)
+		}
+	})
+}
+
+// BenchmarkStaging checks and stages a new ZIP of 500 files of 200 rules.
+func BenchmarkStaging(b *testing.B) {
+	_, d := install(b, map[string]string{conf + "/default_policies/nova.yaml": defaults})
+	d.Ledger.NoServices = true
+	for round := 0; b.Loop(); round++ {
+		b.StopTimer()
+		files := map[string]string{}
+		for file := range 500 {
+			var rules strings.Builder
+			for rule := range 200 {
+				fmt.Fprintf(&rules, "rule_%d_%d: role:r%d or (role:member and project_id:%%(project_id)s)\n", file, rule, round)
+			}
+			files[fmt.Sprintf("compute/%d.yaml", file)] = rules.String()
+		}
+		data := zipOf(files)
+		b.StartTimer()
+		if changes := must(d.WriteAll(must(d.Accept("p.zip", data, false)))); len(changes) < 500 {
+			b.Fatalf("%d files changed", len(changes))
+		}
+	}
+}
