@@ -11,7 +11,8 @@ import (
 )
 
 // serviceHost runs apache under systemd, with a charm "site" whose option
-// "text" is served at /text and whose option "extra" is more apache config.
+// "text" is served at /text and whose option "extra" is more apache config. The
+// text is in the config, so it changes only when apache reloads.
 type serviceHost struct {
 	*lab.Machine
 	t *testing.T
@@ -32,15 +33,19 @@ services:
 		"site.conf":    "Redirect 410 /text\nErrorDocument 410 \"is {{ text }}\"\n{{ extra }}\n",
 		"comment.conf": "# {{ text }}\n",
 	})
-	// The text is in the config, so it changes only when apache reloads. Each reload leaves a line.
+	h.countJobs()
+	h.Run("portcullis", "deploy", "./site")
+	h.serves("one")
+	return h
+}
+
+// countJobs makes each start and reload of apache leave a line, for jobs.
+func (h serviceHost) countJobs() {
 	h.WriteFile("/etc/systemd/system/apache2.service.d/count.conf", `[Service]
 ExecReload=/bin/sh -c 'echo reload >>/run/apache-jobs'
 ExecStartPre=/bin/sh -c 'echo start >>/run/apache-jobs'
 `, 0o644)
 	h.Sh("systemctl daemon-reload; touch /run/apache-jobs")
-	h.Run("portcullis", "deploy", "./site")
-	h.serves("one")
-	return h
 }
 
 func (h serviceHost) charm(name, manifest string, templates map[string]string) {
@@ -208,6 +213,38 @@ func TestServiceIsLeftAloneUnderARootAndByOtherUsers(t *testing.T) {
 	got := h.TrySh("su - someone -c '/usr/local/bin/portcullis deploy ./mine'")
 	if got.Code != 1 || !strings.Contains(got.Stderr, "systemd denied access; become root") {
 		t.Errorf("want a refusal: %v", got)
+	}
+	h.jobs("")
+}
+
+func TestServiceReloadsForOverridesWithNoCharm(t *testing.T) {
+	t.Parallel()
+	h := serviceHost{lab.NewHost(t, lab.Options{Horizon: true}), t}
+	h.countJobs()
+	h.WriteZIP("/root/a.zip", map[string]string{"compute/a.yaml": "os_compute_api:servers:create: role:builder"})
+	h.WriteZIP("/root/b.zip", map[string]string{"image/b.yaml": "add_image: role:builder"})
+	listing := func() string { return h.Sh("find /etc/openstack-dashboard | sort") }
+	pristine := listing()
+
+	// Someone else has broken apache's config.
+	h.WriteFile("/etc/apache2/conf-enabled/broken.conf", "Nonsense\n", 0o644)
+	h.fails("overrides apply a.zip", "Invalid command 'Nonsense'")
+	if got := h.Sh("portcullis overrides status"); listing() != pristine || !strings.Contains(got, "PO (broken): ") {
+		t.Errorf("want nothing staged:\n%s%s", got, listing())
+	}
+	h.Sh("rm /etc/apache2/conf-enabled/broken.conf; portcullis overrides apply a.zip")
+	h.jobs("reload")
+	h.Sh("portcullis overrides apply a.zip; portcullis overrides apply b.zip; portcullis sync")
+	h.jobs("")
+	h.Sh("portcullis overrides clear")
+	h.jobs("reload")
+	if listing() != pristine {
+		t.Errorf("clearing left a trace:\n%s", listing())
+	}
+
+	// An apache that the operator has stopped stays stopped.
+	if got := h.TrySh("systemctl stop apache2; portcullis overrides apply a.zip"); got.Code != 0 || !strings.Contains(got.Stderr, "is not running") {
+		t.Errorf("want a warning: %v", got)
 	}
 	h.jobs("")
 }

@@ -151,9 +151,9 @@ func (s *stage) inPackage(path string) (string, bool) {
 	if s.installation.ConfDir == "" {
 		return "", false
 	}
-	real, err := s.ledger.Root.Locate(path)
+	onDisk, err := s.ledger.Root.Locate(path)
 	if err != nil {
 		return "", false
 	}
-	return strings.CutPrefix(s.ledger.Root.Logical(real), s.installation.ConfDir+"/")
+	return strings.CutPrefix(s.ledger.Root.Logical(onDisk), s.installation.ConfDir+"/")
 }

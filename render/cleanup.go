@@ -28,7 +28,7 @@ func (l *Ledger) CleanUp() error {
 	slices.Sort(l.books.Folders)
 	for i, dir := range slices.Backward(l.books.Folders) {
 		if !l.holdsClaim(dir) {
-			_ = disk.Remove(l.real(dir)) // One that holds another's files is theirs now.
+			_ = disk.Remove(l.locate(dir)) // One that holds another's files is theirs now.
 			l.books.Folders = slices.Delete(l.books.Folders, i, i+1)
 		}
 	}
@@ -70,7 +70,7 @@ func (l *Ledger) release(path string) error {
 	if !original.Tree {
 		return nil
 	}
-	if err := disk.RemoveAll(spare(l.real(path))); err != nil {
+	if err := disk.RemoveAll(spare(l.locate(path))); err != nil {
 		return err
 	}
 	s, err := l.restoring(path, original)

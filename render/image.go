@@ -75,25 +75,25 @@ func (im image) digest() string {
 	return hex.EncodeToString(sum.Sum(nil))
 }
 
-// walk calls visit for real and all below it, following no link. A missing real is no error.
-func walk(real string, visit func(name, path string, info fs.FileInfo) error) error {
-	return filepath.Walk(real, func(path string, info fs.FileInfo, err error) error {
+// walk calls visit for onDisk and all below it, following no link. A missing one is no error.
+func walk(onDisk string, visit func(name, path string, info fs.FileInfo) error) error {
+	return filepath.Walk(onDisk, func(path string, info fs.FileInfo, err error) error {
 		switch {
-		case path == real && (errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)):
+		case path == onDisk && (errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)):
 			return nil
 		case err != nil:
 			return err
-		case path == real:
+		case path == onDisk:
 			return visit(top, path, info)
 		}
-		return visit(path[len(real)+1:], path, info)
+		return visit(path[len(onDisk)+1:], path, info)
 	})
 }
 
-// readImage reads what is at real. Unless tree is set, a folder there is an error.
-func readImage(real string, tree bool) (image, error) {
+// readImage reads what is at onDisk. Unless tree is set, a folder there is an error.
+func readImage(onDisk string, tree bool) (image, error) {
 	im := image{}
-	err := walk(real, func(name, path string, info fs.FileInfo) (err error) {
+	err := walk(onDisk, func(name, path string, info fs.FileInfo) (err error) {
 		owner := disk.AttrsOf(info).Owner
 		e := entry{Mode: info.Mode(), UID: owner.UID, GID: owner.GID}
 		switch {
@@ -124,11 +124,11 @@ func readPlain(path string) ([]byte, error) {
 	return io.ReadAll(f)
 }
 
-// stamp changes whenever what is at real does, and is "" if that cannot be
+// stamp changes whenever what is at onDisk does, and is "" if that cannot be
 // read. Inside a tree it costs no reading: any change to a file moves its ctime.
-func stamp(real string) string {
+func stamp(onDisk string) string {
 	sum := sha256.New()
-	err := walk(real, func(name, path string, info fs.FileInfo) error {
+	err := walk(onDisk, func(name, path string, info fs.FileInfo) error {
 		st, ok := info.Sys().(*syscall.Stat_t)
 		if !ok {
 			return errors.ErrUnsupported

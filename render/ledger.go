@@ -187,7 +187,7 @@ func (l *Ledger) Current(owner, input string) (bool, error) {
 		return false, nil
 	}
 	for path, c := range a.Form.Claims {
-		if a.Form.Input != input || c.Stamp == "" || c.Stamp != stamp(l.real(path)) {
+		if a.Form.Input != input || c.Stamp == "" || c.Stamp != stamp(l.locate(path)) {
 			return false, nil
 		}
 	}
@@ -230,17 +230,17 @@ func (l *Ledger) save() error {
 
 // canonical gives every spelling of a path one name.
 func (l *Ledger) canonical(path string) (string, error) {
-	real, err := l.Root.Locate(path)
-	return l.Root.Logical(real), err
+	onDisk, err := l.Root.Locate(path)
+	return l.Root.Logical(onDisk), err
 }
 
-// real is where a canonical path is.
-func (l *Ledger) real(path string) string { return filepath.Join(l.Root.Dir(), path) }
+// locate returns where a canonical path is on disk.
+func (l *Ledger) locate(path string) string { return filepath.Join(l.Root.Dir(), path) }
 
 // read returns what is at a canonical path.
 func (l *Ledger) read(path string, tree bool) (image, error) {
 	if im, ok := l.rehearsed[path]; ok {
 		return im, nil
 	}
-	return readImage(l.real(path), tree)
+	return readImage(l.locate(path), tree)
 }

@@ -18,11 +18,11 @@ type step struct {
 	have image
 }
 
-// spare is where the next content for real is built, and where the last one
+// spare is where the next content for onDisk is built, and where the last one
 // goes to be deleted. The name is fixed, so that a later converge finds what a
 // killed one left, and has a dot and no extension, so that no service loads it.
-func spare(real string) string {
-	return filepath.Join(filepath.Dir(real), ".portcullis-"+Fingerprint(filepath.Base(real))[:12])
+func spare(onDisk string) string {
+	return filepath.Join(filepath.Dir(onDisk), ".portcullis-"+Fingerprint(filepath.Base(onDisk))[:12])
 }
 
 // place carries out steps in order. Everything is built before anything is
@@ -30,61 +30,61 @@ func spare(real string) string {
 func (l *Ledger) place(steps []step) (err error) {
 	defer func() {
 		for _, s := range steps {
-			err = errors.Join(err, disk.RemoveAll(spare(l.real(s.path))))
+			err = errors.Join(err, disk.RemoveAll(spare(l.locate(s.path))))
 		}
 	}()
 	for _, s := range steps {
 		if err := l.build(s); err != nil {
 			if errno, ok := errors.AsType[syscall.Errno](err); ok {
-				return fmt.Errorf("cannot write %s: %w%s", l.real(s.path), errno, disk.Mend(errno))
+				return fmt.Errorf("cannot write %s: %w%s", l.locate(s.path), errno, disk.Mend(errno))
 			}
 			return err
 		}
 	}
 	for _, s := range steps {
-		if err := swap(l.real(s.path), s); err != nil {
+		if err := swap(l.locate(s.path), s); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func swap(real string, s step) error {
+func swap(onDisk string, s step) error {
 	switch {
 	case len(s.want) == 0:
-		return disk.Rename(real, spare(real))
+		return disk.Rename(onDisk, spare(onDisk))
 	case len(s.have) > 0 && (s.have[top].Mode.IsDir() || s.want[top].Mode.IsDir()):
-		return disk.Exchange(spare(real), real)
+		return disk.Exchange(spare(onDisk), onDisk)
 	}
-	return disk.Rename(spare(real), real)
+	return disk.Rename(spare(onDisk), onDisk)
 }
 
 // build writes what a step wants, durably, at its spare path.
 func (l *Ledger) build(s step) error {
-	real := l.real(s.path)
-	if err := disk.RemoveAll(spare(real)); err != nil || len(s.want) == 0 {
+	onDisk := l.locate(s.path)
+	if err := disk.RemoveAll(spare(onDisk)); err != nil || len(s.want) == 0 {
 		return err
 	}
-	if err := disk.MkdirAll(filepath.Dir(real), folderMode.Perm()); err != nil {
+	if err := disk.MkdirAll(filepath.Dir(onDisk), folderMode.Perm()); err != nil {
 		return err
 	}
-	parent, err := disk.OpenDir(filepath.Dir(real))
+	parent, err := disk.OpenDir(filepath.Dir(onDisk))
 	if err != nil {
 		return err
 	}
 	defer parent.Close()
-	base := filepath.Base(spare(real))
+	base := filepath.Base(spare(onDisk))
 	for _, name := range s.want.names() {
 		if err := l.create(parent, filepath.Join(base, name), s.want[name]); err != nil {
 			return err
 		}
 	}
 	if s.want[top].Mode.IsDir() {
-		if err := outdate(real, parent, base, s.want); err != nil {
+		if err := outdate(onDisk, parent, base, s.want); err != nil {
 			return err
 		}
 	}
-	return disk.SyncTree(spare(real))
+	return disk.SyncTree(spare(onDisk))
 }
 
 // create makes one entry. Nobody else can open it before it has its owner and mode.

@@ -249,10 +249,7 @@ func (r *reloader) reject(unit string, cause error, harmless bool) bool {
 	suspects := r.suspects(unit)
 	for _, owner := range suspects {
 		a := r.books.Accounts[owner]
-		a.Hold = &hold{Input: a.Form.Input, Content: a.Form.content(), Cause: cause.Error(), Harmless: harmless}
-		for _, d := range a.Trial.Debts {
-			a.Hold.Harmless = a.Hold.Harmless && (!d.attempted || !d.WasUp)
-		}
+		a.Hold = &hold{Input: a.Form.Input, Content: a.Form.content(), Cause: cause.Error(), Harmless: harmless && !a.Trial.felt()}
 		a.Trial.Phase = undoing
 	}
 	_ = r.save() // The service matters more than the record: undo saves it again, and reports.

@@ -147,3 +147,14 @@ func TestAServiceThatDoesNotComeBackIsReported(t *testing.T) {
 	m.put("/etc/web/conf", "fatal")
 	m.fails("even with the earlier files", "reload web, reload web, restart web", form(conf("web", "500")))
 }
+
+func TestASyncDoesNotFlipATreeThatIsInUse(t *testing.T) {
+	m := newMachine(t)
+	m.ok("reload web", form(tree("live/a=1"), conf("web", "1")))
+	m.retry = RetryHarmless
+	bad := form(tree("live/a=2"), conf("web", "unparsable"))
+	m.fails("sync --retry", "", bad)
+	before := m.listing("/etc", true)
+	m.fails("sync --retry", "", bad)
+	m.same("/etc", m.listing("/etc", true), before)
+}

@@ -61,6 +61,17 @@ func (t *trial) over() bool {
 	return !t.interrupted()
 }
 
+// felt reports whether a running service has noticed the trial: by a reload, or
+// by the change of a tree that it reads as it goes.
+func (t *trial) felt() bool {
+	for _, d := range t.Debts {
+		if d.attempted && d.WasUp {
+			return true
+		}
+	}
+	return slices.ContainsFunc(t.Undo, func(u undo) bool { return t.Before.Claims[u.Path].Tree })
+}
+
 func (t *trial) covers(path string) bool {
 	return slices.ContainsFunc(t.Undo, func(u undo) bool { return u.Path == path })
 }
@@ -98,7 +109,7 @@ func (l *Ledger) try(owner string, next summary, steps []step) error {
 		}
 	}
 	for path, c := range next.Claims {
-		c.Stamp = stamp(l.real(path))
+		c.Stamp = stamp(l.locate(path))
 		next.Claims[path] = c
 	}
 	t.Phase = written
@@ -166,7 +177,7 @@ func (l *Ledger) undo(owner string) error {
 	t := a.Trial
 	var steps []step
 	for _, u := range slices.Backward(t.Undo) {
-		if err := disk.RemoveAll(spare(l.real(u.Path))); err != nil {
+		if err := disk.RemoveAll(spare(l.locate(u.Path))); err != nil {
 			return err
 		}
 		if _, claimed := t.Before.Claims[u.Path]; u.Tree && !claimed {

@@ -183,10 +183,10 @@ func (s step) allLive() bool {
 // adopt notes what a path holds, and which folders it lacks, before it is first written.
 func (l *Ledger) adopt(s step) error {
 	for dir := filepath.Dir(s.path); dir != "/"; dir = filepath.Dir(dir) {
-		if info, err := os.Lstat(l.real(dir)); err == nil && info.IsDir() {
+		if info, err := os.Lstat(l.locate(dir)); err == nil && info.IsDir() {
 			break
 		} else if err == nil {
-			return fmt.Errorf("%q is a file where a folder is wanted; move it away", l.real(dir))
+			return fmt.Errorf("%q is a file where a folder is wanted; move it away", l.locate(dir))
 		}
 		if !s.keepFolder && !slices.Contains(l.books.Folders, dir) {
 			l.books.Folders = append(l.books.Folders, dir)
