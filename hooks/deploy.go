@@ -78,6 +78,7 @@ func (m *Machine) revise(ctx context.Context, command, subject string, revisions
 			if err := r.store(t.Store); err != nil {
 				return err
 			}
+			m.files.bring(r)
 		}
 		if err := t.commit(ctx, command+" "+subject, edit); err != nil {
 			return err

@@ -1,7 +1,6 @@
 package hooks
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,6 +14,32 @@ import (
 	"portcullis/unitstate"
 )
 
+// filesMemory is what one command remembers from one of its converges to the next.
+type filesMemory struct {
+	// brought maps the resources that the command attaches to their paths as typed.
+	brought map[unitstate.Digest]string
+	// told is what has been said, which other units and hooks would only repeat.
+	told []string
+}
+
+func (f *filesMemory) bring(r *Revision) {
+	if f.brought == nil {
+		f.brought = map[unitstate.Digest]string{}
+	}
+	for name, content := range r.contents {
+		f.brought[unitstate.DigestOf(content)] = r.Resources[name]
+	}
+}
+
+// news reports whether text has yet to be said.
+func (f *filesMemory) news(text string) bool {
+	if slices.Contains(f.told, text) {
+		return false
+	}
+	f.told = append(f.told, text)
+	return true
+}
+
 // convergeFiles writes files and stages overrides. The finish that it returns
 // runs after the firewall step: it reloads services, cleans up, and returns the
 // errors of both halves. The caller holds the files lock throughout.
@@ -23,14 +48,25 @@ func (m *Machine) convergeFiles(_ context.Context, state *unitstate.State, pass 
 	if err != nil {
 		return func(context.Context) error { return err }
 	}
-	errs := append([]error{ledger.Recover()}, m.writeFiles(ledger, state)...)
+	recoverErr := ledger.Recover()
+	changed, writeErr := m.writeFiles(ledger, state)
 	return func(ctx context.Context) error {
-		return errors.Join(append(errs, m.reloadServices(ctx, ledger), ledger.CleanUp())...)
+		err := errors.Join(recoverErr, writeErr, m.reloadServices(ctx, ledger), ledger.CleanUp())
+		if changed {
+			// Drop the copies that were kept in case of a failure. Sync reports any trouble with it.
+			_ = m.Store.Collect()
+		}
+		return err
 	}
 }
 
 func (m *Machine) ledger(pass Pass) (*render.Ledger, error) {
-	options := render.Options{Root: m.Root, DryRun: m.DryRun, NoServices: m.Root.Scratch(), Warn: m.Warn}
+	options := render.Options{Root: m.Root, DryRun: m.DryRun, NoServices: m.Root.Scratch()}
+	options.Warn = func(format string, args ...any) {
+		if text := fmt.Sprintf(format, args...); m.files.news(text) {
+			m.Warn("%s", text)
+		}
+	}
 	if pass.Retry {
 		options.Retry = render.RetryAll
 	} else if pass.Sync {
@@ -40,7 +76,7 @@ func (m *Machine) ledger(pass Pass) (*render.Ledger, error) {
 }
 
 // writeFiles converges each owner's files by themselves, so that one's failure stops no other.
-func (m *Machine) writeFiles(ledger *render.Ledger, state *unitstate.State) []error {
+func (m *Machine) writeFiles(ledger *render.Ledger, state *unitstate.State) (changed bool, err error) {
 	owners := state.UnitNames()
 	for _, target := range state.Overrides.Targets() {
 		owners = append(owners, overrides.Direct{Target: target}.Owner())
@@ -53,7 +89,8 @@ func (m *Machine) writeFiles(ledger *render.Ledger, state *unitstate.State) []er
 	var errs []error
 	for turn, first := 0, len(owners); turn < len(owners); turn++ {
 		owner := owners[turn]
-		changes, err := writeOwner(ledger, state, owner)
+		changes, err := m.writeOwner(ledger, state, owner)
+		changed = changed || len(changes) > 0
 		for _, change := range changes {
 			if m.DryRun {
 				fmt.Fprint(m.Stdout, change.Diff)
@@ -66,29 +103,25 @@ func (m *Machine) writeFiles(ledger *render.Ledger, state *unitstate.State) []er
 			owners = append(owners, owner)
 		case err == nil, conflicts && catchingUp(state, owner, conflict.Other):
 		case refused:
-			errs = append(errs, &OnceError{Err: err})
+			if m.files.news(err.Error()) {
+				errs = append(errs, &OnceError{Err: err})
+			}
 		default:
 			errs = append(errs, render.NotInForce(owner, err))
 		}
 	}
-	// The units of one application refuse a ZIP in the same words.
-	return slices.CompactFunc(errs, func(a, b error) bool { return a.Error() == b.Error() })
+	return changed, errors.Join(errs...)
 }
 
 // catchingUp reports whether two owners are units of one application, of which
 // one has hooks to run before they can be expected to agree.
 func catchingUp(state *unitstate.State, a, b string) bool {
 	first, second := state.Units[a], state.Units[b]
-	return first != nil && second != nil && applicationOf(a) == applicationOf(b) &&
+	return first != nil && second != nil && unitstate.ApplicationOf(a) == unitstate.ApplicationOf(b) &&
 		(len(first.Pending) > 0 || len(second.Pending) > 0 || !reflect.DeepEqual(first.Settled, second.Settled))
 }
 
-func applicationOf(unit string) string {
-	application, _, _ := strings.Cut(unit, "/")
-	return application
-}
-
-func writeOwner(ledger *render.Ledger, state *unitstate.State, owner string) ([]render.Change, error) {
+func (m *Machine) writeOwner(ledger *render.Ledger, state *unitstate.State, owner string) ([]render.Change, error) {
 	if target, ok := overrides.TargetOf(owner); ok {
 		direct := overrides.Direct{Ledger: ledger, Target: target}
 		if applied, on := state.Overrides[target]; on {
@@ -109,7 +142,8 @@ func writeOwner(ledger *render.Ledger, state *unitstate.State, owner string) ([]
 	}
 	renderer := overrides.Renderer{Renderer: *plain}
 	if spec := plain.Manifest.Overrides; spec != nil {
-		renderer.Source = cmp.Or(state.Applications[applicationOf(owner)].Charm.Resources[spec.Resource], spec.Resource)
+		renderer.FileName = state.Applications[unitstate.ApplicationOf(owner)].Charm.Resources[spec.Resource]
+		renderer.Brought = m.files.brought[unit.Settled.Resources[spec.Resource]]
 	}
 	return renderer.WriteAll()
 }

@@ -79,11 +79,10 @@ func (m *Machine) commitOverrides(ctx context.Context, reason, target string, ap
 		state.SetOverrides(target, applied)
 		return nil
 	}
-	err := m.commitThen(ctx, reason, edit, func(ctx context.Context, pass Pass) error {
+	return m.commitThen(ctx, reason, edit, func(ctx context.Context, pass Pass) error {
 		pass.Sync = true
 		return m.converge(ctx, pass)
 	})
-	return errors.Join(err, m.Store.Collect())
 }
 
 // overridesCharm finds an application whose charm takes Horizon's overrides.

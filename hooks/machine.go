@@ -69,6 +69,8 @@ type Machine struct {
 	Options
 	Root  disk.Root
 	Store *unitstate.Store
+
+	files filesMemory
 }
 
 // Open returns the machine under rootDir, or the real one if that is empty. It

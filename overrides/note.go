@@ -31,7 +31,19 @@ type note struct {
 type refusal struct {
 	// Archive is empty when none is attached.
 	Archive unitstate.Digest `json:"archive,omitempty"`
+	Source  string           `json:"source,omitempty"`
 	Cause   string           `json:"cause"`
+}
+
+// sourceOf returns the name under which an archive was last seen, if it was.
+func (n note) sourceOf(archive unitstate.Digest) string {
+	switch {
+	case n.Refused != nil && n.Refused.Archive == archive:
+		return n.Refused.Source
+	case n.Good != nil && n.Good.Archive == archive:
+		return n.Good.Source
+	}
+	return ""
 }
 
 func (n note) on() bool { return n.Good != nil || n.Refused != nil }

@@ -5,6 +5,7 @@
 package overrides
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -18,8 +19,11 @@ import (
 // Renderer writes the files of a unit whose render.yaml has an overrides section.
 type Renderer struct {
 	render.Renderer
-	// Source is what messages call the unit's ZIP.
-	Source string
+	// FileName is the charm's name for the unit's ZIP.
+	FileName string
+	// Brought is the ZIP's path as it was typed, if the running command attached
+	// it. A bad one is then refused even if it has been seen before.
+	Brought string
 }
 
 // RefusedError is an archive that failed its check when it first came. The
@@ -43,7 +47,7 @@ func (e *RefusedError) Unwrap() error { return e.Err }
 
 // WriteAll is render.Renderer's, with the overrides staged between the other
 // files and the settings. A *RefusedError comes with the changes that were made
-// all the same, and is returned once for each archive.
+// all the same, and is not returned again unless Brought is set.
 func (r *Renderer) WriteAll() ([]render.Change, error) {
 	spec := r.Manifest.Overrides
 	if spec == nil {
@@ -55,7 +59,8 @@ func (r *Renderer) WriteAll() ([]render.Change, error) {
 		s.findHorizon()
 	}
 	form := render.Form{Input: render.Fingerprint(r.Input(), s.packaged)}
-	if current, err := r.Ledger.Current(r.Unit.Name, form.Input); current {
+	s.brought = r.Brought != ""
+	if current, err := r.Ledger.Current(r.Unit.Name, form.Input); current && (!s.brought || s.last.Refused == nil) {
 		return nil, err
 	}
 
@@ -101,12 +106,18 @@ func (r *Renderer) WriteAll() ([]render.Change, error) {
 }
 
 func (r *Renderer) check(s *stage) error {
+	// A new unit shares the tree with the others of its application, and so their last good ZIP.
+	application := unitstate.ApplicationOf(r.Unit.Name)
+	for _, other := range r.Ledger.Holders(TreePath) {
+		if !s.last.on() && unitstate.ApplicationOf(other) == application {
+			s.last = readNote(r.Ledger, other)
+		}
+	}
 	resource := r.Manifest.Overrides.Resource
 	digest := r.Unit.Inputs.Resources[resource]
 	if digest != "" {
-		return s.check(r.Source, digest, s.last.Good)
+		return s.check(cmp.Or(r.Brought, s.last.sourceOf(digest), r.FileName, resource), digest, s.last.Good)
 	}
-	application, _, _ := strings.Cut(r.Unit.Name, "/")
 	return s.refuse("", "", fmt.Errorf("resource %q is not attached; run: portcullis attach-resource %s %s=FILE", resource, application, resource))
 }
 

@@ -26,6 +26,24 @@ if os.path.isdir(%[1]q):
     for _service, _dirs in _earlier_dirs.items():
         _ours = POLICY_DIRS.get(_service, [])
         POLICY_DIRS[_service] = [d for d in _dirs if d not in _ours] + _ours
+
+    # oslo.policy lists a folder and then reads its files, so it raises if the
+    # tree is swapped in between. Reading everything again mends that.
+    def _retrying(load):
+        def load_rules(self, force_reload=False):
+            for _ in range(3):
+                try:
+                    return load(self, force_reload)
+                except (OSError, TypeError, KeyError):
+                    force_reload = True
+            return load(self, True)
+        return load_rules
+
+    try:
+        from oslo_policy.policy import Enforcer as _Enforcer
+        _Enforcer.load_rules = _retrying(_Enforcer.load_rules)
+    except ImportError:
+        pass
 `
 
 // settings returns the Python that points Horizon at the tree. Only the main

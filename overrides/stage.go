@@ -27,6 +27,8 @@ type stage struct {
 	// rendered are a charm's files for the tree, by their paths in it.
 	rendered []render.File
 
+	// brought means that the running command brought the archive.
+	brought bool
 	// staged are the files of next.Good.
 	staged map[string][]byte
 	// refused and warnings wait for conclude, so that they are told only once.
@@ -79,19 +81,12 @@ func (s *stage) check(source string, archive unitstate.Digest, known ...*unitsta
 	if err != nil {
 		return s.refuse(source, archive, err)
 	}
-	if !s.seen(archive) {
+	if s.last.sourceOf(archive) == "" {
 		for _, w := range result.Warnings {
 			s.warnings = append(s.warnings, w.Error())
 		}
 	}
 	return s.accept(source, archive, result)
-}
-
-func (s *stage) seen(archive unitstate.Digest) bool {
-	if s.last.Refused != nil {
-		return s.last.Refused.Archive == archive
-	}
-	return s.last.Good != nil && s.last.Good.Archive == archive
 }
 
 func (s *stage) accept(source string, archive unitstate.Digest, result vet.Result) error {
@@ -112,9 +107,9 @@ func (s *stage) use(a *unitstate.Accepted) (err error) {
 
 // refuse records why an archive is not in force, and keeps the last good one.
 func (s *stage) refuse(source string, archive unitstate.Digest, cause error) error {
-	s.next.Refused = &refusal{Archive: archive, Cause: Brief(cause)}
+	s.next.Refused = &refusal{Archive: archive, Source: source, Cause: Brief(cause)}
 	switch {
-	case archive != "" && !s.seen(archive):
+	case archive != "" && (s.brought || s.last.sourceOf(archive) == ""):
 		s.refused = &RefusedError{Source: source, Kept: s.last.Good != nil, Err: cause}
 	case s.last.Refused == nil || *s.last.Refused != *s.next.Refused:
 		// This command did not bring it: the package or the charm has changed under it.
