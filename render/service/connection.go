@@ -23,6 +23,8 @@ type Systemd struct {
 	hangUp context.CancelFunc
 	// lost is why systemd is out of reach. It is kept so that one time-out serves for all services.
 	lost error
+	// hung are the units whose jobs we gave up waiting for.
+	hung []string
 }
 
 // Close ends the connection, if there is one.

@@ -75,7 +75,8 @@ func (m *Systemd) Reload(ctx context.Context, s Service) error {
 			return err
 		}
 	}
-	restart := s.Restart || !before.running()
+	// A second reload would only queue behind one that hangs.
+	restart := s.Restart || !before.running() || before.active == "reloading" && slices.Contains(m.hung, s.Unit())
 	err = m.attempt(ctx, s, restart, before)
 	var unhealthy *UnhealthyError
 	if restart || !errors.As(err, &unhealthy) {
@@ -136,6 +137,7 @@ func (m *Systemd) await(ctx context.Context, s Service, verb string, done <-chan
 			if _, err := m.state(ctx, s); err != nil {
 				return err
 			}
+			m.hung = append(m.hung, s.Unit())
 			return &UnhealthyError{Service: s.Name, Cause: fmt.Sprintf("did not %s in %v", verb, s.timeout())}
 		case <-time.After(time.Second):
 			// Asking tells a slow service from a systemd that hangs.
