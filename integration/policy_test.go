@@ -73,6 +73,20 @@ func TestPolicyBlocklistAndPlanOnTheWire(t *testing.T) {
 		"11.0.0.2 443/tcp": lab.Drop, "11.3.13.62 443/tcp": lab.Drop, "11.3.13.61 443/tcp": lab.Open,
 		"203.0.113.8 443/tcp": lab.Drop, "203.0.113.7 443/tcp": lab.Open, "2001:db8:bad::1 443/tcp": lab.Drop,
 	}
+
+	// A policy that the backend cannot express is refused where it was written, and the old one stays.
+	host.WriteFile("/root/legacy.yaml", `spec:
+  hosts:
+    - hostname: a
+      host:
+        policy:
+          routed: {ingress: {name: public}, egress: {name: trusted}}
+`, 0o600)
+	for _, command := range []string{"plan", "load"} {
+		if out := host.TrySh("portcullis firewall " + command + " --host a /root/legacy.yaml"); out.Err() == nil || !strings.Contains(out.String(), "legacy.yaml:6: ") {
+			t.Errorf("%s of a firewalld policy on nftables: %s", command, out)
+		}
+	}
 	host.Expect(want)
 	if plan := host.Run("portcullis", "firewall", "plan"); !strings.HasPrefix(plan, "nothing would change") {
 		t.Errorf("with all in force, the plan is %q", plan)
