@@ -1,0 +1,162 @@
+package hooks
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"portcullis/unitstate"
+	"portcullis/unitstate/disk"
+)
+
+// Level is how much a finding matters.
+type Level string
+
+// A problem means that something the state promises is not so, or will not stay so.
+const (
+	LevelOK      Level = "ok"
+	LevelWarning Level = "warning"
+	LevelProblem Level = "problem"
+)
+
+const syncMend = "portcullis sync"
+
+// Finding is one thing that Doctor saw.
+type Finding struct {
+	// Check is state, units, files, horizon, overrides, firewall, boot or listeners.
+	Check string `json:"check" yaml:"check"`
+	Level Level  `json:"level" yaml:"level"`
+	Text  string `json:"text" yaml:"text"`
+	// Mend is the command to run. Words in capitals are for the operator to fill
+	// in. It is empty only at LevelOK.
+	Mend string `json:"mend,omitempty" yaml:"mend,omitempty"`
+}
+
+// examination gathers the findings of one check.
+type examination struct {
+	check    string
+	findings []Finding
+}
+
+func (e *examination) warn(mend, format string, args ...any) {
+	e.findings = append(e.findings, Finding{e.check, LevelWarning, fmt.Sprintf(format, args...), mend})
+}
+
+func (e *examination) problem(mend, format string, args ...any) {
+	e.findings = append(e.findings, Finding{e.check, LevelProblem, fmt.Sprintf(format, args...), mend})
+}
+
+// failed records an error that kept the check from being made.
+func (e *examination) failed(err error) {
+	if damaged, ok := errors.AsType[*unitstate.DamagedError](err); ok && !strings.Contains(damaged.Path, "/blobs/") {
+		e.problem("portcullis restore", "%v", damaged)
+	} else if errors.Is(err, os.ErrPermission) {
+		e.problem("sudo portcullis doctor", "%v", err)
+	} else {
+		e.problem(syncMend, "%v", err)
+	}
+}
+
+// otherwise returns the findings or, if there are none, one that says all is well.
+func (e *examination) otherwise(format string, args ...any) []Finding {
+	if len(e.findings) > 0 {
+		return e.findings
+	}
+	return []Finding{{Check: e.check, Level: LevelOK, Text: fmt.Sprintf(format, args...)}}
+}
+
+// Doctor examines the host and changes nothing. Checks that do not apply are
+// left out, and so is everything that needs the state if that cannot be read.
+func (m *Machine) Doctor(ctx context.Context) []Finding {
+	state, findings := m.examineState()
+	if state == nil {
+		return append(findings, m.examineHorizon(unitstate.New())...)
+	}
+	findings = append(findings, examineUnits(state)...)
+	findings = append(findings, m.examineFiles()...)
+	findings = append(findings, m.examineHorizon(state)...)
+	findings = append(findings, m.examineOverrides(state)...)
+	return append(findings, m.examineFirewall(ctx, state)...)
+}
+
+func (m *Machine) examineState() (*unitstate.State, []Finding) {
+	e, dir := examination{check: "state"}, m.Store.Dir()
+	state, err := m.Store.Load()
+	if _, damaged := errors.AsType[*unitstate.DamagedError](err); damaged {
+		e.failed(err)
+	} else if err != nil {
+		e.problem("portcullis version", "%v", err)
+	}
+	if err != nil {
+		return nil, e.findings
+	}
+	if state.Commit.Generation == 0 {
+		return state, e.otherwise("nothing is stored yet in %s", dir)
+	}
+
+	if info, err := os.Stat(dir); err == nil && info.Mode().Perm()&0o077 != 0 {
+		e.problem("chmod 700 "+shellWord(dir), "other users can look into %s, which holds charms' secrets", dir)
+	}
+	const lowSpace = 16 << 20
+	var fs unix.Statfs_t
+	if err := unix.Statfs(dir, &fs); err == nil && fs.Flags&unix.ST_RDONLY != 0 {
+		e.problem(`mount -o remount,rw "$(findmnt -no TARGET -T `+shellWord(dir)+`)"`, "%s is read-only, so nothing can be changed", dir)
+	} else if free := float64(fs.Bavail) * float64(fs.Bsize); err == nil && fs.Blocks > 0 && free < lowSpace {
+		e.warn("df -h "+shellWord(dir), "only %.0f KiB is free in %s%s", free/1024, dir, disk.Mend(unix.ENOSPC))
+	}
+
+	blob := func(digest unitstate.Digest, what, mend string) {
+		if _, err := m.Store.Blob(digest); digest != "" && err != nil {
+			e.problem(mend, "the stored copy of %s is missing or damaged", what)
+		}
+	}
+	blob(state.Firewall.Policy.Digest, "the firewall policy", "portcullis firewall load FILE")
+	for _, target := range state.Overrides.Targets() {
+		applied := state.Overrides[target]
+		blob(applied.Archive, applied.Source, applyMend(target, applied.Source))
+	}
+	for _, name := range state.ApplicationNames() {
+		app := state.Applications[name]
+		if _, err := os.Stat(m.Store.CharmDir(app.Charm.Digest)); app.Charm.Digest != "" && err != nil {
+			e.problem(fmt.Sprintf("portcullis refresh %s --path %s", name, shellWord(app.Charm.Source)), "the stored copy of %s's charm is missing", name)
+		}
+		for _, resource := range slices.Sorted(maps.Keys(app.Resources)) {
+			blob(app.Resources[resource], name+"'s resource "+resource, fmt.Sprintf("portcullis attach-resource %s %s=FILE", name, resource))
+		}
+	}
+	return state, e.otherwise("generation %d in %s is sound", state.Commit.Generation, dir)
+}
+
+func examineUnits(state *unitstate.State) []Finding {
+	if len(state.Units) == 0 {
+		return nil
+	}
+	e := examination{check: "units"}
+	for _, name := range state.UnitNames() {
+		if unit := state.Units[name]; unit.Failure != nil {
+			e.problem(fmt.Sprintf("portcullis hook %s %s", name, unit.Failure.Hook), "hook %q of %s failed: %s", unit.Failure.Hook, name, unit.Failure.Cause)
+		} else if len(unit.Pending) > 0 {
+			e.warn(fmt.Sprintf("portcullis hook %s %s", name, unit.Pending[0]), "%s has yet to run %s", name, strings.Join(unit.Pending, ", "))
+		}
+	}
+	for _, warning := range state.EmptySpaceWarnings() {
+		text, mend, _ := strings.Cut(warning, " until: ")
+		e.warn(mend, "%s", text)
+	}
+	return e.otherwise("no hook has failed or is owed")
+}
+
+// shellWord quotes text for a command line, if it needs that.
+func shellWord(text string) string {
+	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._-"
+	if text != "" && strings.Trim(text, plain) == "" {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}

@@ -1,0 +1,104 @@
+package hooks
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"portcullis/render/firewall"
+	"portcullis/unitstate"
+)
+
+func (m *Machine) examineFirewall(ctx context.Context, state *unitstate.State) []Finding {
+	e := examination{check: "firewall"}
+	status, err := m.FirewallStatus(ctx)
+	if err != nil {
+		e.failed(err)
+		return e.findings
+	}
+	m.examinePending(&e, state.Firewall.Pending)
+	for _, problem := range status.Problems {
+		e.problem(m.firewallMend(ctx, status.Backend), "%s", problem)
+	}
+	boot := examination{check: "boot"}
+	for _, change := range status.Drift {
+		if strings.HasPrefix(change.Object, "/") {
+			boot.problem(syncMend, "%s is not as it should be (sync would %s)", change.Object, change.Action)
+		} else {
+			e.problem(syncMend, "%s has drifted (sync would %s)", change.Object, change.Action)
+		}
+	}
+	if !status.Enabled {
+		if state.Firewall.Policy.Digest != "" || len(state.Guards()) > 0 {
+			e.warn(m.enableMend(ctx, state), "it is off, so neither the policy nor the units' ports are enforced")
+		}
+		return append(e.otherwise("it is off, and there is nothing to enforce"), boot.findings...)
+	}
+
+	for _, override := range status.Overrides {
+		e.warn("nft --handle list ruleset",
+			"%q allows %s, but %s stops it; change that rule, or drop the allow", override.Rule, override.Packet, override.By)
+	}
+	if gap := status.BootGap; gap != nil {
+		mend := "apt-get install nftables"
+		if firewall.FindProgram(m.Root, "nft") != "" {
+			mend = `echo "@reboot root $(command -v portcullis) sync" >/etc/cron.d/portcullis`
+		}
+		boot.warn(mend, "%s", gap.Cause)
+	}
+	bootText := "the firewall is restored at boot"
+	if m.Root.Scratch() {
+		bootText = "the boot files are in place under " + m.Root.Dir()
+	}
+	return slices.Concat(e.otherwise("the %s backend enforces the state", status.Backend), boot.otherwise("%s", bootText), examineListeners(status.Unmanaged))
+}
+
+func (m *Machine) examinePending(e *examination, pending *unitstate.Pending) {
+	switch {
+	case pending == nil:
+	case timeLeft(pending) == 0:
+		e.problem(syncMend, "%q was not confirmed in time, and has not been undone", pending.Reason)
+	case !m.timerRuns():
+		e.problem(syncMend, "%q waits to be confirmed, and the timer that would undo it is gone", pending.Reason)
+	default:
+		e.warn("portcullis firewall confirm", "%s", pending)
+	}
+}
+
+// firewallMend is the first thing to try when the firewall cannot be checked or converged.
+func (m *Machine) firewallMend(ctx context.Context, name string) string {
+	if os.Geteuid() != 0 {
+		return "sudo portcullis doctor"
+	}
+	if backend, err := m.backend(name); err == nil && name == firewall.Firewalld {
+		if presence, err := backend.Detect(ctx); err != nil || presence != firewall.Running {
+			return "systemctl restart firewalld"
+		}
+	}
+	return syncMend
+}
+
+func (m *Machine) enableMend(ctx context.Context, state *unitstate.State) string {
+	if _, err := m.chooseBackend(ctx, state, ""); err != nil {
+		return "portcullis firewall enable --backend nftables"
+	}
+	return "portcullis firewall enable"
+}
+
+func examineListeners(unmanaged []UnmanagedListener) []Finding {
+	e := examination{check: "listeners"}
+	var seen []string // a service often listens once for each family
+	for _, l := range unmanaged {
+		service := fmt.Sprintf("%d/%s", l.Port, l.Protocol)
+		if l.SSH || l.ShutBy != nil || slices.Contains(seen, service) {
+			continue
+		}
+		seen = append(seen, service)
+		e.warn("portcullis firewall load FILE", `%s listens on %s, which anyone may reach; give the policy a rule for it, or "default: deny"`,
+			cmp.Or(l.Process, "a process"), service)
+	}
+	return e.otherwise("none but SSH is open to strangers without a rule")
+}

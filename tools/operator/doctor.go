@@ -1,0 +1,48 @@
+package operator
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"portcullis/hooks"
+	"portcullis/tools/cmdline"
+)
+
+func doctorCommand() *cmdline.Command {
+	return &cmdline.Command{
+		Name:    "doctor",
+		Summary: "Check this host, and give the command that mends each finding",
+		Details: `It checks the state, failed hooks, rendered files and owed reloads, Horizon's
+policy files and the overrides, the firewall and whether it survives a reboot,
+and public listeners that the firewall leaves alone. It changes nothing. It
+exits with 1 if it finds a problem, and with 0 if it has only warnings.`,
+		Examples: []string{"portcullis doctor", "portcullis doctor --format json"},
+		Flags:    []cmdline.Flag{cmdline.FormatFlag()},
+		Run: cmdline.OnMachine(func(c *cmdline.Call, m *hooks.Machine) error {
+			findings := m.Doctor(c.Context)
+			err := cmdline.Print(c, findings, func(p *cmdline.Page) { printFindings(p, findings) })
+			if slices.ContainsFunc(findings, func(f hooks.Finding) bool { return f.Level == hooks.LevelProblem }) {
+				err = errors.Join(err, errors.New("this host has problems; run the command given for each, then run doctor again"))
+			}
+			return err
+		}),
+	}
+}
+
+func printFindings(p *cmdline.Page, findings []hooks.Finding) {
+	colours := map[hooks.Level]cmdline.Colour{hooks.LevelOK: cmdline.Green, hooks.LevelWarning: cmdline.Yellow, hooks.LevelProblem: cmdline.Red}
+	p.Table("Check", "Result", "Finding")
+	for _, finding := range findings {
+		lines := strings.Split(finding.Text, "\n")
+		p.Row(finding.Check, string(finding.Level), lines[0])
+		p.Colour(1, colours[finding.Level])
+		for _, line := range lines[1:] {
+			p.Row("", "", line)
+		}
+		if finding.Mend != "" {
+			p.Row("", "", "mend: "+finding.Mend)
+			p.Colour(2, cmdline.Bold)
+		}
+	}
+}
