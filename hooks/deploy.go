@@ -2,9 +2,10 @@ package hooks
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
-	"os"
+	"path/filepath"
 	"slices"
 
 	"portcullis/hooks/charm"
@@ -42,8 +43,8 @@ func (m *Machine) Revise(ctx context.Context, command string, revision *Revision
 }
 
 // revise commits the revisions and then more, if not nil, all at once or not at
-// all. more runs twice, first as a check, and returns warnings.
-func (m *Machine) revise(ctx context.Context, command, subject string, revisions []*Revision, more func(*unitstate.State) ([]string, error)) error {
+// all. more runs twice, first as a check.
+func (m *Machine) revise(ctx context.Context, command, subject string, revisions []*Revision, more Edit) error {
 	var warnings, apps []string
 	edit := func(state *unitstate.State) error {
 		var problems input.Problems
@@ -56,9 +57,7 @@ func (m *Machine) revise(ctx context.Context, command, subject string, revisions
 		if len(problems) > 0 || more == nil {
 			return problems.Err()
 		}
-		found, err := more(state)
-		warnings = append(warnings, found...)
-		return err
+		return more(state)
 	}
 	var problems input.Problems
 	for _, r := range revisions {
@@ -84,10 +83,7 @@ func (m *Machine) revise(ctx context.Context, command, subject string, revisions
 			return err
 		}
 		t.warnAll(warnings)
-		if len(revisions) > 0 && revisions[0].NoHooks {
-			return nil
-		}
-		return t.runOwed(ctx, apps...)
+		return errors.Join(t.runOwed(ctx, apps...), t.Store.Collect())
 	})
 }
 
@@ -95,18 +91,9 @@ func (r *Revision) readResources() error {
 	var problems input.Problems
 	r.contents = map[string][]byte{}
 	for _, name := range slices.Sorted(maps.Keys(r.Resources)) {
-		file := r.Resources[name]
-		info, err := os.Stat(file)
-		switch {
-		case err == nil && info.IsDir():
-			problems.Add(input.Problem{File: file, Cause: fmt.Sprintf("resource %q is a folder", name), Mend: "pack it into one file, such as a ZIP"})
-		case err == nil && info.Size() > maxResource:
-			problems.Add(input.Problem{File: file, Cause: "the file is over the limit of " + input.Size(maxResource), Mend: "have the charm fetch it instead"})
-		default:
-			if r.contents[name], err = os.ReadFile(file); err != nil {
-				problems.Add(input.Unreadable(file, err))
-			}
-		}
+		data, err := input.ReadBytes(r.Resources[name], maxResource)
+		r.contents[name] = data
+		problems.Add(err)
 	}
 	return problems.Err()
 }
@@ -134,11 +121,9 @@ func (r *Revision) apply(state *unitstate.State) (warnings []string, err error) 
 	var problems input.Problems
 	problems.Add(app.Configure(r.Config, r.Reset))
 	for _, name := range slices.Sorted(maps.Keys(r.contents)) {
-		problems.Add(app.Charm.CheckResource(name))
-		if app.Resources == nil {
-			app.Resources = map[string]unitstate.Digest{}
-		}
-		app.Resources[name] = unitstate.DigestOf(r.contents[name])
+		source, err := filepath.Abs(r.Resources[name])
+		problems.Add(err)
+		problems.Add(app.Attach(name, source, unitstate.DigestOf(r.contents[name])))
 	}
 	if r.Charm != nil || len(r.Resources) > 0 {
 		state.Owe(r.Application, unitstate.UpgradeCharm, unitstate.ConfigChanged)

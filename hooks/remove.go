@@ -28,7 +28,7 @@ func (m *Machine) RemoveUnits(ctx context.Context, units []string) error {
 		}
 		slices.Sort(apps)
 		err := t.removeUnits(ctx, units)
-		return errors.Join(err, t.electLeaders(ctx, slices.Compact(apps)))
+		return errors.Join(err, t.electLeaders(ctx, slices.Compact(apps)), t.Store.Collect())
 	})
 }
 
@@ -77,7 +77,7 @@ func (m *Machine) RemoveApplications(ctx context.Context, apps []string) error {
 				return err
 			}
 		}
-		return nil
+		return t.Store.Collect()
 	})
 }
 

@@ -23,8 +23,8 @@ type Targets struct {
 
 // Units returns the names of the targets, each once, in the order of status.
 func (m *Machine) Units(command string, targets Targets) ([]string, error) {
-	if id := m.hookContext(); id != "" {
-		return nil, &NestedError{Command: command, Context: string(id)}
+	if err := m.outsideHook(command); err != nil {
+		return nil, err
 	}
 	state, err := m.Store.Load()
 	if err != nil {

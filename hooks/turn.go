@@ -49,6 +49,14 @@ func (m *Machine) hookContext() draft.ContextID {
 	return ""
 }
 
+// outsideHook returns a *NestedError if the caller is in a hook of this machine.
+func (m *Machine) outsideHook(command string) error {
+	if id := m.hookContext(); id != "" {
+		return &NestedError{Command: command, Context: string(id)}
+	}
+	return nil
+}
+
 // turn is one command's hold on the hook lock. The command may commit several
 // times; it fails if the last converge does, since that one has seen it all.
 type turn struct {
@@ -62,8 +70,8 @@ type turn struct {
 // subject what it acts on. check, if not nil, is tried on the present state
 // first, so that bad input neither waits for the lock nor creates it.
 func (m *Machine) takeTurn(ctx context.Context, command, subject string, check Edit, work func(*turn) error) error {
-	if id := m.hookContext(); id != "" {
-		return &NestedError{Command: command, Context: string(id)}
+	if err := m.outsideHook(command); err != nil {
+		return err
 	}
 	state, err := m.Store.Load()
 	if err == nil && check != nil {

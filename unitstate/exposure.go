@@ -39,12 +39,20 @@ func (s *State) Expose(name string, endpoints, spaces, cidrs []string) ([]string
 	for _, endpoint := range endpoints {
 		app.Exposure[endpoint] = entry
 	}
+	return s.ExposureWarnings(name, endpoints), nil
+}
+
+// ExposureWarnings says where the entries of these endpoints may not do what was meant.
+func (s *State) ExposureWarnings(name string, endpoints []string) []string {
+	if s.Applications[name] == nil {
+		return nil
+	}
 	var warnings []string
 	for _, endpoint := range endpoints {
 		warnings = append(warnings, s.emptySpaceWarnings(name, endpoint)...)
 		warnings = append(warnings, s.reachWarnings(name, endpoint)...)
 	}
-	return warnings, nil
+	return warnings
 }
 
 // RemoveSpace removes a space, unless the firewall policy trusts it: that may

@@ -140,11 +140,24 @@ func (s *State) SetCharm(name string, charm Charm) []string {
 	for _, key := range slices.Sorted(maps.Keys(app.Resources)) {
 		if _, ok := charm.Resources[key]; !ok {
 			delete(app.Resources, key)
+			delete(app.ResourceSources, key)
 			warnings = append(warnings, fmt.Sprintf("resource %q is dropped: the charm no longer has it", key))
 		}
 	}
 	app.Charm = charm
 	return warnings
+}
+
+// Attach makes the blob the application's resource. source is the file that it came from.
+func (a *Application) Attach(name, source string, blob Digest) error {
+	if err := a.Charm.CheckResource(name); err != nil {
+		return err
+	}
+	if a.Resources == nil {
+		a.Resources, a.ResourceSources = map[string]Digest{}, map[string]string{}
+	}
+	a.Resources[name], a.ResourceSources[name] = blob, source
+	return nil
 }
 
 // CheckResource returns an error unless the charm declares the resource.

@@ -47,10 +47,12 @@ type Application struct {
 	// Config holds the options that were set; the rest have their defaults.
 	Config Config `json:"config,omitempty"`
 	// Resources maps each attached resource to its blob.
-	Resources      map[string]Digest `json:"resources,omitempty"`
-	Exposure       expose.Settings   `json:"exposure,omitempty"`
-	LeaderSettings map[string]string `json:"leader-settings,omitempty"`
-	Status         Status            `json:"status,omitzero"`
+	Resources map[string]Digest `json:"resources,omitempty"`
+	// ResourceSources maps each to the absolute path that it was attached from.
+	ResourceSources map[string]string `json:"resource-sources,omitempty"`
+	Exposure        expose.Settings   `json:"exposure,omitempty"`
+	LeaderSettings  map[string]string `json:"leader-settings,omitempty"`
+	Status          Status            `json:"status,omitzero"`
 	// Version is the workload's, as the charm reported it.
 	Version string `json:"version,omitempty"`
 	// NextUnit is the number that the next unit gets.

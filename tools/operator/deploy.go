@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"portcullis/hooks"
+	"portcullis/hooks/bundle"
 	"portcullis/hooks/charm"
 	"portcullis/tools/cmdline"
 	"portcullis/unitstate"
@@ -98,6 +99,12 @@ is already here, a bundle sets options and exposure, and never unexposes.`,
 		Flags: revisionFlags(unitCountFlag(), modelFlag(),
 			cmdline.Flag{Name: "overlay", Value: "FILE", Usage: "Merge an overlay into the bundle; may be repeated"}),
 		Run: cmdline.OnMachine(func(c *cmdline.Call, m *hooks.Machine) error {
+			if bundle.Is(c.Args[0]) {
+				return deployBundle(c, m)
+			}
+			if c.IsSet("overlay") {
+				return cmdline.Usagef("options provided but not supported when deploying a charm: --overlay")
+			}
 			return reviseFromFlags(c, m, c.Args[0], hooks.Revision{New: true, Application: strings.Join(c.Args[1:], ""), Units: unitCount(c)})
 		}),
 	}

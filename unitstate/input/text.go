@@ -11,6 +11,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"syscall"
 	"unicode/utf16"
 	"unicode/utf8"
 )
@@ -18,29 +19,50 @@ import (
 // ReadFile reads the user's file at path and returns it as Decode does. A file
 // of more than limit bytes is refused. Errors are of type Problem.
 func ReadFile(path string, limit int64) ([]byte, error) {
+	data, err := ReadBytes(path, limit)
+	if err != nil {
+		return nil, err
+	}
+	return Decode(path, data)
+}
+
+// Read is ReadFile for a stream, which messages call name.
+func Read(name string, r io.Reader, limit int64) ([]byte, error) {
+	data, err := readUpTo(name, r, 0, limit)
+	if err != nil {
+		return nil, err
+	}
+	return Decode(name, data)
+}
+
+// ReadBytes is ReadFile for a file that need not be text.
+func ReadBytes(path string, limit int64) ([]byte, error) {
 	f, err := os.Open(path)
 	if err != nil {
 		return nil, Unreadable(path, err)
 	}
 	defer f.Close()
-	return Read(path, f, limit)
-}
-
-// Read is ReadFile for a stream, which messages call path.
-func Read(path string, r io.Reader, limit int64) ([]byte, error) {
-	var buf bytes.Buffer
-	if f, ok := r.(*os.File); ok {
-		if info, err := f.Stat(); err == nil {
-			buf.Grow(int(min(info.Size(), limit)) + bytes.MinRead)
-		}
-	}
-	if _, err := buf.ReadFrom(io.LimitReader(r, limit+1)); err != nil {
+	info, err := f.Stat()
+	if err != nil {
 		return nil, Unreadable(path, err)
 	}
-	if int64(buf.Len()) > limit {
-		return nil, Problem{File: path, Cause: "the file is over the limit of " + Size(limit), Mend: "make it smaller"}
+	return readUpTo(path, f, info.Size(), limit)
+}
+
+// readUpTo reads all of r, which is expected to hold size bytes.
+func readUpTo(name string, r io.Reader, size, limit int64) ([]byte, error) {
+	var buf bytes.Buffer
+	if size <= limit {
+		buf.Grow(int(size) + bytes.MinRead)
+		var err error
+		if size, err = buf.ReadFrom(io.LimitReader(r, limit+1)); err != nil {
+			return nil, Unreadable(name, err)
+		}
 	}
-	return Decode(path, buf.Bytes())
+	if size > limit {
+		return nil, Problem{File: name, Cause: "the file is over the limit of " + Size(limit), Mend: "make it smaller"}
+	}
+	return buf.Bytes(), nil
 }
 
 // Unreadable words the failure to open or read a user's file.
@@ -51,6 +73,8 @@ func Unreadable(path string, err error) Problem {
 	mend := "check the path"
 	if errors.Is(err, fs.ErrPermission) {
 		mend = "check who may read it"
+	} else if errors.Is(err, syscall.EISDIR) {
+		mend = "give a file"
 	}
 	return Problem{File: path, Cause: err.Error(), Mend: mend, Err: err}
 }

@@ -1,0 +1,134 @@
+// Package bundle reads Juju bundles with their overlays, verifies them against
+// what is on the machine, and exports that as a bundle. It changes nothing.
+package bundle
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"portcullis/unitstate/input"
+)
+
+const maxFile = 16 << 20
+
+// Bundle is a base document with every overlay merged in. Each value still
+// knows the file and line that it came from.
+type Bundle struct {
+	apps      map[string]*application
+	machines  []input.Pair
+	relations []input.Node
+	saas      []string
+	// ignored is the keys that were seen and mean nothing on one machine.
+	ignored  map[string]bool
+	warnings []string
+	// problems is what is wrong so far. The nodes add to it as they are read.
+	problems input.Problems
+	// jujus holds the causes that are in Juju's words.
+	jujus map[string]bool
+}
+
+// application holds an application's keys, by whether they overwrite or merge.
+type application struct {
+	at     input.Node
+	values map[string]input.Node
+	maps   map[string]map[string]input.Pair
+}
+
+// Is reports whether path names a bundle rather than a charm.
+func Is(path string) bool { return file(path) != "" }
+
+func file(path string) string {
+	exists := func(name string) bool { _, err := os.Stat(filepath.Join(path, name)); return err == nil }
+	info, err := os.Stat(path)
+	switch ext := strings.ToLower(filepath.Ext(path)); {
+	case err == nil && info.IsDir():
+		if exists("bundle.yaml") && !exists("metadata.yaml") {
+			return filepath.Join(path, "bundle.yaml")
+		}
+	case ext == ".yaml", ext == ".yml", ext == ".json", ext == ".bundle":
+		return path
+	case err == nil && (!info.Mode().IsRegular() || ext != ".charm" && ext != ".zip" && isText(path)):
+		return path // a pipe, or text under another name
+	}
+	return ""
+}
+
+func isText(path string) bool {
+	_, err := input.ReadFile(path, maxFile)
+	return err == nil
+}
+
+// Read reads the bundle at path, and merges in its later documents and then the
+// overlays. It fails only if a file cannot be parsed: Plan reports the rest.
+func Read(path string, overlays []string) (*Bundle, error) {
+	b := &Bundle{apps: map[string]*application{}, ignored: map[string]bool{}, jujus: map[string]bool{}}
+	base, err := b.documents(file(path))
+	if err == nil && len(base) == 0 {
+		err = input.Hinted(errors.New("malformed bundle: bundle is empty not valid"), `give `+path+` an "applications:" section`)
+	}
+	var later []input.Node
+	for _, overlay := range overlays {
+		docs, overlayErr := b.documents(overlay)
+		if later = append(later, docs...); overlayErr != nil {
+			err = errors.Join(err, fmt.Errorf("unable to process overlays: %w", overlayErr))
+		}
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot deploy bundle: %w", err)
+	}
+	for i, doc := range slices.Concat(base, later) {
+		b.merge(doc, i == 0)
+	}
+	return b, nil
+}
+
+func (b *Bundle) documents(path string) ([]input.Node, error) {
+	text, err := input.ReadFile(path, maxFile)
+	if err != nil {
+		return nil, err
+	}
+	known := len(b.problems)
+	docs := input.Documents(path, text, &b.problems)
+	if err := b.problems[known:].Err(); err != nil {
+		return nil, fmt.Errorf("cannot unmarshal bundle contents: %w", err)
+	}
+	return docs, nil
+}
+
+// Error is a bundle that failed verification.
+type Error struct{ lines []string }
+
+func (e *Error) Error() string {
+	return "cannot deploy bundle: the provided bundle has the following errors:\n" + strings.Join(e.lines, "\n")
+}
+
+// failf records a fault in Juju's words. They stand alone on their line, since
+// scripts may match it; the place and the mend follow on another.
+func (b *Bundle) failf(at input.Node, mend, format string, args ...any) {
+	cause := fmt.Sprintf(format, args...)
+	b.jujus[cause] = true
+	b.problems.Add(input.Problem{File: at.File(), Line: at.Line(), Cause: cause, Mend: mend})
+}
+
+func (b *Bundle) err() error {
+	var lines []string
+	for _, p := range b.problems {
+		line := p.Error()
+		if b.jujus[p.Cause] {
+			if line = p.Cause; p.Mend != "" {
+				line += fmt.Sprintf("\n  %s:%d: %s", p.File, p.Line, p.Mend)
+			}
+		}
+		if !slices.Contains(lines, line) { // a value may be read twice
+			lines = append(lines, line)
+		}
+	}
+	if len(lines) == 0 {
+		return nil
+	}
+	return &Error{lines: lines}
+}

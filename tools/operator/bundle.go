@@ -1,0 +1,60 @@
+package operator
+
+import (
+	"bytes"
+	"fmt"
+
+	"portcullis/hooks"
+	"portcullis/hooks/bundle"
+	"portcullis/tools/cmdline"
+	"portcullis/unitstate"
+	"portcullis/unitstate/disk"
+)
+
+func deployBundle(c *cmdline.Call, m *hooks.Machine) error {
+	if len(c.Args) > 1 {
+		return cmdline.Usagef("unrecognized args: %q", c.Args[1:])
+	}
+	for _, flag := range []string{"num-units", "config", "resource"} {
+		if c.IsSet(flag) {
+			return cmdline.Usagef("options provided but not supported when deploying a bundle: --%s; put the setting in an --overlay file", flag)
+		}
+	}
+	return m.DeployBundle(c.Context, c.Args[0], c.Strings("overlay"), c.Bool("no-hooks"))
+}
+
+func exportBundleCommand() *cmdline.Command {
+	return &cmdline.Command{
+		Name:    "export-bundle",
+		Summary: "Write the applications as a bundle",
+		Details: `Charms and resources are named by the paths that they came from. Any exposure
+but a bare "expose" goes into a second document, an overlay. Spaces are no part
+of a bundle: add them before deploying it elsewhere.`,
+		Examples: []string{"portcullis export-bundle --filename bundle.yaml"},
+		Flags: []cmdline.Flag{
+			{Name: "filename", Value: "FILE", Usage: "Write it to FILE, readable only by you"},
+			{Name: "include-charm-defaults", Usage: "Include the options that have their default"},
+			modelFlag(),
+		},
+		Run: viewing(func(c *cmdline.Call, m *hooks.Machine, state *unitstate.State) error {
+			base, overlay, err := bundle.Export(state, c.Bool("include-charm-defaults"))
+			if err != nil {
+				return fmt.Errorf("%w\nlooked in %s", err, m.Store.Dir())
+			}
+			var out bytes.Buffer
+			err = cmdline.WriteYAML(&out, base)
+			if err == nil && len(overlay.Applications) > 0 {
+				out.WriteString("--- # overlay.yaml\n")
+				err = cmdline.WriteYAML(&out, overlay)
+			}
+			text := out.Bytes()
+			if file := c.String("filename"); err == nil && file != "" {
+				err, text = disk.WriteFile(file, text, disk.Attrs{Mode: 0o600}), []byte("Bundle successfully exported to "+file+"\n")
+			}
+			if err != nil {
+				return err
+			}
+			return c.Output(text)
+		}),
+	}
+}
