@@ -15,9 +15,12 @@ import (
 	"portcullis/unitstate/input"
 )
 
-// maxMarks bounds the punctuation that makes values in a file given to the
-// YAML library, which holds a few hundred bytes for each.
-const maxMarks = 100_000
+// These bound a file that is given to the YAML library, which holds several
+// copies of its text, and a few hundred bytes for each mark that makes a value.
+const (
+	maxMarks     = 100_000
+	maxYAMLBytes = 16 << 20
+)
 
 // parseYAML returns the one document in text, and the number of marks in it.
 func parseYAML(name string, text []byte) (input.Node, int, error) {
@@ -25,9 +28,9 @@ func parseYAML(name string, text []byte) (input.Node, int, error) {
 	for _, mark := range []string{",", "[", "{", "?", ": ", ":\t", ":\n", "- ", "-\t", "-\n", "\u0085", "\u2028", "\u2029"} {
 		marks += bytes.Count(text, []byte(mark))
 	}
-	if marks > maxMarks {
+	if marks > maxMarks || len(text) > maxYAMLBytes {
 		return input.Node{}, marks, input.Problem{File: name,
-			Cause: fmt.Sprintf("it has more than %d YAML values that are not one rule to a line", maxMarks),
+			Cause: fmt.Sprintf("it is not one rule to a line, and has more than %d YAML values or %s", maxMarks, input.Size(maxYAMLBytes)),
 			Mend:  `split it, or write each rule as "name": "rule"`}
 	}
 	var problems input.Problems

@@ -291,6 +291,7 @@ func TestBombsAreRefusedInBoundedMemory(t *testing.T) {
 		{laughs.String(), "aliases expand without bound"},
 		{"a: &a role:" + strings.Repeat("x", 60_000) + "\n" + echoes.String(), "aliases expand without bound"},
 		{"a: [" + strings.Repeat("x,", 4<<20) + "]", "more than 100000 YAML values"},
+		{strings.Repeat("a", 17<<20), "or 16 MiB"},
 		{"a: " + strings.Repeat("[", 50_000), "invalid YAML"},
 		{`{"a": ` + strings.Repeat("[", 1<<20) + "}", "more than 100000 YAML values"},
 		{strings.Repeat("a: x:y\n", 1<<20), "more than 1000000 rules"},
