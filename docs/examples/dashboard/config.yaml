@@ -2,7 +2,9 @@ options:
   port:
     type: int
     default: 80
-    description: The TCP port that the dashboard is served on.
+    description: |
+      The TCP port that the dashboard is served on. With any other than 80,
+      Debian's default site stays on 80.
   keystone-url:
     type: string
     default: ""
