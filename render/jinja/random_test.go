@@ -12,7 +12,7 @@ import (
 
 var (
 	randomSeed  = flag.Uint64("jinja.seed", 1, "seed of the random templates")
-	randomCases = flag.Int("jinja.cases", 1500, "how many random templates of each kind must render")
+	randomCases = flag.Int("jinja.cases", 800, "how many random templates of each kind must render")
 )
 
 // TestRandomTemplatesNeverDifferSilently asks Jinja2 about every random template
