@@ -48,8 +48,8 @@ func DurationFlag(name, usage string) Flag {
 	}}
 }
 
-// allFlags returns the command's own flags and those that every command takes.
-func (c *Command) allFlags() []Flag {
+// AllFlags returns the command's own flags and those that every command takes.
+func (c *Command) AllFlags() []Flag {
 	return append(slices.Clone(c.Flags),
 		Flag{Name: "root", Value: "DIR", Hidden: c.Terse, Usage: "Keep every file under DIR and leave services alone (or set PORTCULLIS_ROOT)",
 			Check: func(dir string) error {
@@ -64,7 +64,7 @@ func (c *Command) allFlags() []Flag {
 
 // VisibleFlags returns the flags that help lists.
 func (c *Command) VisibleFlags() []Flag {
-	return slices.DeleteFunc(c.allFlags(), func(f Flag) bool { return f.Hidden })
+	return slices.DeleteFunc(c.AllFlags(), func(f Flag) bool { return f.Hidden })
 }
 
 // Spellings returns each way to write the flag, short ones first.
@@ -105,7 +105,7 @@ type normaliser struct {
 }
 
 func normalise(command *Command, args []string) ([]string, error) {
-	n := normaliser{command: command, known: command.allFlags(), rest: args}
+	n := normaliser{command: command, known: command.AllFlags(), rest: args}
 	for len(n.rest) > 0 {
 		word := n.rest[0]
 		n.rest = n.rest[1:]
@@ -210,7 +210,7 @@ func (c *Call) run(args []string) error {
 			return c.act()
 		},
 	}
-	for _, f := range c.Command.allFlags() {
+	for _, f := range c.Command.AllFlags() {
 		if f.Name == "help" {
 			f.Name = helpFlag
 		}

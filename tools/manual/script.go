@@ -1,0 +1,28 @@
+package manual
+
+import (
+	"embed"
+	"fmt"
+	"slices"
+	"strings"
+
+	"portcullis/unitstate/input"
+)
+
+//go:embed shells
+var scripts embed.FS
+
+// Shells returns the shells that Script knows.
+func Shells() []string { return []string{"bash", "zsh", "fish"} }
+
+// Script returns the completion script for a shell. It knows no command itself:
+// it passes the line to "portcullis manual complete", and reads a Completion.
+func Script(shell string) ([]byte, error) {
+	if !slices.Contains(Shells(), shell) {
+		if near := input.Nearest(shell, Shells()); near != "" {
+			return nil, fmt.Errorf("unknown shell %q; did you mean %q?", shell, near)
+		}
+		return nil, fmt.Errorf("unknown shell %q; name one of %s", shell, strings.Join(Shells(), ", "))
+	}
+	return scripts.ReadFile("shells/portcullis." + shell)
+}
