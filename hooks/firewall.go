@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"sync"
 
@@ -149,7 +150,11 @@ func (m *Machine) prepareFirewall(state *unitstate.State, options firewall.Optio
 	if err != nil {
 		return nil, firewall.Plan{}, err
 	}
-	sshPorts, err := sockets.SSHServer{Root: m.Root, Remember: !options.DryRun}.Ports()
+	sshd := sockets.SSHServer{Root: m.Root}
+	if !options.DryRun {
+		sshd.Memo = filepath.Join(m.Store.Dir(), "listeners")
+	}
+	sshPorts, err := sshd.Ports()
 	plan := m.firewallPlan(state, sshPorts)
 	plan.Options = options
 	return backend, plan, err

@@ -149,7 +149,9 @@ func TestMemoAnswersOnlyForSocketsOfThisBoot(t *testing.T) {
 		"earlier boot": {"x" + memo, []socket{noted}, false},
 		"cut short":    {memo[:len(memo)-1], []socket{noted}, false},
 	} {
-		if got := rootWith(t, map[string]string{memoPath: tc.memo}).identify(tc.listeners)[noted.inode]; got != tc.believed {
+		server := rootWith(t, map[string]string{"memo": tc.memo})
+		server.Memo = filepath.Join(server.Root.Dir(), "memo")
+		if got := server.identify(tc.listeners)[noted.inode]; got != tc.believed {
 			t.Errorf("%s: believed = %t", name, got)
 		}
 	}
@@ -196,7 +198,9 @@ func BenchmarkSSHPorts(b *testing.B) {
 	}
 	for _, remember := range []bool{false, true} {
 		server := rootWith(b, map[string]string{"etc/ssh/sshd_config": "Include sshd_config.d/*.conf\nPort 2222\n"})
-		server.Remember = remember
+		if remember {
+			server.Memo = filepath.Join(b.TempDir(), "memo")
+		}
 		b.Run(fmt.Sprint("remember=", remember), func(b *testing.B) {
 			for b.Loop() {
 				if _, err := server.Ports(); err != nil {

@@ -17,8 +17,6 @@ import (
 const (
 	standardSSHPort = 22
 
-	// memoPath holds which listening sockets were, and were not, an SSH server's.
-	memoPath = "/run/portcullis/listeners"
 	// memoThreshold is the number of processes below which searching them all
 	// is cheap enough not to leave a file behind.
 	memoThreshold = 64
@@ -28,10 +26,10 @@ const (
 type SSHServer struct {
 	// Root is where configuration is read from.
 	Root disk.Root
-	// Remember lets Ports keep a note in /run of the listeners that it has
-	// identified, so that later calls need not search the processes again.
-	// Commands that promise to write nothing leave it false.
-	Remember bool
+	// Memo, if set, is the real path of a file in a private folder, in which Ports
+	// notes the listeners that it has identified, so that later calls need not
+	// search the processes again. Commands that promise to write nothing leave it empty.
+	Memo string
 }
 
 // Ports returns, sorted, the TCP ports that must stay reachable for SSH: 22,
@@ -69,29 +67,32 @@ func (s SSHServer) Ports() ([]uint16, error) {
 // process; but the answer never changes for one socket, so it can be kept.
 func (s SSHServer) identify(listeners []socket) map[uint64]bool {
 	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
-	known := parseMemo(s.read(memoPath), string(boot))
+	memo, _ := os.ReadFile(s.Memo)
+	known := parseMemo(string(memo), string(boot))
 	if !slices.ContainsFunc(listeners, func(l socket) bool { _, ok := known[l.inode]; return !ok }) {
 		return known
 	}
 
 	procs := processes()
-	worthKeeping := s.Remember && len(procs) >= memoThreshold && os.Geteuid() == 0
+	worthKeeping := s.Memo != "" && len(procs) >= memoThreshold && os.Geteuid() == 0
 	holders := socketHolders(slices.DeleteFunc(procs, func(p process) bool { return !p.isSSHListener() }))
 	isSSH := make(map[uint64]bool, len(listeners))
 	for _, l := range listeners {
 		isSSH[l.inode] = holders[l.inode] != 0
 	}
 	if worthKeeping {
+		// Nothing is lost if this fails or is cut short: the next call searches again.
 		s.writeMemo(formatMemo(isSSH, string(boot)))
 	}
 	return isSSH
 }
 
-// writeMemo may fail in silence: without the note, the next call searches again.
+// writeMemo neither syncs nor renames. Its callers take turns, and a reader
+// learns nothing false from any prefix of the text.
 func (s SSHServer) writeMemo(text string) {
-	path, err := s.Root.Locate(memoPath)
-	if err == nil && os.MkdirAll(filepath.Dir(path), 0o700) == nil {
-		_ = disk.WriteFile(path, []byte(text), disk.Attrs{Mode: 0o600})
+	if file, err := os.OpenFile(s.Memo, os.O_WRONLY|os.O_CREATE|os.O_TRUNC|unix.O_NOFOLLOW, 0o600); err == nil {
+		_, _ = file.WriteString(text)
+		_ = file.Close()
 	}
 }
 
