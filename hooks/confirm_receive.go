@@ -44,10 +44,10 @@ func (m *Machine) receiveConfirm(ctx context.Context, id string) (fleet.Status, 
 	switch {
 	case err == nil:
 		return fleet.Changed, nil
-	case reason != "":
-		err = fmt.Errorf("the change is confirmed, but may not outlast a reboot: %w", err)
+	case reason == "":
+		return fleet.Unconfirmed, err
 	}
-	return fleet.Failed, err
+	return fleet.Failed, fmt.Errorf("the change is confirmed, but may not outlast a reboot: %w", err)
 }
 
 // receivePolicy stores the policy and turns the firewall on, in one pending

@@ -112,6 +112,9 @@ func (m *Machine) RunTimer(ctx context.Context, id string, ready io.Writer) erro
 	signal.Notify(terminated, syscall.SIGTERM)
 	_ = os.WriteFile("/proc/self/oom_score_adj", []byte("-1000"), 0)
 
+	m.Store.Waiting = nil // the first line written must be the one that says ready
+	defer m.holdTimerLock(ctx)()
+
 	warning := ""
 	if err := m.leaveSession(ctx); err != nil {
 		warning = fmt.Sprintf(" the undo timer could not leave this session (%v); if the session is killed, the undo waits for the next sync", err)
@@ -121,14 +124,7 @@ func (m *Machine) RunTimer(ctx context.Context, id string, ready io.Writer) erro
 	// The starter holds the commit lock until the change is stored or given up.
 	_, _ = m.Store.Update(ctx, undoReason, func(*unitstate.State) error { return nil })
 
-	var unlock func()
 	for due := false; !due; {
-		if unlock == nil {
-			// An earlier change's timer may have the lock for a moment yet.
-			if unlock = m.Store.TryLock(timerLock); unlock != nil {
-				defer unlock()
-			}
-		}
 		wait := timerPoll
 		state, err := m.Store.Load()
 		switch {
@@ -151,6 +147,22 @@ func (m *Machine) RunTimer(ctx context.Context, id string, ready io.Writer) erro
 		}
 	}
 	return m.undoOverdue(ctx, terminated)
+}
+
+// holdTimerLock takes the lock now or, without waiting for that, as soon as an
+// earlier change's timer lets it go.
+func (m *Machine) holdTimerLock(ctx context.Context) (release func()) {
+	if unlock := m.Store.TryLock(timerLock); unlock != nil {
+		return unlock
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	go func() {
+		if unlock, err := m.Store.Lock(ctx, timerLock); err == nil {
+			<-ctx.Done()
+			unlock()
+		}
+	}()
+	return cancel
 }
 
 // undoOverdue converges until that works: nobody may be able to log in and try again.

@@ -49,10 +49,12 @@ func TestConfirmUndoesAfterTheSessionIsKilled(t *testing.T) {
 			host := lockoutHost(t, lab.Options{Systemd: tc.systemd})
 			host.Sh("portcullis firewall enable --backend nftables" + tc.root)
 
-			// The host itself waits for the rule and ends the session, so that a slow test cannot miss the window.
-			killer := host.Start("bash", "-ec", "until nft list ruleset | grep -q '10\\.0\\.0\\.2'; do sleep 0.05; done; "+tc.kill)
+			host.Try("systemctl", "stop", "portcullis-sync.timer", "portcullis-sync.service") // or sync could do the timer's work
+
+			// The host itself ends the session, as soon as the change is made.
+			killer := host.Start("bash", "-ec", "until [[ -e /run/changed ]]; do sleep 0.05; done; "+tc.kill)
 			host.Client.Start(lockoutSSH(host.IPv4,
-				"sh -c 'portcullis firewall load /srv/operator.yaml --force --confirm-within 4s"+tc.root+"; sleep 600'", "-tt")...)
+				"sh -c 'portcullis firewall load /srv/operator.yaml --force --confirm-within 3s"+tc.root+" && touch /run/changed; sleep 600'", "-tt")...)
 			if err := killer.Wait().Err(); err != nil {
 				t.Fatal(err)
 			}
@@ -65,6 +67,10 @@ func TestConfirmUndoesAfterTheSessionIsKilled(t *testing.T) {
 func TestConfirmUndoesAtAReboot(t *testing.T) {
 	t.Parallel()
 	host := lockoutHost(t, lab.Options{Systemd: true})
+	host.Sh("portcullis firewall load /srv/operator.yaml; portcullis firewall enable --confirm-within 1h")
+	host.Crash()
+	host.Expect(map[string]lab.Result{"10.0.0.2 80/tcp": lab.Open})
+
 	host.Sh("portcullis firewall load /srv/guest.yaml; portcullis firewall enable")
 	for _, restart := range []func(){host.Crash, host.Reboot} {
 		host.Client.Start(lockoutSSH(host.IPv4, "portcullis firewall load /srv/operator.yaml --force --confirm-within 1h")...)

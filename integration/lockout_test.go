@@ -85,6 +85,10 @@ func TestLockoutOwnConnectionNeedsForce(t *testing.T) {
 	// No process from sshd down has SSH_CONNECTION left: only the sockets can tell.
 	lockoutRefused(t, client.Try("ssh", "ops@"+host.IPv4, "exec env -i /usr/bin/sudo "+load), refusal)
 	lockoutRefused(t, client.Try("ssh", "root@"+host.IPv4, "exec env -i /usr/local/bin/"+load), refusal)
+	// Under a terminal multiplexer, which any shell of that name can play, sshd is no ancestor.
+	client.Start("ssh", "ops@"+host.IPv4, "touch attached; sleep 600")
+	host.Sh("cp /bin/bash /srv/tmux; until [[ -e /home/ops/attached ]]; do sleep 0.05; done")
+	lockoutRefused(t, host.Try("/srv/tmux", "-c", load+"; exit"), refusal)
 	host.Expect(map[string]lab.Result{"10.0.0.2 80/tcp": lab.Open, "192.0.2.7 80/tcp": lab.Drop})
 
 	// Somebody else may shut the operator out, and so may --force.
@@ -155,8 +159,9 @@ func TestLockoutWhenOnlyOurAllowAdmitsSSH(t *testing.T) {
 		t.Run(string(firewall), func(t *testing.T) {
 			t.Parallel()
 			host := lockoutHost(t, lab.Options{Firewall: firewall})
-			host.Sh("echo 'trusted: [10.0.0.2]' >p.yaml; portcullis firewall load p.yaml; portcullis firewall enable; " + rule.remove)
-			for _, command := range []string{"firewall disable", "firewall load /srv/guest.yaml"} {
+			host.Sh(`portcullis add-space admins 10.0.0.0/24; echo 'trusted: [admins]' >p.yaml
+				portcullis firewall load p.yaml; portcullis firewall enable; ` + rule.remove)
+			for _, command := range []string{"firewall disable", "firewall load /srv/guest.yaml", "remove-subnet 10.0.0.0/24"} {
 				lockoutRefused(t, host.Client.Try(lockoutSSH(host.IPv4, "portcullis "+command)...), "allow 22/tcp in "+string(firewall)+" first")
 			}
 			host.Sh(rule.add)
@@ -164,4 +169,26 @@ func TestLockoutWhenOnlyOurAllowAdmitsSSH(t *testing.T) {
 			host.Client.Run(lockoutSSH(host.IPv4, "true")...)
 		})
 	}
+}
+
+func TestLockoutWhenOnlyAUnitsExposureAdmitsSSH(t *testing.T) {
+	t.Parallel()
+	host := lockoutHost(t, lab.Options{Firewall: lab.UFW})
+	host.WriteFile("/srv/jump/metadata.yaml", "name: jump\n", 0o644)
+	host.Sh(`portcullis deploy /srv/jump; portcullis run --unit jump/0 "open-port 22/tcp"; portcullis expose jump; portcullis firewall enable`)
+	for _, command := range []string{"unexpose jump", "expose jump --to-cidrs 10.1.1.0/24", "remove-application jump"} {
+		lockoutRefused(t, host.Client.Try(lockoutSSH(host.IPv4, "portcullis "+command)...), "would shut out your own SSH connection")
+	}
+}
+
+// Until somebody connects, the port belongs to systemd and no sshd runs.
+func TestLockoutSocketActivatedSSHOutlastsAReboot(t *testing.T) {
+	t.Parallel()
+	host := lockoutHost(t, lab.Options{Systemd: true})
+	host.WriteFile("/etc/systemd/system/ssh.socket.d/port.conf", "[Socket]\nListenStream=\nListenStream=2224\n", 0o644)
+	host.Sh(`systemctl disable --now ssh.service; systemctl enable --now ssh.socket
+		echo 'default: deny' >p.yaml; portcullis firewall load p.yaml; portcullis firewall enable`)
+	host.Reboot()
+	host.Expect(map[string]lab.Result{"10.0.0.2 80/tcp": lab.Drop})
+	host.Client.Run(lockoutSSH(host.IPv4, "true", "-p", "2224")...)
 }

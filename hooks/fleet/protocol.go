@@ -41,7 +41,7 @@ type Request struct {
 
 // Reply is a host's answer to a Request.
 type Reply struct {
-	// Status is Changed, Unchanged, Skipped, Refused or Failed.
+	// Status is Changed, Unchanged, Skipped, Refused, Unconfirmed or Failed.
 	Status   Status   `json:"status"`
 	Backend  string   `json:"backend,omitempty"`
 	Changes  []string `json:"changes,omitempty"`
@@ -88,7 +88,7 @@ func parseReply(output []byte) (Reply, error) {
 		return Reply{}, fmt.Errorf("cannot read the host's answer: %w", err)
 	}
 	switch reply.Status {
-	case Changed, Unchanged, Skipped, Refused, Failed:
+	case Changed, Unchanged, Skipped, Refused, Unconfirmed, Failed:
 		return reply, nil
 	default:
 		return Reply{}, fmt.Errorf("the host answered %q; install the same release of portcullis on both", reply.Status)

@@ -194,7 +194,7 @@ func (p Push) apply(ctx context.Context, host inventory.Host, r *remote) Reply {
 	case err != nil:
 		return p.unconfirmed(reply, "it could not be reached again", err)
 	case confirmation.Status != Changed:
-		reply.Status, reply.Error = Failed, confirmation.Error
+		reply.Status, reply.Error = confirmation.Status, confirmation.Error
 	}
 	reply.Warnings = append(reply.Warnings, confirmation.Warnings...)
 	return reply
