@@ -18,6 +18,9 @@ import (
 type filesMemory struct {
 	// brought maps the resources that the command attaches to their paths as typed.
 	brought map[unitstate.Digest]string
+	// insist retries what a sync would, so that a command succeeds if it is given
+	// again once the cause of a failed check is mended.
+	insist bool
 	// told is what has been said, which other units and hooks would only repeat.
 	told []string
 }
@@ -49,10 +52,11 @@ func (m *Machine) convergeFiles(_ context.Context, state *unitstate.State, pass 
 		return func(context.Context) error { return err }
 	}
 	recoverErr := ledger.Recover()
-	changed, writeErr := m.writeFiles(ledger, state)
+	changes, writeErr := m.writeFiles(ledger, state)
+	m.reportChanges(changes, pass)
 	return func(ctx context.Context) error {
 		err := errors.Join(recoverErr, writeErr, m.reloadServices(ctx, ledger), ledger.CleanUp())
-		if changed {
+		if len(changes) > 0 {
 			// Drop the copies that were kept in case of a failure. Sync reports any trouble with it.
 			_ = m.Store.Collect()
 		}
@@ -69,14 +73,14 @@ func (m *Machine) ledger(pass Pass) (*render.Ledger, error) {
 	}
 	if pass.Retry {
 		options.Retry = render.RetryAll
-	} else if pass.Sync {
+	} else if pass.Sync || m.files.insist {
 		options.Retry = render.RetryHarmless
 	}
 	return render.Open(m.Store, options)
 }
 
 // writeFiles converges each owner's files by themselves, so that one's failure stops no other.
-func (m *Machine) writeFiles(ledger *render.Ledger, state *unitstate.State) (changed bool, err error) {
+func (m *Machine) writeFiles(ledger *render.Ledger, state *unitstate.State) (all []render.Change, err error) {
 	owners := state.UnitNames()
 	for _, target := range state.Overrides.Targets() {
 		owners = append(owners, overrides.Direct{Target: target}.Owner())
@@ -90,12 +94,7 @@ func (m *Machine) writeFiles(ledger *render.Ledger, state *unitstate.State) (cha
 	for turn, first := 0, len(owners); turn < len(owners); turn++ {
 		owner := owners[turn]
 		changes, err := m.writeOwner(ledger, state, owner)
-		changed = changed || len(changes) > 0
-		for _, change := range changes {
-			if m.DryRun {
-				fmt.Fprint(m.Stdout, change.Diff)
-			}
-		}
+		all = append(all, changes...)
 		conflict, conflicts := errors.AsType[*render.ConflictError](err)
 		_, refused := errors.AsType[*overrides.RefusedError](err)
 		switch {
@@ -110,7 +109,23 @@ func (m *Machine) writeFiles(ledger *render.Ledger, state *unitstate.State) (cha
 			errs = append(errs, render.NotInForce(owner, err))
 		}
 	}
-	return changed, errors.Join(errs...)
+	return all, errors.Join(errs...)
+}
+
+// reportChanges prints a dry run's diff, and what a sync had to mend. The
+// changes of any other command were asked for.
+func (m *Machine) reportChanges(changes []render.Change, pass Pass) {
+	const shown = 10
+	for i, change := range changes {
+		switch {
+		case m.DryRun:
+			fmt.Fprint(m.Stdout, change.Diff)
+		case pass.Sync && i < shown:
+			m.Note("%s %s", change.Action, change.Path)
+		case pass.Sync && i == shown:
+			m.Note("and %d more files", len(changes)-shown)
+		}
+	}
 }
 
 // catchingUp reports whether two owners are units of one application, of which

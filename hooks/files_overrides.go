@@ -72,16 +72,11 @@ func (m *Machine) ClearOverrides(ctx context.Context, target string) (bool, erro
 	return on, m.commitOverrides(ctx, "overrides clear", target, nil)
 }
 
-// commitOverrides converges as sync does, so that the same command, given again
-// once the cause of a failed check is mended, succeeds.
 func (m *Machine) commitOverrides(ctx context.Context, reason, target string, applied *unitstate.Applied) error {
-	edit := func(state *unitstate.State) error {
+	m.files.insist = true
+	return m.Commit(ctx, reason, func(state *unitstate.State) error {
 		state.SetOverrides(target, applied)
 		return nil
-	}
-	return m.commitThen(ctx, reason, edit, func(ctx context.Context, pass Pass) error {
-		pass.Sync = true
-		return m.converge(ctx, pass)
 	})
 }
 

@@ -152,13 +152,14 @@ func (d Direct) WriteAll(applied unitstate.Applied) ([]render.Change, error) {
 		apache := d.apache()
 		form.Services = map[string]service.Service{apache.Name: apache}
 		form.Items = []render.Item{s.tree([]string{apache.Name}), render.File{
-			Path: path.Join(s.installation.SettingsDir, dropInName), Content: s.dropIn(), Mode: policyMode, Services: []string{apache.Name},
+			Path: path.Join(s.installation.SettingsDir, dropInName), Content: s.dropIn(), Mode: policyMode,
+			Services: []string{apache.Name}, Reserved: true,
 		}}
 	} else {
 		for _, name := range slices.Sorted(maps.Keys(s.staged)) {
 			// oslo.policy sees that a file has gone only while its folder is there.
 			form.Items = append(form.Items, render.File{
-				Path: path.Join(Folder(d.Target), name), Content: s.staged[name], Mode: policyMode, KeepFolder: true,
+				Path: path.Join(Folder(d.Target), name), Content: s.staged[name], Mode: policyMode, KeepFolder: true, Reserved: true,
 			})
 		}
 	}

@@ -3,7 +3,6 @@ package overrides
 import (
 	"errors"
 	"fmt"
-	"strconv"
 
 	"portcullis/overrides/horizon"
 	"portcullis/overrides/vet"
@@ -57,7 +56,7 @@ func (s *stage) options() vet.Options {
 
 // basis identifies all that a check's result depends on, but for the archive.
 func (s *stage) basis() string {
-	return render.Fingerprint(fingerprint(s.base), strconv.FormatBool(s.next.AllowProtected), render.Build())
+	return render.Fingerprint(s.packaged, fmt.Sprint(s.next.Rendered, s.next.MainFiles, s.next.AllowProtected), render.Build())
 }
 
 // check puts a stored archive in force if it passes, and otherwise keeps the

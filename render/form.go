@@ -42,6 +42,9 @@ type File struct {
 	Services []string
 	// KeepFolder leaves a folder that was made for the file in place when the file goes.
 	KeepFolder bool
+	// Reserved means that nobody else writes Path. What is found there is from a
+	// ledger that was lost, and does not come back when the file goes.
+	Reserved bool
 }
 
 // Tree is a folder that holds nothing but its Files, and is replaced at once,
@@ -66,6 +69,7 @@ type target struct {
 	services   []string
 	tree       bool
 	keepFolder bool
+	reserved   bool
 	live       func(name string) bool
 }
 
@@ -77,7 +81,7 @@ func (f File) target(l *Ledger) (target, error) {
 		return target{}, err
 	}
 	e, err := l.entry(f)
-	return target{path: path, want: image{top: e}, services: f.Services, keepFolder: f.KeepFolder}, err
+	return target{path: path, want: image{top: e}, services: f.Services, keepFolder: f.KeepFolder, reserved: f.Reserved}, err
 }
 
 func (t Tree) target(l *Ledger) (target, error) {

@@ -195,6 +195,10 @@ func (l *Ledger) adopt(s step) error {
 	if _, known := l.books.Originals[s.path]; known {
 		return nil
 	}
+	// A whole tree does not match by chance, so that too is from a ledger that was lost.
+	if s.reserved || s.tree && s.have.meets(s.want) {
+		s.have = nil
+	}
 	original, err := l.keep(s)
 	if err != nil {
 		return err
