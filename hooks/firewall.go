@@ -44,6 +44,7 @@ func (m *Machine) firewallPlan(state *unitstate.State, sshPorts []uint16) firewa
 		Mark:     markOf(state),
 		Units:    policy.CompileUnits(state.FirewallUnits(sshPorts)),
 		PolicyID: state.PolicyID(),
+		Warn:     m.Warn,
 		Policy: sync.OnceValues(func() (firewall.Policy, error) {
 			p, err := m.Store.Policy(state.Firewall.Policy.Digest)
 			return firewall.Policy{Written: p, Bindings: state.Bindings()}, err

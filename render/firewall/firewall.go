@@ -31,6 +31,8 @@ type Plan struct {
 	Policy func() (Policy, error)
 	// Mark is the bit of the packet mark that is set on allowed packets, or 0 for none.
 	Mark uint32
+	// Warn is told by Check of what will be accepted but may not work. It is never nil.
+	Warn func(format string, args ...any)
 
 	// UnitsOnly promises that a plan with this PolicyID and Mark was put in force
 	// whole. A backend may then leave all else unchecked.

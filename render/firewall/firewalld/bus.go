@@ -85,17 +85,24 @@ func (b *bus) do(path dbus.ObjectPath, method string, args ...any) {
 // ask makes a call that returns one value.
 func ask[T any](b *bus, path dbus.ObjectPath, method string, args ...any) T {
 	var value T
-	if call := b.send(patience, path, method, args...); b.err == nil {
-		if err := call.Store(&value); err != nil {
-			b.err = fmt.Errorf("cannot read firewalld's answer to %s: %w", method, err)
+	call := b.send(patience, path, method, args...)
+	if b.err != nil {
+		return value
+	}
+	if len(call.Body) == 1 {
+		if exact, ok := call.Body[0].(T); ok { // Store would lose the signatures of variants
+			return exact
 		}
+	}
+	if err := call.Store(&value); err != nil {
+		b.err = fmt.Errorf("cannot read firewalld's answer to %s: %w", method, err)
 	}
 	return value
 }
 
 // settings are a zone's or a policy's. firewalld leaves out what is empty, and
 // keeps what an update leaves out.
-type settings map[string]dbus.Variant
+type settings = map[string]dbus.Variant
 
 // The keys of settings that we read.
 const (

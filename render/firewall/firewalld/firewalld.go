@@ -94,12 +94,19 @@ func (b Backend) Check(ctx context.Context, plan firewall.Plan) error {
 		return s.err
 	}
 	var problems []error
+	unbound := false
 	for i := range p.Written.Rules {
 		rule := &p.Written.Rules[i]
 		problems = append(problems, z.check(rule.Origin, rule.Ingress, ""), z.check(rule.Origin, rule.Egress, ""))
+		unbound = unbound || rule.Action == policy.Allow && z.isUnboundDefault(rule.Ingress, rule.Egress)
 	}
 	for _, zp := range p.Written.ZonePolicies {
 		problems = append(problems, checkLegacy(zp, z, s.foreign))
+		unbound = unbound || z.isUnboundDefault(zp.Ingress, zp.Egress)
+	}
+	if unbound {
+		plan.Warn("no interface is bound to zone %q, and firewalld may forward for a zone only on those that are; "+
+			"bind one with: firewall-cmd --permanent --zone=%[1]s --change-interface=NAME", z.defaultZone)
 	}
 	return errors.Join(problems...)
 }

@@ -65,6 +65,12 @@ func (z zones) check(origin policy.Origin, name string, others ...string) error 
 		name, input.Suggest(name, all))
 }
 
+// isUnboundDefault reports whether one of names is the default zone, and that has
+// no interface but by default. firewalld 1 leaves those out of a zone's policies.
+func (z zones) isUnboundDefault(names ...string) bool {
+	return slices.Contains(names, z.defaultZone) && len(z.interfaces[z.defaultZone]) == 0
+}
+
 // links says which packets firewalld takes to be each zone's: those of its
 // sources and, from addresses that no zone has, those on its interfaces. The
 // default zone has every interface that no other has.

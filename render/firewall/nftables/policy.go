@@ -109,7 +109,9 @@ func (b *policyBuilder) service(m policy.Match, v view) term {
 	var ports term
 	switch port := v.port(m.Protocol); {
 	case m.Boxes != nil:
-		ports = pairIn(v.remote(m.Family), port, b.use(boxSet("boxes_"+m.Boxes.ID, m.Family, m.Boxes.Boxes)))
+		// The cheap test first spares a packet the lookup in every set of boxes but one.
+		ports = join(port.isPort(m.Boxes.Span()),
+			pairIn(v.remote(m.Family), port, b.use(boxSet("boxes_"+m.Boxes.ID, m.Family, m.Boxes.Boxes))))
 	case len(m.Ports) == 1:
 		ports = port.isPort(m.Ports[0])
 	case len(m.Ports) > 1:
