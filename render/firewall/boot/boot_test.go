@@ -1,0 +1,90 @@
+package boot
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"portcullis/render/firewall"
+	"portcullis/unitstate/disk"
+)
+
+func FuzzIncludeLineComesAndGoesWithoutTrace(f *testing.F) {
+	const line = `include "/x*.nft"`
+	for _, content := range []string{"", "\n", "flush ruleset\n", "no newline", "a\r\nb\r\n", "# " + line + "\n"} {
+		f.Add(content)
+	}
+	f.Fuzz(func(t *testing.T, content string) {
+		content = withoutLine(content, line)
+		with := withLine(content, line)
+		if !strings.HasPrefix(with, content) || !strings.Contains("\n"+with+"\n", "\n"+line+"\n") {
+			t.Errorf("%q became %q", content, with)
+		}
+		if again, without := withLine(with, line), withoutLine(with, line); again != with || without != content {
+			t.Errorf("%q: appended twice %q, removed %q", content, again, without)
+		}
+	})
+}
+
+func TestInstallFollowsALinkedRulesetAndKeepsItsMode(t *testing.T) {
+	dir := t.TempDir()
+	root, err := disk.NewRoot(dir)
+	real := filepath.Join(dir, "etc/sysconfig/mine.nft")
+	if err = errors.Join(err, os.MkdirAll(filepath.Dir(real), 0o755), os.WriteFile(real, []byte("flush ruleset\n"), 0o700),
+		os.Symlink("/etc/sysconfig/mine.nft", filepath.Join(dir, "etc/sysconfig/nftables.conf"))); err != nil {
+		t.Fatal(err)
+	}
+	expect := func(want string) {
+		t.Helper()
+		got, _ := os.ReadFile(real)
+		if info, err := os.Stat(real); err != nil || info.Mode() != 0o700 || string(got) != want {
+			t.Errorf("got %q, %v, %v; want %q", got, info, err, want)
+		}
+	}
+	files := &firewall.Files{Root: root}
+	Install(t.Context(), files, "/etc/portcullis/firewall")
+	expect("flush ruleset\ninclude \"" + root.Dir() + "/etc/portcullis/firewall*.nft\"\n")
+	again := &firewall.Files{Root: root}
+	if Install(t.Context(), again, "/etc/portcullis/firewall"); len(again.Changes) > 0 {
+		t.Errorf("a second install made %v", again.Changes)
+	}
+	Uninstall(t.Context(), files, "/etc/portcullis/firewall")
+	expect("flush ruleset\n")
+	if left, _ := os.ReadDir(filepath.Join(dir, unitDir)); len(left) > 0 || files.Err != nil {
+		t.Errorf("left %v, with error %v", left, files.Err)
+	}
+}
+
+func TestTimerKeepsItsProgramWhileThatExists(t *testing.T) {
+	dir := t.TempDir()
+	root, err := disk.NewRoot(dir)
+	installed := filepath.Join(dir, "100% ours")
+	if err = errors.Join(err, os.MkdirAll(filepath.Join(dir, unitDir), 0o755), os.WriteFile(installed, nil, 0o755),
+		os.WriteFile(filepath.Join(dir, unitDir, syncUnit), []byte("ConditionFileIsExecutable="+escapeSpecifiers(installed)+"\n"), 0o644)); err != nil {
+		t.Fatal(err)
+	}
+	if got, err := syncProgram(root); got != installed || quoteProgram(got) != `"`+dir+`/100%% ours"` {
+		t.Errorf("got %q, %v", got, err)
+	}
+	self, err := os.Executable()
+	if err = errors.Join(err, os.Remove(installed)); err != nil {
+		t.Fatal(err)
+	}
+	if got, err := syncProgram(root); got != self {
+		t.Errorf("with that gone, got %q, %v", got, err)
+	}
+}
+
+func TestRootThatNFTCannotNameIsRefused(t *testing.T) {
+	for _, name := range []string{`a"b`, "a*", "a\nb", `a\b`, "a[1]"} {
+		root, err := disk.NewRoot(filepath.Join(t.TempDir(), name))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if pattern, err := Pattern(root, "/x"); err == nil {
+			t.Errorf("%q gave %q", name, pattern)
+		}
+	}
+}

@@ -1,0 +1,90 @@
+package nftables
+
+import (
+	"bytes"
+	"math/rand/v2"
+	"net/netip"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/nftables/expr"
+	"go4.org/netipx"
+
+	"portcullis/render/firewall"
+	"portcullis/render/firewall/kernel"
+	"portcullis/unitstate/policy"
+)
+
+func addresses(texts ...string) []netipx.IPRange {
+	var ranges []netipx.IPRange
+	for _, text := range texts {
+		ranges = append(ranges, netipx.RangeOfPrefix(netip.MustParsePrefix(text)))
+	}
+	return ranges
+}
+
+func TestSetsReadBackAsTheyWereWritten(t *testing.T) {
+	v4, v6 := addresses("0.0.0.0/8", "1.0.0.0/8", "10.0.0.255/32", "240.0.0.0/4"), addresses("::/1", "fd00::ffff/128", "ff00::/8")
+	ports := []policy.PortRange{{From: 0, To: 0}, {From: 1, To: 255}, {From: 256, To: 256}, {From: 65535, To: 65535}}
+	for _, s := range []set{
+		addressSet("4", policy.IPv4, v4), addressSet("6", policy.IPv6, v6), addressSet("all", policy.IPv6, addresses("::/0")),
+		portSet("ports", ports), portSet("none", nil),
+		boxSet("b4", policy.IPv4, []policy.Box{{Addresses: v4[0], Ports: ports[1]}, {Addresses: v4[3], Ports: ports[3]}}),
+		boxSet("b6", policy.IPv6, []policy.Box{{Addresses: v6[1], Ports: ports[2]}}),
+	} {
+		var elements []kernel.Element
+		for e := range s.elements(s.all) {
+			elements = append(elements, kernel.Element{Key: bytes.Clone(e.Key), KeyEnd: bytes.Clone(e.KeyEnd), Stop: e.Stop})
+		}
+		rand.New(rand.NewPCG(1, 2)).Shuffle(len(elements), func(i, j int) { elements[i], elements[j] = elements[j], elements[i] })
+		if missing, excess := s.difference(s.decode(elements)); len(missing)+len(excess) > 0 {
+			t.Errorf("set %s: missing %v, excess %v", s.name, missing, excess)
+		}
+	}
+}
+
+// Other versions of nft compile the boot file to other code, which is not drift.
+func TestRulesAreComparedByMeaning(t *testing.T) {
+	one, two := addresses("10.0.0.1/32")[0], addresses("10.0.0.2/32")[0]
+	pair, both := join(source(policy.IPv4).isAddress(one), destination(policy.IPv4).isAddress(two)), source(policy.IPv4)
+	both.length = 8
+	port := destinationPort(policy.TCP)
+	inRange := func(op expr.CmpOp) term {
+		return join(port.load(register), newTerm("x", &expr.Range{Op: op, Register: register, FromData: []byte{0, 1}, ToData: []byte{0, 9}}))
+	}
+	for name, c := range map[string]struct {
+		want, have term
+		same       bool
+	}{
+		"merged loads":    {pair, join(both.load(register), newTerm("x", equals(10, 0, 0, 1, 10, 0, 0, 2))), true},
+		"another address": {pair, join(both.load(register), newTerm("x", equals(10, 0, 0, 1, 10, 0, 0, 3))), false},
+		"a range":         {port.isPort(policy.PortRange{From: 1, To: 9}), inRange(expr.CmpOpEq), true},
+		"outside a range": {port.isPort(policy.PortRange{From: 1, To: 9}), inRange(expr.CmpOpNeq), false},
+		"a used counter":  {count(), newTerm("x", &expr.Counter{Packets: 7}), true},
+		"another verdict": {goTo("a"), jump("a"), false},
+		"another chain":   {goTo("a"), goTo("b"), false},
+		"another set":     {port.in("a"), port.in("b"), false},
+	} {
+		if sameRule(c.want, kernel.Rule{Code: c.have.code}) != c.same {
+			t.Errorf("%s: want same = %v", name, c.same)
+		}
+	}
+}
+
+func TestUsersTextNeverBecomesRules(t *testing.T) {
+	hostile := []string{`x" accept; #`, "a\nflush ruleset", "$x", `a\`, "é", "*"}
+	for _, text := range hostile {
+		rule := policy.Rule{Name: text, Action: policy.Deny, Direction: policy.Forward, Ingress: text, Egress: "eth0"}
+		w := wanted{plan: firewall.Plan{Policy: func() (firewall.Policy, error) {
+			return firewall.Policy{Written: &policy.Policy{Rules: []policy.Rule{rule}}}, nil
+		}}}
+		if _, err := w.policyHalf(); err == nil {
+			t.Errorf("interface %q was accepted", text)
+		}
+		owner := Backend{StateDir: "/" + strings.Repeat(text, 200)}.owner()
+		if len(owner) >= 128 || slices.ContainsFunc(hostile, func(text string) bool { return strings.Contains(owner, text) }) {
+			t.Errorf("the table's comment is %q", owner)
+		}
+	}
+}
