@@ -157,8 +157,11 @@ func typical(ranges []netipx.IPRange) netip.Addr {
 
 // samples returns packets of the allow's that a rule with this hint might match.
 func (a allow) samples(h hint) []policy.Packet {
-	addresses := slices.DeleteFunc(slices.Clone(h.addresses), func(addr netip.Addr) bool { return !holds(a.remote, addr) })
-	ports := slices.DeleteFunc(slices.Clone(h.ports), func(port uint16) bool { return !a.ports.Contains(port) })
+	addresses := few(h.addresses, func(addr netip.Addr) bool { return holds(a.remote, addr) })
+	ports := few(h.ports, a.ports.Contains)
+	if len(addresses)+len(ports) == 0 && len(h.addresses)+len(h.ports) > 0 {
+		return nil // the empty hint gives the same packet
+	}
 	if len(addresses) == 0 {
 		addresses = append(addresses, typical(a.remote))
 	}
@@ -167,16 +170,27 @@ func (a allow) samples(h hint) []policy.Packet {
 	} else if len(ports) == 0 {
 		ports = append(ports, a.ports.From)
 	}
-	const few = 3
 	var packets []policy.Packet
-	for _, addr := range addresses[:min(few, len(addresses))] {
-		for _, port := range ports[:min(few, len(ports))] {
+	for _, addr := range addresses {
+		for _, port := range ports {
 			p := a.template
 			p.Remote, p.Protocol, p.Port = addr, a.protocol, port
 			packets = append(packets, p)
 		}
 	}
 	return packets
+}
+
+// few returns the first items that are wanted.
+func few[T any](items []T, wanted func(T) bool) []T {
+	const most = 3
+	var found []T
+	for _, item := range items {
+		if len(found) < most && wanted(item) {
+			found = append(found, item)
+		}
+	}
+	return found
 }
 
 // hint is what look like addresses and ports among one rule's constants. A wrong
@@ -257,11 +271,21 @@ func (h *hint) add(load kernel.Attrs, constant []byte) {
 	case base != unix.NFT_PAYLOAD_NETWORK_HEADER:
 		return
 	case offset == 12 || offset == 16:
-		h.addresses = append(h.addresses, netip.AddrFrom4([4]byte(info(constant).at(0, 4))))
+		h.addAddress(netip.AddrFrom4([4]byte(info(constant).at(0, 4))))
 	case offset == 8 && length > 1 || offset == 24:
-		h.addresses = append(h.addresses, netip.AddrFrom16([16]byte(info(constant).at(0, 16))))
+		h.addAddress(netip.AddrFrom16([16]byte(info(constant).at(0, 16))))
 	}
 	if len(constant) >= length+2 {
 		h.ports = append(h.ports, binary.BigEndian.Uint16(constant[length:]))
+	}
+}
+
+// addAddress leaves out what no real peer has, which firewalls drop as a matter
+// of course: loopback, multicast, and IPv4 addresses inside IPv6 ones.
+func (h *hint) addAddress(addr netip.Addr) {
+	const embedded, sixToFour = 0x0000, 0x2002
+	start := binary.BigEndian.Uint16(addr.AsSlice())
+	if addr.IsGlobalUnicast() && start != embedded && (addr.Is4() || start != sixToFour) {
+		h.addresses = append(h.addresses, addr)
 	}
 }
