@@ -78,7 +78,8 @@ def horizon(users: list[Any]) -> dict[str, dict[str, list[bool]]]:
 
     django.setup()
     logging.disable()
-    from openstack_auth import policy as engine, utils
+    from openstack_auth import policy as engine
+    from openstack_auth import utils
 
     utils.get_user = lambda request: request.user
 
