@@ -100,6 +100,7 @@ func (f Flag) forCLI() cli.Flag {
 type normaliser struct {
 	command          *Command
 	known            []Flag
+	word             string // the one being read
 	rest             []string
 	flags, arguments []string
 }
@@ -108,7 +109,7 @@ func normalise(command *Command, args []string) ([]string, error) {
 	n := normaliser{command: command, known: command.AllFlags(), rest: args}
 	for len(n.rest) > 0 {
 		word := n.rest[0]
-		n.rest = n.rest[1:]
+		n.word, n.rest = word, n.rest[1:]
 		var err error
 		switch {
 		case word == "--":
@@ -157,12 +158,12 @@ func (n *normaliser) take(typed, name, value string, joined bool) error {
 	check := f.Check
 	switch {
 	case !ok:
-		return n.unknown(typed, name)
+		return n.unknown(typed)
 	case f.Value == "":
 		if !joined {
 			value = "true"
 		}
-		check = func(value string) error { _, err := strconv.ParseBool(value); return err }
+		check = n.checkSwitch
 	case joined:
 	case len(n.rest) == 0:
 		return fmt.Errorf("option needs an argument: %s", typed)
@@ -171,7 +172,7 @@ func (n *normaliser) take(typed, name, value string, joined bool) error {
 	}
 	if check != nil {
 		if err := check(value); err != nil {
-			return fmt.Errorf("invalid value %q for option %s: %w", value, typed, err)
+			return n.suggest(fmt.Errorf("invalid value %q for option %s: %w", value, typed, err), "", value, f.Choices)
 		}
 	}
 	if f.Name == "help" {
@@ -181,14 +182,30 @@ func (n *normaliser) take(typed, name, value string, joined bool) error {
 	return nil
 }
 
-func (n *normaliser) unknown(typed, name string) error {
-	err := fmt.Errorf("option provided but not defined: %s", typed)
+func (n *normaliser) checkSwitch(value string) error {
+	_, err := strconv.ParseBool(value)
+	if err != nil && !n.command.Terse {
+		return errors.New("it takes no value but true or false")
+	}
+	return err
+}
+
+// unknown reports a flag as Juju does, but takes its hint from the whole word,
+// since "-format" is more likely a slip than six short flags.
+func (n *normaliser) unknown(typed string) error {
 	var names []string
 	for _, f := range n.command.VisibleFlags() {
-		names = append(names, f.Name)
+		names = append(append(names, f.Name), f.Aliases...)
 	}
-	if near := input.Nearest(name, names); near != "" && len(name) > 1 && !n.command.Terse {
-		return input.Hinted(err, "did you mean --"+near+"?")
+	names = slices.DeleteFunc(append(names, "help"), func(name string) bool { return len(name) == 1 })
+	name, _, _ := strings.Cut(strings.TrimLeft(n.word, "-"), "=")
+	return n.suggest(fmt.Errorf("option provided but not defined: %s", typed), "--", name, names)
+}
+
+// suggest adds the nearest of the known words to err, if one is near.
+func (n *normaliser) suggest(err error, dashes, word string, known []string) error {
+	if near := input.Nearest(word, known); near != "" && len(word) > 1 && !n.command.Terse {
+		return input.Hinted(err, "did you mean "+dashes+near+"?")
 	}
 	return err
 }
