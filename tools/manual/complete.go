@@ -81,10 +81,10 @@ func Complete(top *cmdline.Command, text string, env hooks.Environ) Completion {
 	switch isFlag := strings.HasPrefix(c.Typed, "-") && !l.flagsEnded; {
 	case l.lost:
 	case l.awaited.Value != "":
-		l.flagValue(&c, l.awaited)
+		l.flagValue(&c)
 	case isFlag && joined:
-		c.Kept, c.Typed = name+"=", value
-		l.flagValue(&c, l.flag(name))
+		c.Kept, c.Typed, l.awaited = name+"=", value, l.flag(name)
+		l.flagValue(&c)
 	case isFlag:
 		l.flags(&c)
 	case l.command.Run == nil:
@@ -203,7 +203,8 @@ func (l *line) commands(c *Completion) {
 	}
 }
 
-func (l *line) flagValue(c *Completion, f cmdline.Flag) {
+func (l *line) flagValue(c *Completion) {
+	f := l.awaited
 	for _, choice := range f.Choices {
 		c.offer(choice, "")
 	}
