@@ -25,7 +25,7 @@ func TestMain(m *testing.M) {
 }
 
 // TestScripts runs testdata/script. Each script has a scratch root in
-// $PORTCULLIS_ROOT, and the example files in $EXAMPLES.
+// $PORTCULLIS_ROOT, the example files in $EXAMPLES and test charms in $CHARMS.
 func TestScripts(t *testing.T) {
 	examples, err := filepath.Abs("../../docs/examples")
 	if err != nil {
@@ -40,6 +40,7 @@ func TestScripts(t *testing.T) {
 			root := filepath.Join(env.WorkDir, "root")
 			env.Setenv("PORTCULLIS_ROOT", root)
 			env.Setenv("EXAMPLES", examples)
+			env.Setenv("CHARMS", filepath.Join(examples, "../../tools/portcullis/testdata/charms"))
 			return os.MkdirAll(root, 0o755)
 		},
 	})

@@ -10,7 +10,7 @@ import (
 // none is close. Letter case is ignored, and the first of equals wins.
 func Nearest(word string, known []string) string {
 	word = strings.ToLower(word)
-	best, bound := "", max(1, min(len(word)/3, 6))+1
+	best, bound := "", min(max(1, len(word)/3), 6, len(word)-1)+1
 	for _, candidate := range known {
 		if gap := len(candidate) - len(word); gap >= bound || -gap >= bound {
 			continue
