@@ -107,6 +107,7 @@ func (t *turn) removeUnit(ctx context.Context, unit string) error {
 		}
 	}
 	var released []string
+	last := len(state.Units) == 1
 	err = t.commit(ctx, "remove-unit "+unit, func(state *unitstate.State) error {
 		for _, r := range state.Units[unit].Guarded {
 			if state.Firewall.Enabled() {
@@ -122,7 +123,10 @@ func (t *turn) removeUnit(ctx context.Context, unit string) error {
 	if len(released) > 0 {
 		t.Note("%s no longer guards %s; see who can reach what still listens with: portcullis firewall status", unit, strings.Join(released, ", "))
 	}
-	return t.removeUnitDirs()
+	if last {
+		err = t.unlinkJujud()
+	}
+	return errors.Join(err, t.removeUnitDirs())
 }
 
 func (t *turn) lastHook(ctx context.Context, unit, hook string) error {

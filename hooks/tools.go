@@ -36,7 +36,41 @@ func (t *turn) toolsDir() (string, error) {
 			return "", fmt.Errorf("cannot link the hook tools: %w%s", err, disk.Mend(err))
 		}
 	}
+	if err := t.linkJujud(program); err != nil {
+		t.Warn("charms that ask charmhelpers for Juju's version will fail: %v", err)
+	}
 	return dir, disk.EnsureSymlink(program, filepath.Join(dir, programName))
+}
+
+// ownsMachine reports whether hooks run as root on the real machine.
+func (m *Machine) ownsMachine() bool { return !m.Root.Scratch() && os.Geteuid() == 0 && !m.DryRun }
+
+// linkJujud answers charmhelpers, which ignores JUJU_VERSION and runs whichever
+// jujud it finds among Juju's tools. A real one is left to answer for itself.
+func (m *Machine) linkJujud(program string) error {
+	if !m.ownsMachine() {
+		return nil
+	}
+	if juju.Daemon() != "" {
+		return m.unlinkJujud()
+	}
+	if err := disk.MkdirAll(filepath.Dir(juju.OurDaemon), 0o755); err != nil {
+		return err
+	}
+	return disk.EnsureSymlink(program, juju.OurDaemon)
+}
+
+// unlinkJujud removes that link, and the folders that it leaves empty.
+func (m *Machine) unlinkJujud() error {
+	if _, err := os.Lstat(juju.OurDaemon); err != nil || !m.ownsMachine() {
+		return nil //nolint:nilerr // there is none
+	}
+	dir := filepath.Dir(juju.OurDaemon)
+	err := disk.RemoveAll(dir)
+	if tools := filepath.Dir(dir); os.Remove(tools) == nil {
+		_ = os.Remove(filepath.Dir(tools))
+	}
+	return err
 }
 
 // InstallTools links each tool's name in dir to this program, and returns the

@@ -77,6 +77,20 @@ func (j Juju) Installed() bool {
 	return err == nil || j.Find(Runners()...) != ""
 }
 
+// OurDaemon is the link under which this program answers as jujud.
+const OurDaemon = "/var/lib/juju/tools/machine-portcullis/jujud"
+
+// Daemon returns the path of a real Juju's jujud on the real machine, or "".
+func Daemon() string {
+	paths, _ := filepath.Glob("/var/lib/juju/tools/machine-*/jujud") // the pattern is sound
+	for _, path := range paths {
+		if path != OurDaemon && !IsSelf(path) {
+			return path
+		}
+	}
+	return ""
+}
+
 // Call is a call to pass on.
 type Call struct {
 	// Names are those that the program may have, the usual one first.

@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"syscall"
 
 	"portcullis/hooks"
 	"portcullis/hooks/juju"
@@ -109,6 +110,9 @@ func Jujud() *cmdline.Command {
 		Subcommands: []*cmdline.Command{{
 			Name: "version", Summary: "Print the version", Examples: []string{"jujud version"},
 			Run: func(c *cmdline.Call) error {
+				if daemon := juju.Daemon(); daemon != "" { // Juju came after our link was made
+					return syscall.Exec(daemon, []string{daemon, "version"}, c.Env)
+				}
 				return c.Output(fmt.Appendf(nil, "%s-genericlinux-%s\n", hooks.JujuVersion, runtime.GOARCH))
 			},
 		}},
