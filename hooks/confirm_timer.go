@@ -189,7 +189,7 @@ func (m *Machine) undoOverdue(ctx context.Context, terminated <-chan os.Signal) 
 // root, systemd is asked only for a process that is in a login session.
 func (m *Machine) leaveSession(ctx context.Context) error {
 	if _, err := os.Stat("/run/systemd/system"); err != nil || os.Geteuid() != 0 {
-		return nil //nolint:nilerr // without systemd, a session of its own is enough
+		return nil // without systemd, a session of its own is enough
 	}
 	if cgroups, _ := os.ReadFile("/proc/self/cgroup"); m.Root.Scratch() && !strings.Contains(string(cgroups), "/user.slice/") {
 		return nil

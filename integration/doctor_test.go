@@ -53,10 +53,9 @@ func TestDoctorMendsTheFirewall(t *testing.T) {
 	t.Parallel()
 	host := lab.NewHost(t, lab.Options{Systemd: true, SSH: true})
 	host.Serve("80/tcp")
+	lockoutWithoutPeriodicSync(host)
 	host.Sh(`echo 'default: deny' >closed.yaml; echo 'default: keep' >open.yaml
 		portcullis firewall load closed.yaml; portcullis firewall enable`)
-	// The timer's sync would mend a fault before doctor saw it.
-	host.Sh("mkdir -p /etc/systemd/system/portcullis-sync.service.d; cd $_; printf '[Unit]\nConditionPathExists=/none\n' >off.conf; systemctl daemon-reload; systemctl stop portcullis-sync.service")
 	const pending = "portcullis firewall load closed.yaml --confirm-within 1h"
 	doctorCures(t, host, []doctorFault{
 		{harm: "nft flush ruleset", check: "firewall", text: "has drifted"},

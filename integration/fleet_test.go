@@ -17,7 +17,7 @@ import (
 // fleetInventory opens port 80 to all but one guest on each host. A host is
 // its name and the rest of its entry, as the inside of a YAML flow mapping.
 func fleetInventory(client *lab.Machine, hosts ...string) {
-	text := `spec:
+	const head = `spec:
   config:
     profiles:
       web:
@@ -27,10 +27,8 @@ func fleetInventory(client *lab.Machine, hosts ...string) {
             rules: [{name: "guests'; $(none) <&>", action: deny, source: 192.0.2.7}]
   hosts:
 `
-	for _, host := range hosts {
-		text += "    - {profile: web, hostname: " + host + "}\n"
-	}
-	client.WriteFile("/root/inventory.yaml", text, 0o644)
+	const entry = "    - {profile: web, hostname: "
+	client.WriteFile("/root/inventory.yaml", head+entry+strings.Join(hosts, "}\n"+entry)+"}\n", 0o644)
 }
 
 func fleetHost(m *lab.Machine, user string) string {
@@ -118,11 +116,11 @@ func TestFleetHostThatIsCutOffUndoesTheChange(t *testing.T) {
 	fleetInventory(client, fmt.Sprintf("host1, openSSH: {address: %s, user: ops, options: {ServerAliveInterval: 1}}%s", host.IPv4, fleetDenyPusher))
 
 	push := client.Start("portcullis", "firewall", "push", "inventory.yaml", "--force", "--confirm-within", "8s")
-	lockoutAwait(t, host, "10.0.0.2", "80/tcp", lab.Drop)
+	lockoutAwait(t, host, lab.Drop)
 	if out := push.Wait(); out.Code != 1 || !strings.Contains(out.Stdout, "unconfirmed") || !strings.Contains(out.Stdout, "by itself within 8s") {
 		t.Errorf("got %v", out)
 	}
-	lockoutAwait(t, host, "10.0.0.2", "80/tcp", lab.Open)
+	lockoutAwait(t, host, lab.Open)
 	client.Run(lockoutSSH(host.IPv4, "true")...)
 }
 

@@ -47,9 +47,8 @@ func TestConfirmUndoesAfterTheSessionIsKilled(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			host := lockoutHost(t, lab.Options{Systemd: tc.systemd})
+			lockoutWithoutPeriodicSync(host)
 			host.Sh("portcullis firewall enable --backend nftables" + tc.root)
-
-			host.Try("systemctl", "stop", "portcullis-sync.timer", "portcullis-sync.service") // or sync could do the timer's work
 
 			// The host itself ends the session, as soon as the change is made.
 			killer := host.Start("bash", "-ec", "until [[ -e /run/changed ]]; do sleep 0.05; done; "+tc.kill)
@@ -58,7 +57,7 @@ func TestConfirmUndoesAfterTheSessionIsKilled(t *testing.T) {
 			if err := killer.Wait().Err(); err != nil {
 				t.Fatal(err)
 			}
-			lockoutAwait(t, host, "10.0.0.2", "80/tcp", lab.Open)
+			lockoutAwait(t, host, lab.Open)
 			lockoutRefused(t, host.Client.Try(lockoutSSH(host.IPv4, "portcullis firewall confirm"+tc.root)...), "was undone")
 		})
 	}
@@ -74,7 +73,7 @@ func TestConfirmUndoesAtAReboot(t *testing.T) {
 	host.Sh("portcullis firewall load /srv/guest.yaml; portcullis firewall enable")
 	for _, restart := range []func(){host.Crash, host.Reboot} {
 		host.Client.Start(lockoutSSH(host.IPv4, "portcullis firewall load /srv/operator.yaml --force --confirm-within 1h")...)
-		lockoutAwait(t, host, "10.0.0.2", "80/tcp", lab.Drop)
+		lockoutAwait(t, host, lab.Drop)
 		restart()
 		host.Expect(map[string]lab.Result{"10.0.0.2 80/tcp": lab.Open, "192.0.2.7 80/tcp": lab.Drop})
 		lockoutRefused(t, host.Client.Try(lockoutSSH(host.IPv4, "portcullis firewall confirm")...), "was undone")
@@ -107,7 +106,7 @@ func TestConfirmTimerIsReplacedAndUndoesWhenTerminated(t *testing.T) {
 	host.Run("portcullis", "sync")
 	host.Expect(map[string]lab.Result{"10.0.0.2 80/tcp": lab.Drop})
 	host.Run(append([]string{"kill", "-TERM"}, lockoutTimers(host)...)...)
-	lockoutAwait(t, host, "10.0.0.2", "80/tcp", lab.Open)
+	lockoutAwait(t, host, lab.Open)
 }
 
 func TestConfirmUndoesOnAReadOnlyDisk(t *testing.T) {
@@ -116,7 +115,7 @@ func TestConfirmUndoesOnAReadOnlyDisk(t *testing.T) {
 	host.Sh(`mkdir -p /var/lib/portcullis; mount -t tmpfs -o mode=700 tmpfs /var/lib/portcullis
 		portcullis firewall enable; portcullis firewall load /srv/operator.yaml --confirm-within 3s
 		mount -o remount,ro /var/lib/portcullis`)
-	lockoutAwait(t, host, "10.0.0.2", "80/tcp", lab.Open)
+	lockoutAwait(t, host, lab.Open)
 
 	// The timer stays until it has stored what it enforced.
 	host.Run("mount", "-o", "remount,rw", "/var/lib/portcullis")

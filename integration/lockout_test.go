@@ -42,14 +42,20 @@ func lockoutRefused(t *testing.T, out lab.Output, wants ...string) {
 	}
 }
 
-func lockoutAwait(t *testing.T, host *lab.Machine, from, service string, want lab.Result) {
+// lockoutAwait waits until the operator gets that result at port 80.
+func lockoutAwait(t *testing.T, host *lab.Machine, want lab.Result) {
 	t.Helper()
 	lab.Eventually(t, func() error {
-		if got := host.Inbound(from, service); got != want {
-			return fmt.Errorf("%s from %s is %v, want %v", service, from, got, want)
+		if got := host.Inbound("10.0.0.2", "80/tcp"); got != want {
+			return fmt.Errorf("the operator gets %v, want %v", got, want)
 		}
 		return nil
 	})
+}
+
+// lockoutWithoutPeriodicSync keeps the minutely sync from doing the work under test. Call it before enable.
+func lockoutWithoutPeriodicSync(host *lab.Machine) {
+	host.WriteFile("/etc/systemd/system/portcullis-sync.service.d/off.conf", "[Unit]\nConditionPathExists=/none\n", 0o644)
 }
 
 // lockoutTimers returns the process ids of the host's undo timers.
@@ -96,7 +102,7 @@ func TestLockoutOwnConnectionNeedsForce(t *testing.T) {
 	client.Run(lockoutSSH(host.IPv4, load, "-b", "10.1.1.1")...)
 	host.Run("portcullis", "rollback")
 	client.Start(lockoutSSH(host.IPv4, load+" --force")...)
-	lockoutAwait(t, host, "10.0.0.2", "80/tcp", lab.Drop)
+	lockoutAwait(t, host, lab.Drop)
 }
 
 func TestLockoutSSHPortsAreNeverClosed(t *testing.T) {

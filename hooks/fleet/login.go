@@ -114,11 +114,10 @@ func sshArgs(l *inventory.SSH, config, scratch string) ([]string, error) {
 		if err != nil {
 			return nil, err
 		}
-		command := "ssh -W '[%h]:%p'"
-		for _, arg := range jump {
-			command += " '" + strings.NewReplacer("'", `'\''`, "%", "%%").Replace(arg) + "'"
+		for i, arg := range jump {
+			jump[i] = "'" + strings.NewReplacer("'", `'\''`, "%", "%%").Replace(arg) + "'"
 		}
-		options = append(options, "ProxyCommand="+command)
+		options = append(options, "ProxyCommand=ssh -W '[%h]:%p' "+strings.Join(jump, " "))
 	}
 	for _, name := range slices.Sorted(maps.Keys(l.Options)) {
 		options = append(options, name+"="+l.Options[name])
