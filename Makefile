@@ -4,11 +4,14 @@ export CGO_ENABLED := 0
 export GOFLAGS += -trimpath
 
 TAGS    := urfave_cli_no_docs
-COMMIT  ?= $(shell git rev-parse --short=12 HEAD 2>/dev/null)
-VERSION ?= $(shell scripts/version)
-OUT     ?= bin/portcullis
+COMMIT  := $(shell git describe --always --dirty --abbrev=12 --exclude='*' 2>/dev/null)
+VERSION := $(shell scripts/version)
+OUT     := bin/portcullis
+DIST    := dist
+ARCH    := $(shell go env GOHOSTARCH 2>/dev/null)
+PREFIX  ?= /usr/local
 
-.PHONY: build test lint demo clean
+.PHONY: build test lint demo install uninstall deb snap dist clean
 
 build:
 	go build -tags $(TAGS) -buildvcs=false -o '$(OUT)' \
@@ -23,6 +26,20 @@ lint:
 demo:
 	@$(MAKE) -s build
 	@go run ./integration/demo '$(OUT)' docs/examples
+
+# sudo's PATH seldom has Go, so "make && sudo make install" takes what was built.
+install: $(if $(ARCH),build)
+	@scripts/install '$(OUT)' '$(DESTDIR)$(PREFIX)'
+
+uninstall:
+	@scripts/install --remove '$(DESTDIR)$(PREFIX)'
+
+deb snap:
+	@scripts/package $@ '$(ARCH)' '$(VERSION)' '$(DIST)'
+
+dist:
+	@$(MAKE) -s deb snap ARCH=amd64
+	@$(MAKE) -s deb snap ARCH=arm64
 
 clean:
 	rm -rf bin dist .tools

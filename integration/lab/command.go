@@ -69,8 +69,12 @@ func (m *Machine) try(stdin string, args []string) Output {
 	var stdout, stderr strings.Builder
 	cmd := m.Command(ctx, args...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(stdin), &stdout, &stderr
+	start := time.Now()
 	if err := cmd.Run(); cmd.ProcessState.ExitCode() < 0 {
 		fmt.Fprintf(&stderr, "\n(%v)", err)
+	}
+	if took := time.Since(start); took > 5*time.Second {
+		m.t.Logf("on %s, %.100q took %v", m.Name, strings.Join(args, " "), took.Round(time.Second))
 	}
 	return Output{args, stdout.String(), stderr.String(), cmd.ProcessState.ExitCode()}
 }
