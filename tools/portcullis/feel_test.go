@@ -114,7 +114,7 @@ func TestProgressOnATerminal(t *testing.T) {
 			for screen.Scan() {
 				if seen = append(seen, screen.Text()); strings.HasPrefix(screen.Text(), "... "+c.want+" (") {
 					d.release()
-					for screen.Scan() { //nolint:revive // wait for it to end
+					for screen.Scan() { // until it ends
 					}
 					return
 				}
