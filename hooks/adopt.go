@@ -156,7 +156,7 @@ func (m *Machine) refreshUnit(ctx context.Context, unit string, known unitstate.
 		known = described // Juju may have upgraded it
 	}
 	var warnings []string
-	_, err = m.update(ctx, "sync "+unit+" with Juju", func(state *unitstate.State) (err error) {
+	err = m.update(ctx, "sync "+unit+" with Juju", func(state *unitstate.State) (err error) {
 		// A port call that came in while Juju was being asked is newer than its answer.
 		if now, ok := state.Units[unit]; ok && slices.EqualFunc(now.Ports, had, ports.Entry.Equal) {
 			warnings, err = state.Adopt(unit, known, listed)

@@ -29,7 +29,7 @@ func (m *Machine) CommitFirewall(ctx context.Context, reason string, edit Edit) 
 
 func (m *Machine) commitThen(ctx context.Context, reason string, edit Edit, converge func(context.Context, Pass) error) error {
 	var release func()
-	_, err := m.update(ctx, reason, func(state *unitstate.State) error {
+	err := m.update(ctx, reason, func(state *unitstate.State) error {
 		release = m.holdSignals()
 		return edit(state)
 	})
@@ -44,9 +44,9 @@ func (m *Machine) commitThen(ctx context.Context, reason string, edit Edit, conv
 
 // update stores the edit without converging. Every commit passes through here,
 // so none can miss the lock-out guards or the means to roll it back.
-func (m *Machine) update(ctx context.Context, reason string, edit Edit) (*unitstate.State, error) {
+func (m *Machine) update(ctx context.Context, reason string, edit Edit) error {
 	var changes []string
-	state, err := m.Store.Update(ctx, reason, func(state *unitstate.State) error {
+	_, err := m.Store.Update(ctx, reason, func(state *unitstate.State) error {
 		m.expire(state)
 		before := state.Clone()
 		if err := edit(state); err != nil {
@@ -62,12 +62,12 @@ func (m *Machine) update(ctx context.Context, reason string, edit Edit) (*unitst
 		return m.guard(ctx, reason, before, state)
 	})
 	if err != nil {
-		return nil, err
+		return err
 	}
 	for _, change := range changes {
 		fmt.Fprintln(m.Stdout, change)
 	}
-	return state, nil
+	return nil
 }
 
 // holdSignals keeps a dropped connection or a first interrupt from stopping a

@@ -38,7 +38,7 @@ func (m *Machine) ApplyOverrides(ctx context.Context, target, source string, all
 	reason := "overrides apply " + filepath.Base(source)
 	applied, err = overrides.Direct{Ledger: ledger, Target: target}.Accept(source, data, allowProtected)
 	if refused, ok := errors.AsType[*overrides.RefusedError](err); ok && refused.Kept {
-		_, noteErr := m.update(ctx, reason+" (refused)", func(state *unitstate.State) error {
+		noteErr := m.update(ctx, reason+" (refused)", func(state *unitstate.State) error {
 			if last, on := state.Overrides[target]; on {
 				last.Refused = overrides.Brief(refused.Err)
 				state.SetOverrides(target, &last)

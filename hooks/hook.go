@@ -199,7 +199,7 @@ func (t *turn) runHook(ctx context.Context, unit string, hooks []string, stdout 
 	}
 	failed := t.failure(unit, hook, status, err)
 	_ = t.log(unit, "ERROR", fmt.Sprintf("hook %q failed: %v", hook, failed.Err)) // the caller is told as well
-	_, err = t.update(ctx, reason+" failed", func(state *unitstate.State) error {
+	err = t.update(ctx, reason+" failed", func(state *unitstate.State) error {
 		state.Fail(unit, hooks, failed.Err.Error())
 		return nil
 	})

@@ -81,7 +81,7 @@ func (s *Store) PutCharm(unpack func(dir string) (Digest, error)) (Digest, error
 	if err != nil {
 		return "", fmt.Errorf("cannot store the charm: %w%s", err, disk.Mend(err))
 	}
-	defer os.RemoveAll(temp)
+	defer func() { _ = os.RemoveAll(temp) }() // Collect gets what this misses
 	digest, err := unpack(temp)
 	if err != nil {
 		return "", err

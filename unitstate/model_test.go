@@ -164,12 +164,12 @@ func TestAnySequenceAgreesWithANaiveModel(t *testing.T) {
 			}
 			return allowed
 		}
-		portCall := func(real func(string, ports.Range, []string) error, model func(string, ports.Range, []string)) func(*rapid.T) {
+		portCall := func(actual func(string, ports.Range, []string) error, model func(string, ports.Range, []string)) func(*rapid.T) {
 			return func(t *rapid.T) {
 				unit := rapid.SampledFrom([]string{"a/0", "a/0", "a/1", "b/0"}).Draw(t, "unit")
 				r, _ := ports.Parse(rapid.SampledFrom(strings.Fields("1 2 3 1-2 2-4 5-6 1/udp 1-3/udp icmp")).Draw(t, "range"))
 				endpoints := some(t, "endpoints", "x", "y", "z")
-				if allowed := n.may(unit, r, endpoints); agree(t, real(unit, r, endpoints), allowed) {
+				if allowed := n.may(unit, r, endpoints); agree(t, actual(unit, r, endpoints), allowed) {
 					model(unit, r, endpoints)
 				}
 			}

@@ -137,8 +137,9 @@ func readOptions(node input.Node) map[string]unitstate.Option {
 		if value := fields["default"]; !slices.Contains(types, kind) {
 			fields["type"].Fail(fmt.Sprintf("option %q has unknown type %q", pair.Name, kind), input.Suggest(kind, types))
 		} else if !value.IsNull() {
-			text, ok := value.Text(), false
-			if option.Default, ok = option.Type.Parse(text); !ok {
+			text := value.Text()
+			parsed, ok := option.Type.Parse(text)
+			if option.Default = parsed; !ok {
 				value.Fail(fmt.Sprintf("option %q expected %s, got %q", pair.Name, kind, text), "make its default "+option.Type.Example())
 			}
 		}

@@ -27,7 +27,7 @@ const (
 )
 
 // ErrUnitGone is Juju's answer for a unit that it has removed from the machine.
-var ErrUnitGone = errors.New("Juju no longer has the unit") //nolint:staticcheck // a proper noun
+var ErrUnitGone = errors.New("Juju no longer has the unit")
 
 // Runners returns the names of Juju's program for running a command in a unit, newest first.
 func Runners() []string { return []string{"juju-exec", "juju-run"} }

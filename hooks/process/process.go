@@ -4,6 +4,7 @@ package process
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -104,7 +105,8 @@ func supervise(ctx context.Context, pid int, timeout time.Duration, signals <-ch
 	ended := make(chan struct{})
 	go func() {
 		defer close(ended)
-		for unix.Waitid(unix.P_PID, pid, nil, unix.WEXITED|unix.WNOWAIT, nil) == unix.EINTR { //nolint:errorlint,revive // a bare errno, retried
+		for err := error(unix.EINTR); errors.Is(err, unix.EINTR); {
+			err = unix.Waitid(unix.P_PID, pid, nil, unix.WEXITED|unix.WNOWAIT, nil)
 		}
 	}()
 	cut, ask := &CutShortError{Timeout: timeout}, syscall.SIGTERM

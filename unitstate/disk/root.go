@@ -94,26 +94,26 @@ func (r Root) Locate(path string) (string, error) {
 }
 
 // Logical is the inverse of Resolve: the name that the machine has for a real path.
-func (r Root) Logical(real string) string {
-	return filepath.Join("/", strings.TrimPrefix(real, r.dir))
+func (r Root) Logical(onDisk string) string {
+	return filepath.Join("/", strings.TrimPrefix(onDisk, r.dir))
 }
 
 // ReadFile reads the file that the machine knows as path.
 func (r Root) ReadFile(path string) ([]byte, error) {
-	real, err := r.Resolve(path)
+	onDisk, err := r.Resolve(path)
 	if err != nil {
 		return nil, err
 	}
-	return os.ReadFile(real)
+	return os.ReadFile(onDisk)
 }
 
 // Stat describes the file that the machine knows as path, following links.
 func (r Root) Stat(path string) (fs.FileInfo, error) {
-	real, err := r.Resolve(path)
+	onDisk, err := r.Resolve(path)
 	if err != nil {
 		return nil, err
 	}
-	return os.Lstat(real)
+	return os.Lstat(onDisk)
 }
 
 // trustedLink returns the target of the symlink at path, or "" if path is

@@ -30,7 +30,7 @@ func TestDecode(t *testing.T) {
 }
 
 func TestNodesReportEveryProblemWithItsLine(t *testing.T) {
-	const text = "base: &b {Port: 080, debug: maybe}\nitem:\n  <<: *b\n  nmae: x\n  count: [1]\n  count: 2\n"
+	const text = "base: &b {Port: 080, debug: maybe}\nitem:\n  <<: *b\n  namr: x\n  count: [1]\n  count: 2\n"
 	var problems input.Problems
 	item := input.Document("f", []byte(text), &problems).Fields("base", "item")["item"].Fields("name", "port", "debug", "count")
 	if port := item["port"].Text(); port != "080" || item["debug"].Bool() || item["count"].Int() != 0 || item["name"].Present() {
@@ -38,7 +38,7 @@ func TestNodesReportEveryProblemWithItsLine(t *testing.T) {
 	}
 	const want = `4 problems:
   f:6: key "count" is also on line 5; keep one of them
-  f:4: unknown key "nmae"; did you mean "name"?
+  f:4: unknown key "namr"; did you mean "name"?
   f:1: "debug" is "maybe"; write true or false
   f:5: "count" is a list or a mapping; give it a single value`
 	if got := problems.Error(); got != want {
@@ -48,7 +48,7 @@ func TestNodesReportEveryProblemWithItsLine(t *testing.T) {
 
 func aliasBomb() string {
 	text, previous := "a: &a [x, x]\n", "a"
-	for _, name := range strings.Split("bcdefghijklmnop", "") {
+	for name := range strings.SplitSeq("bcdefghijklmnop", "") {
 		text += name + ": &" + name + " [" + strings.Repeat("*"+previous+",", 9) + "]\n"
 		previous = name
 	}
@@ -67,7 +67,7 @@ func TestAliasesCannotExpandWithoutBound(t *testing.T) {
 func TestSuggest(t *testing.T) {
 	known := []string{"website", "db", "db-admin"}
 	for word, want := range map[string]string{
-		"webiste": `did you mean "website"?`,
+		"wesbite": `did you mean "website"?`,
 		"DB":      `did you mean "db"?`,
 		"dbadmin": `did you mean "db-admin"?`,
 		"x":       "use one of: db, db-admin, website",

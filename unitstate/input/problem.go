@@ -7,7 +7,7 @@ import (
 )
 
 // Problem is one thing wrong with a user's input.
-type Problem struct {
+type Problem struct { //nolint:errname // it is also a row of reports
 	File  string `json:"file,omitempty" yaml:"file,omitempty"`
 	Line  int    `json:"line,omitempty" yaml:"line,omitempty"` // from 1; 0 for the whole file
 	Cause string `json:"cause" yaml:"cause"`
@@ -33,7 +33,7 @@ func (p Problem) Error() string {
 func (p Problem) Unwrap() error { return p.Err }
 
 // Problems gathers what is wrong, so that all of it is reported at once.
-type Problems []Problem
+type Problems []Problem //nolint:errname // as for Problem
 
 // maxShown bounds the message for a file that is wrong throughout.
 const maxShown = 100

@@ -18,7 +18,7 @@ var parseCases = map[string]string{
 	"icmp/tcp":    "icmp",
 	"10-55-100":   `invalid port range "10-55-100"`,
 	"spam-100":    `invalid port "spam": strconv.Atoi: parsing "spam": invalid syntax`,
-	" 80":         `invalid port " 80": strconv.Atoi: parsing " 80": invalid syntax`,
+	"80 /tcp":     `invalid port "80 ": strconv.Atoi: parsing "80 ": invalid syntax`,
 	"80,443":      `invalid port "80,443": strconv.Atoi: parsing "80,443": invalid syntax`,
 	"":            `invalid port "": strconv.Atoi: parsing "": invalid syntax`,
 	"80-":         `invalid port "": strconv.Atoi: parsing "": invalid syntax`,
