@@ -11,7 +11,7 @@ DIST    := dist
 ARCH    := $(shell go env GOHOSTARCH 2>/dev/null)
 PREFIX  ?= /usr/local
 
-.PHONY: build test lint demo install uninstall deb snap dist clean
+.PHONY: build test bench lint demo install uninstall deb snap dist clean
 
 build:
 	go build -tags $(TAGS) -buildvcs=false -o '$(OUT)' \
@@ -19,6 +19,10 @@ build:
 
 test:
 	@scripts/test $(TAGS)
+
+# ROWS picks some, such as ROWS='hook|sync'.
+bench:
+	@go test -C integration/bench -tags integration -timeout 30m -run 'TestRows/^($(or $(ROWS),.*))$$' -measure
 
 lint:
 	@scripts/lint $(TAGS)

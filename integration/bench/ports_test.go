@@ -1,0 +1,166 @@
+//go:build integration
+
+package bench_test
+
+import (
+	"fmt"
+	"strings"
+
+	"portcullis/integration/lab"
+	"portcullis/render/firewall/kernel"
+)
+
+// withRanges returns a unit's host on which n ranges are open.
+func (b *bench) withRanges(n int) host {
+	h := b.unitHost(lab.NFTables)
+	h.WriteFile("/root/hook.sh", strings.Join(eachPort("open-port %d", apart(10000, n)), "\n"), 0o644)
+	h.Run("portcullis", "hook", "app/0", "update-status")
+	if got := strings.Count(h.Run("portcullis", "run", "--unit", "app/0", "opened-ports"), "\n"); got != n {
+		b.Fatalf("%d ranges are open, want %d", got, n)
+	}
+	return h
+}
+
+// inHook times open-port as a hook calls it: late in a hook, and as its first call.
+func inHook(b *bench) {
+	sizes := []int{10, size(1000, 20), size(10000, 30)}
+	var hosts []host
+	var hooks []*stopwatch
+	var later, first, direct []*side
+	for _, n := range sizes {
+		h := b.withRanges(n)
+		h.serve(80)
+		hook := b.startInHook(h)
+		hosts, hooks = append(hosts, h), append(hooks, hook)
+		later = append(later, &side{name: fmt.Sprintf("open-port in a hook, %d ranges open", n), round: func(_ int, timed timer) {
+			hook.run("close-port 80")
+			timed(hook, "open-port 80")
+		}})
+		first = append(first, &side{name: fmt.Sprintf("open-port as a hook's first call, %d ranges open", n), round: func(_ int, timed timer) {
+			h.run("close-port 80")
+			hook := b.startInHook(h)
+			timed(hook, "open-port 80")
+			hook.stop()
+			b.expect(h, true, 80)
+		}})
+		direct = append(direct, b.opening(h, fmt.Sprintf("open-port outside a hook, %d ranges open", n), 1000))
+	}
+	empty := emptyProgram(hooks[0])
+	race(size(501, 1), append(later, empty)...)
+	for i, h := range hosts {
+		b.expect(h, false, 80)
+		hooks[i].stop()
+		b.expect(h, true, 80)
+	}
+	race(size(21, 1), append(first, direct...)...)
+
+	b.compare(later[0], empty, atMost(2.5), within(15))
+	b.compare(later[1], later[0], atMost(2))
+	b.compare(first[1], first[0], atMost(2))
+	b.compare(direct[1], direct[0], atMost(0))
+	for _, sides := range [][]*side{later, first, direct} {
+		b.compare(sides[2], sides[1], tenfold(sizes[1])...)
+	}
+}
+
+// opening is a side that opens a new port in each round, durably and in force.
+func (b *bench) opening(h host, name string, first int) *side {
+	return &side{name: name, round: func(n int, timed timer) {
+		port := first + 2*n
+		h.serve(port)
+		timed(h.stopwatch, fmt.Sprint("open-port ", port))
+		b.expect(h, true, port)
+	}}
+}
+
+// durablePorts times the port tools outside a hook, where each call commits and converges.
+func durablePorts(b *bench) {
+	const first = 1000
+	rounds := size(21, 1)
+	ports := apart(first, rounds+1)
+	peer := func(firewall lab.Firewall, name string, formats ...string) *side {
+		h := b.host(lab.Options{Firewall: firewall, Bare: true})
+		h.serve(ports...)
+		b.expect(h, false, ports...)
+		return &side{name: name, round: func(n int, timed timer) {
+			for _, format := range formats {
+				timed(h.stopwatch, fmt.Sprintf(format, ports[n]))
+			}
+			b.expect(h, true, ports[n])
+		}}
+	}
+	ufw := peer(lab.UFW, "ufw allow", "ufw allow %d/tcp")
+	firewallCmd := peer(lab.Firewalld, "firewall-cmd --add-port, runtime plus permanent",
+		"firewall-cmd --add-port=%d/tcp", "firewall-cmd --permanent --add-port=%d/tcp")
+
+	sides := []*side{ufw, firewallCmd}
+	hosts, opens, closes := map[lab.Firewall]host{}, map[lab.Firewall]*side{}, map[lab.Firewall]*side{}
+	for _, firewall := range lab.Firewalls() {
+		h := b.unitHost(firewall)
+		hosts[firewall] = h
+		opens[firewall] = b.opening(h, fmt.Sprint("open-port, durable and enforced, on ", firewall), first)
+		closes[firewall] = &side{name: fmt.Sprint("close-port, durable and enforced, on ", firewall), round: func(n int, timed timer) {
+			timed(h.stopwatch, fmt.Sprint("close-port ", ports[n]))
+		}}
+		sides = append(sides, opens[firewall], closes[firewall])
+	}
+	race(rounds, sides...)
+	for _, h := range hosts {
+		b.expect(h, false, ports...)
+	}
+
+	for _, firewall := range []lab.Firewall{lab.NFTables, lab.UFW} {
+		b.compare(opens[firewall], ufw, faster(10))
+		b.compare(closes[firewall], ufw, faster(5))
+	}
+	b.compare(opens[lab.Firewalld], firewallCmd, faster(3))
+	b.compare(closes[lab.Firewalld], firewallCmd, faster(3))
+}
+
+// hundredPorts times a whole hook, from the command that runs it until its ports are in force.
+// Every round has new hosts.
+func hundredPorts(b *bench) {
+	n := size(100, 2)
+	hook := func(n int) *side {
+		ports := apart(1000, n)
+		return &side{name: fmt.Sprintf("a hook that opens %d exposed ports, on ufw", n), round: func(_ int, timed timer) {
+			h := b.unitHost(lab.UFW)
+			h.serve(ports...)
+			h.WriteFile("/root/hook.sh", strings.Join(eachPort("open-port %d", ports), "\n"), 0o644)
+			before := b.generation(h)
+			timed(h.stopwatch, "portcullis hook app/0 update-status")
+			if transactions := b.generation(h) - before; transactions != 1 {
+				b.Fatalf("the hook took %d transactions, want 1", transactions)
+			}
+			b.expect(h, true, ports...)
+		}}
+	}
+	ours, tenTimes := hook(n), hook(10*n)
+	ufw := &side{name: fmt.Sprintf("%d calls of ufw allow", n), round: func(round int, timed timer) {
+		ports := apart(1000, n)
+		if round == 0 {
+			ports = ports[:1] // One is enough to warm up and to weigh.
+		}
+		h := b.host(lab.Options{Firewall: lab.UFW, Bare: true})
+		h.serve(ports...)
+		timed(h.stopwatch, eachPort("ufw allow %d/tcp", ports)...)
+		b.expect(h, true, ports...)
+	}}
+	race(size(3, 0), ours, tenTimes, ufw)
+	b.compare(ours, ufw, faster(40))
+	b.compare(tenTimes, ours, tenfold(n)...)
+}
+
+// generation returns the number of nftables transactions that the host's kernel has committed.
+func (b *bench) generation(h host) (generation uint32) {
+	b.must(h.Net().Do(func() error {
+		conn, err := kernel.Open()
+		if err != nil {
+			return err
+		}
+		defer conn.Close()
+		generation, err = conn.Generation()
+		return err
+	}))
+	return generation
+}
