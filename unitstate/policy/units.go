@@ -63,8 +63,32 @@ func CompileUnits(units Units) UnitSets {
 		case AnyProtocol, SCTP: // no unit can open these
 		}
 	}
-	sets.GuardedTCP, sets.GuardedUDP = mergePorts(sets.GuardedTCP), mergePorts(sets.GuardedUDP)
+	sets.GuardedTCP = cutAtOpen(mergePorts(sets.GuardedTCP), TCP, units.Exposed)
+	sets.GuardedUDP = cutAtOpen(mergePorts(sets.GuardedUDP), UDP, units.Exposed)
 	return sets
+}
+
+// cutAtOpen cuts sorted, disjoint ranges wherever an open range begins or ends.
+// A port that is opened next to another then adds an element and replaces none,
+// and the kernel makes whoever deletes one wait several milliseconds.
+func cutAtOpen(guarded []PortRange, protocol Protocol, open []UnitRange) []PortRange {
+	var starts []int
+	for _, r := range open {
+		if r.Service.Protocol == protocol {
+			starts = append(starts, int(r.Service.Ports.From), int(r.Service.Ports.To)+1)
+		}
+	}
+	slices.Sort(starts)
+	var pieces []PortRange
+	for _, r := range guarded {
+		for ; len(starts) > 0 && starts[0] <= int(r.To); starts = starts[1:] {
+			if start := uint16(starts[0]); start > r.From {
+				pieces, r.From = append(pieces, PortRange{r.From, start - 1}), start
+			}
+		}
+		pieces = append(pieces, r)
+	}
+	return pieces
 }
 
 func sshRanges(ports []uint16) []PortRange {

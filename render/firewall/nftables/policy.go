@@ -3,6 +3,7 @@ package nftables
 import (
 	"crypto/sha256"
 	"fmt"
+	"slices"
 
 	"portcullis/render/firewall"
 	"portcullis/render/firewall/kernel"
@@ -32,7 +33,7 @@ func policyHalf(id string, p firewall.Policy) table {
 			b.rules(chain.Deny, v, direction+denied), b.rules(chain.Reject, v, direction+rejected)...)...)
 	}
 	addDenies(redirectRules, in, sets.In, redirected)
-	addDenies(resumeRules, in, sets.In, answering)
+	addDenies(resumeRules, in, policy.Chain{Deny: forTCP(sets.In.Deny), Reject: forTCP(sets.In.Reject)}, answering)
 	for _, direction := range []string{in, out, forward} {
 		chain, v := *sets.Chain(policy.Direction(direction)), arriving
 		if direction == out {
@@ -47,6 +48,12 @@ func policyHalf(id string, p firewall.Policy) table {
 		}
 	}
 	return b.table
+}
+
+func forTCP(matches []policy.Match) []policy.Match {
+	return slices.DeleteFunc(slices.Clone(matches), func(m policy.Match) bool {
+		return m.Protocol != policy.TCP && m.Protocol != policy.AnyProtocol
+	})
 }
 
 // policyChains returns the policy half's chains with no rules.

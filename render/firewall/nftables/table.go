@@ -84,7 +84,8 @@ type instruction struct {
 }
 
 func meaning(rule kernel.Rule) []instruction {
-	var all []instruction
+	const usual = 10
+	all := make([]instruction, 0, usual)
 	for name, attrs := range rule.Expressions {
 		add := func(data [2]string, kinds ...uint16) {
 			in := instruction{name: name, data: data}
