@@ -69,6 +69,10 @@ type footprint struct {
 	Whole string `json:"whole,omitempty"`
 }
 
+func unknownFootprint() footprint {
+	return footprint{Backends: []string{firewall.Firewalld, firewall.UFW, firewall.NFTables}}
+}
+
 func (m *Machine) footprintRecord() unitstate.Record[footprint] {
 	return unitstate.NewRecord[footprint](m.Store, "firewall")
 }
@@ -94,7 +98,7 @@ func (m *Machine) changeFirewall(ctx context.Context, state *unitstate.State, pa
 	record := m.footprintRecord()
 	done, err := record.Load()
 	if _, damaged := errors.AsType[*unitstate.DamagedError](err); damaged {
-		done = footprint{Backends: []string{firewall.Firewalld, firewall.UFW, firewall.NFTables}}
+		done = unknownFootprint()
 	} else if err != nil {
 		return nil, err
 	}
@@ -131,19 +135,32 @@ func (m *Machine) changeFirewall(ctx context.Context, state *unitstate.State, pa
 		return nil, saveErr
 	}
 
-	for _, backend := range m.backends() {
-		if err == nil || !state.Firewall.Enabled() {
-			if slices.Contains(done.Backends, backend.Name()) && !slices.Contains(wanted.Backends, backend.Name()) {
-				removed, removeErr := backend.Remove(ctx, options)
-				changes, err = append(changes, removed...), errors.Join(err, removeErr)
-			}
-		}
+	if err == nil { // an earlier backend stays until the new one has taken over
+		var removed []firewall.Change
+		removed, err = m.removeBackends(ctx, done.Backends, wanted.Backends, options)
+		changes = append(changes, removed...)
 	}
 	if err != nil || options.Provisional { // there is more to do, so the next converge looks at everything
 		wanted = footprint{Backends: done.Backends}
 	}
 	save(wanted)
 	return changes, errors.Join(err, saveErr)
+}
+
+// removeBackends removes what the used backends wrote, unless they are kept. One failure does not stop the rest.
+func (m *Machine) removeBackends(ctx context.Context, used, kept []string, options firewall.Options) (changes []firewall.Change, err error) {
+	for _, backend := range m.backends() {
+		if !slices.Contains(used, backend.Name()) || slices.Contains(kept, backend.Name()) {
+			continue
+		}
+		// What a front end holds serves the table, and so is whoever's that is.
+		if _, foreign := errors.AsType[*nftables.ForeignTableError](m.table().Available()); foreign && backend.Name() != firewall.NFTables {
+			continue
+		}
+		removed, removeErr := backend.Remove(ctx, options)
+		changes, err = append(changes, removed...), errors.Join(err, removeErr)
+	}
+	return changes, err
 }
 
 func (m *Machine) prepareFirewall(state *unitstate.State, options firewall.Options) (firewall.Backend, firewall.Plan, error) {

@@ -65,6 +65,9 @@ func (m *Machine) FirewallStatus(ctx context.Context) (FirewallStatus, error) {
 	if status.Enabled {
 		status.BootGap = boot.FindGap(m.Root)
 		status.note(m.inspectKernel(state, &status))
+	} else if m.firewallIsStranded() {
+		status.Problems = append(status.Problems, `rules from a state that is gone are still in `+firewall.ConfigDir+
+			`; remove them with "portcullis firewall disable", or replace them with "portcullis firewall enable"`)
 	}
 	for _, problem := range m.Problems() {
 		if problem.Part == firewallLock && len(status.Drift) > 0 && len(status.Problems) == 0 {

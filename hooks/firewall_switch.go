@@ -96,11 +96,33 @@ func (m *Machine) EnableFirewall(ctx context.Context, settings FirewallSettings)
 // DisableFirewall turns the firewall off and removes all that it wrote. The
 // policy stays stored. It reports whether the firewall was on.
 func (m *Machine) DisableFirewall(ctx context.Context) (wasOn bool, err error) {
+	if wasOn = m.firewallIsStranded(); wasOn {
+		if err := m.claimFootprint(ctx); err != nil {
+			return false, err
+		}
+	}
 	err = m.commitThen(ctx, "firewall disable", func(state *unitstate.State) error {
-		wasOn, state.Firewall.Backend = state.Firewall.Enabled(), ""
+		wasOn, state.Firewall.Backend = wasOn || state.Firewall.Enabled(), ""
 		return nil
 	}, m.enforceThoroughly)
 	return wasOn, err
+}
+
+// firewallIsStranded reports whether a ruleset is loaded at boot that the state
+// knows nothing of, as after the state folder was deleted. No converge removes
+// one, since losing the state must not open the host: only disable does.
+func (m *Machine) firewallIsStranded() bool {
+	done, err := m.footprintRecord().Load()
+	return err == nil && len(done.Backends) == 0 && m.table().Saved()
+}
+
+func (m *Machine) claimFootprint(ctx context.Context) error {
+	unlock, err := m.Store.Lock(ctx, firewallLock)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	return m.footprintRecord().Save(unknownFootprint())
 }
 
 func (m *Machine) enforceThoroughly(ctx context.Context, pass Pass) error {

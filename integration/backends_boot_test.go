@@ -106,3 +106,24 @@ func TestKilledEnableAndDisableAreFinishedBySync(t *testing.T) {
 		}
 	}
 }
+
+func TestRulesOutliveTheStateUntilDisable(t *testing.T) {
+	t.Parallel()
+	h := newBackendHost(t, lab.Options{Firewall: lab.UFW})
+	h.Serve("80/tcp")
+	clean := backendFootprint(h)
+	h.load("ports: [80/tcp]\n")
+	h.Sh("portcullis --root /root/trial firewall enable --backend ufw; nft delete table inet portcullis")
+	h.enable()
+	h.Sh("portcullis --root /root/trial firewall disable") // the rules in ufw are no longer that root's
+
+	h.Sh("rm -r /var/lib/portcullis; portcullis deploy ./u; portcullis sync")
+	h.Expect(map[string]lab.Result{"10.1.1.1 80/tcp": lab.Open})
+	if status := h.status(); status.InSync || len(status.Problems) != 1 {
+		t.Errorf("status %+v", status)
+	}
+	h.Sh("portcullis firewall disable; ! nft list table inet portcullis")
+	if diff := cmp.Diff(clean, backendFootprint(h)); diff != "" {
+		t.Errorf("after disable (-before +after):\n%s", diff)
+	}
+}

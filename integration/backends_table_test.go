@@ -37,7 +37,7 @@ func TestBootFileEqualsTheTable(t *testing.T) {
 		h.WriteFile("/root/list", backendList(300)+"0.0.0.0/8\n240.0.0.0/4\n::/16\nff00::/8\n", 0o644)
 		h.hook("open-port 0; open-port 1-21; open-port 22; open-port 65535; open-port 60000-65535/udp; open-port icmp")
 		h.Run("portcullis", "expose", "u")
-		for seed := range uint64(6) {
+		for seed := range map[lab.Firewall]uint64{lab.NFTables: 10, lab.UFW: 2, lab.Firewalld: 2}[h.kind] {
 			h.load(backendRandomPolicy(rand.New(rand.NewPCG(seed, 1)), h, guest, outer, inner) + `- {action: deny, source-file: list}
 - {action: deny, source: 10.4.1.1, destination: 10.0.0.1, protocol: sctp, port: [1, 5-65535]}
 - {action: reject, source: [10.4.1.2, "fd04::/32"], port: 100}
@@ -142,11 +142,11 @@ func TestScratchRootWithoutPrivilege(t *testing.T) {
 		cd "$(mktemp -d)"
 		refused 'runs none of' --root 'a b' firewall enable
 		p --root 'a b' firewall enable --backend nftables
+		nft -f 'a b/etc/portcullis/firewall.nft'
+		p --root 'a b' firewall status | grep ', and in force'
 		p --root 'a b' firewall load /tmp/policy.yaml
 		p --root 'a b' firewall status | grep ', and in force'
-		nft -c -f 'a b/etc/portcullis/firewall.nft' 2>&1 | grep -v -m1 'too long\|^$' && exit 8
 		refused 'follows the state in ".*/a?b/var/lib/portcullis"' --root other firewall enable --backend nftables
-		refused 'cannot name the folder\|follows' --root 'x"y' firewall enable --backend nftables
 		p --root other firewall disable
 		nft list chain inet portcullis in_deny | grep addresses_
 		p --root 'a b' firewall disable

@@ -215,7 +215,8 @@ func TestOthersRulesAreLeftAsTheyWere(t *testing.T) {
 		h.Expect(theirs)
 		during := backendFootprint(h)
 		for line := range strings.Lines(before) {
-			if !strings.Contains(during, line) && !strings.HasPrefix(line, "/etc/nftables.conf") && !strings.HasPrefix(line, "/etc/ufw/after.init") && line != "theirs\n" {
+			if !strings.Contains(during, line) && !strings.HasPrefix(line, "/etc/nftables.conf") && !strings.HasPrefix(line, "/etc/ufw/after.init") &&
+				line != "theirs\n" { // the one line that lists every ipset
 				t.Errorf("lost while the firewall is on: %s", line)
 			}
 		}

@@ -133,8 +133,13 @@ func TestExplainAgreesWithTheWire(t *testing.T) {
 // counted rather than timed, so one that is lost shows and a busy machine does not.
 func (h backendHost) stream(from string, port uint16) (stop func(wantAll bool)) {
 	h.t.Helper()
+	return h.streamTo(from, h.Address(from), port)
+}
+
+func (h backendHost) streamTo(from, address string, port uint16) (stop func(wantAll bool)) {
+	h.t.Helper()
 	h.Client.AddAddress(from)
-	to := net.UDPAddrFromAddrPort(netip.AddrPortFrom(netip.MustParseAddr(h.Address(from)), port))
+	to := net.UDPAddrFromAddrPort(netip.AddrPortFrom(netip.MustParseAddr(address), port))
 	var sender, receiver *net.UDPConn
 	if err := errors.Join(
 		h.Net().Do(func() (err error) { receiver, err = net.ListenUDP("udp", to); return err }),
@@ -159,7 +164,8 @@ func (h backendHost) stream(from string, port uint16) (stop func(wantAll bool)) 
 	ctx, cancel := context.WithCancel(h.t.Context())
 	var running sync.WaitGroup
 	running.Go(func() {
-		for ; ctx.Err() == nil; time.Sleep(time.Millisecond) {
+		for round := 0; round < 10 || ctx.Err() == nil; round++ {
+			time.Sleep(time.Millisecond)
 			for range 3 {
 				if _, err := sender.WriteToUDP([]byte{0}, to); err == nil {
 					sent++
@@ -296,29 +302,51 @@ rules:
 	})
 }
 
-func TestConnectionsOlderThanTheirTracking(t *testing.T) {
+func TestWhatDefaultDenySpares(t *testing.T) {
 	t.Parallel()
 	h := newBackendHost(t, lab.Options{Firewall: lab.NFTables})
-	h.Serve("80/tcp")
-	listener, err := h.Net().Listen(":81")
-	if err != nil {
-		t.Fatal(err)
+	h.Serve("22/tcp", "80/tcp")
+	// hostSide returns the host's end of a connection whose client echoes.
+	hostSide := func(from string, port uint16) net.Conn {
+		listener, err := h.Net().Listen(fmt.Sprint(":", port))
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() { _ = listener.Close() })
+		client := h.Client.Connect(from, h.IPv4, port)
+		go func() { _, _ = io.Copy(client, client) }() // it ends with the connection
+		server, err := listener.Accept()
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() { _ = server.Close() })
+		return server
 	}
-	defer listener.Close()
-	old, client := h.Client.Connect("10.1.1.1", h.IPv4, 80), h.Client.Connect("10.2.0.1", h.IPv4, 81)
-	server, err := listener.Accept()
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer server.Close()
-	go func() { _, _ = io.Copy(client, client) }() // it ends with the connection
-
-	h.load("default: deny\nrules: [{action: deny, source: 10.2.0.1, port: 81}]\n")
+	// These are older than their tracking, which begins with our table.
+	old, denied, ssh := h.Client.Connect("10.1.1.1", h.IPv4, 80), hostSide("10.2.0.1", 81), hostSide("10.3.0.1", 2222)
+	h.WriteFile("/etc/ssh/sshd_config", "Port 2222\n", 0o644)
+	h.load(`default: deny
+default-out: deny
+rules:
+- {action: deny, source: 10.2.0.1, port: 81}
+- {action: deny, direction: out, destination: 10.3.0.1}
+- {action: allow, port: 90}
+`)
 	h.Run("portcullis", "firewall", "enable", "--force")
 	if !lab.Echoes(old) {
 		t.Error("default: deny cut a connection that was already made")
 	}
-	if lab.Echoes(server) {
+	if !lab.Echoes(ssh) {
+		t.Error("an outbound deny stalled an SSH session in which the host spoke first")
+	}
+	if lab.Echoes(denied) {
 		t.Error("a denied peer's connection came back to life when the host spoke first")
 	}
+
+	h.Sh("ip neigh flush all")
+	h.Expect(map[string]lab.Result{"fd01::1 22/tcp": lab.Open, "10.1.1.1 22/tcp": lab.Open, "10.1.1.1 80/tcp": lab.Drop, "fd01::1 icmp": lab.Drop})
+	for port, arrives := range map[uint16]bool{68: true, 90: true, 91: false} {
+		h.streamTo(h.Client.IPv4, "10.0.0.255", port)(arrives)
+	}
+	h.stream("fd01::1", 546)(true)
 }

@@ -7,6 +7,8 @@ import (
 	"context"
 	"fmt"
 	"io/fs"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -66,10 +68,17 @@ func Install(ctx context.Context, files *firewall.Files, stem string) {
 
 // checkLoads has the host's own nft read the file, before the admin's ruleset comes to depend on it.
 func checkLoads(ctx context.Context, root disk.Root, path string) error {
+	const mostChecked = 1 << 20 // more is only addresses, over which nft would take many seconds
+	var size int64
+	saved, _ := filepath.Glob(filepath.Join(filepath.Dir(path), "*"+Extension)) // the pattern is well formed
+	for _, file := range saved {
+		if info, err := os.Stat(file); err == nil {
+			size += info.Size()
+		}
+	}
 	nft := firewall.FindProgram(root, "nft")
-	_, missing := root.Stat(path)
-	if nft == "" || missing != nil || root.Scratch() {
-		return nil //nolint:nilerr // a missing file cannot break anything
+	if nft == "" || root.Scratch() || !slices.Contains(saved, path) || size > mostChecked {
+		return nil
 	}
 	_, err := firewall.Run(ctx, nft, "--check", "--file", path)
 	return err

@@ -22,6 +22,12 @@ const (
 	preamble = "# Written by Portcullis from its stored state. Changes are overwritten.\n"
 )
 
+// Saved reports whether there is a ruleset to be loaded at boot.
+func (b Backend) Saved() bool {
+	_, err := b.Root.Stat(rulesetPath)
+	return err == nil
+}
+
 // save writes the boot files. Whenever it is cut short, they load.
 func (b Backend) save(files *firewall.Files, w *wanted) {
 	policyStem := path.Join(firewall.ConfigDir, policyPrefix+w.plan.PolicyID)

@@ -70,8 +70,8 @@ func hookIn(files *firewall.Files) {
 	}
 	files.Edit(initPath, "run "+scriptPath, func(content string, mode fs.FileMode) (string, fs.FileMode, error) {
 		const executable = 0o100
-		if strings.Contains(content, call(files)) || strings.Contains(content, scriptPath) && !isShell(content) {
-			return content, mode | executable, nil
+		if mode&executable != 0 && (strings.Contains(content, call(files)) || strings.Contains(content, scriptPath) && !isShell(content)) {
+			return content, mode, nil
 		}
 		content, _ = cutBlock(content)
 		first, rest, hasLine := strings.Cut(content, "\n")

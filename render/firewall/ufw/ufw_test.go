@@ -62,6 +62,18 @@ func TestHookRunsOursAndLeavesTheAdminsCodeAsItWas(t *testing.T) {
 	}
 }
 
+func TestCodeThatIsSwitchedOffLaterStaysOff(t *testing.T) {
+	files, path := rootWithInit(t, "#!/bin/sh\necho theirs\n", 0o750)
+	hookIn(files)
+	if err := os.Chmod(path, 0o640); err != nil {
+		t.Fatal(err)
+	}
+	hookIn(files)
+	if output, err := exec.Command(path, "start").CombinedOutput(); string(output) != "ours start\n" || err != nil {
+		t.Errorf("it printed %q, %v", output, err)
+	}
+}
+
 func TestHookRefusesAnotherLanguageUntilItCallsOurs(t *testing.T) {
 	files, _ := rootWithInit(t, "#!/usr/bin/python3\n", 0o750)
 	if hookIn(files); files.Err == nil || !strings.Contains(files.Err.Error(), scriptPath+" start") {
