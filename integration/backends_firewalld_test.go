@@ -35,12 +35,12 @@ rules:
 	guest.Expect(map[string]lab.Result{"10.8.0.1 81/tcp": lab.Drop, "10.8.0.1 82/tcp": lab.Open})
 
 	// More pairs of zones and more lists than there are spares.
-	text := "rules:\n"
+	text := []byte("rules:\n")
 	for i, zone := range []string{"block", "external", "home", "internal", "work", "public"} {
 		h.WriteFile(fmt.Sprint("/root/list", i), backendList(20+i), 0o644)
-		text += fmt.Sprintf("- {action: allow, direction: forward, ingress: %s, egress: dmz, source-file: list%d}\n", zone, i)
+		text = fmt.Appendf(text, "- {action: allow, direction: forward, ingress: %s, egress: dmz, source-file: list%d}\n", zone, i)
 	}
-	h.load(text)
+	h.load(string(text))
 	guest.Expect(map[string]lab.Result{"11.0.0.49 81/tcp": lab.Open, "11.0.0.51 81/tcp": lab.Reject, "10.1.1.1 80/tcp": lab.Reject})
 	h.expectInSync()
 
@@ -141,6 +141,7 @@ func TestFirewalldHangingOrStopped(t *testing.T) {
 			h.enable()
 			h.Run("portcullis", "expose", "u")
 			h.hook("open-port 80")
+			h.load("rules: [{action: deny, direction: forward, ingress: dmz, egress: work}]\n")
 			pid := strings.TrimSpace(h.Sh("basename $(dirname $(grep -lx " + daemon + " /proc/[0-9]*/comm))"))
 
 			h.Sh("kill -STOP " + pid)
@@ -156,7 +157,17 @@ func TestFirewalldHangingOrStopped(t *testing.T) {
 				}
 				return nil
 			})
+			h.refuses(`portcullis run --unit u/0 "close-port 81"`, "closed ports are in force")
+			h.Expect(map[string]lab.Result{"10.1.1.1 81/tcp": lab.Drop})
 			h.Sh("portcullis firewall disable; ! grep -ri portcullis /etc/firewalld")
 		})
 	}
+}
+
+func TestStoppedFirewalldIsLeftAloneOnItsOwnSystem(t *testing.T) {
+	t.Parallel()
+	h := newBackendHost(t, lab.Options{Firewall: lab.Firewalld, Stopped: true})
+	h.Run("portcullis", "firewall", "enable", "--dry-run") // Debian's front end is ufw, so nftables is chosen
+	h.Sh("rm /etc/os-release; echo 'ID=fedora' >/etc/os-release")
+	h.refuses("portcullis firewall enable", "firewalld is installed but not running", "--backend nftables")
 }

@@ -49,7 +49,7 @@ func backendRandomPolicy(random *rand.Rand, h backendHost, guest *lab.Machine, o
 	remote := func() string {
 		return pick("10.1.1.1", "10.1.0.0/16", "10.0.0.0/8", "0.0.0.0/0", "192.0.2.0/24", "fd01::/64", "fd01::/16", "2001:db8::7", "::/0")
 	}
-	text := fmt.Sprintf("default: %s\ndefault-out: %s\ntrusted: [%q]\nrules:\n",
+	text := fmt.Appendf(nil, "default: %s\ndefault-out: %s\ntrusted: [%q]\nrules:\n",
 		pick("keep", "deny"), pick("keep", "deny"), pick("10.1.2.1", "192.0.2.0/24", "fd01:1::/32", "172.31.0.0/16"))
 	for range 14 {
 		direction, far, near, own := pick("in", "in", "out", "forward"), "source", "destination", h.Machine
@@ -71,9 +71,9 @@ func backendRandomPolicy(random *rand.Rand, h backendHost, guest *lab.Machine, o
 				fields = append(fields, field)
 			}
 		}
-		text += "- {" + strings.Join(fields, ", ") + "}\n"
+		text = fmt.Appendf(text, "- {%s}\n", strings.Join(fields, ", "))
 	}
-	return text
+	return string(text)
 }
 
 func TestExplainAgreesWithTheWire(t *testing.T) {
@@ -143,7 +143,10 @@ func (h backendHost) streamTo(from, address string, port uint16) (stop func(want
 	var sender, receiver *net.UDPConn
 	if err := errors.Join(
 		h.Net().Do(func() (err error) { receiver, err = net.ListenUDP("udp", to); return err }),
-		h.Client.Net().Do(func() (err error) { sender, err = net.ListenUDP("udp", &net.UDPAddr{IP: net.ParseIP(from)}); return err }),
+		h.Client.Net().Do(func() (err error) {
+			sender, err = net.ListenUDP("udp", &net.UDPAddr{IP: net.ParseIP(from)})
+			return err
+		}),
 	); err != nil {
 		h.t.Fatal(err)
 	}
@@ -190,7 +193,7 @@ func (h backendHost) streamTo(from, address string, port uint16) (stop func(want
 }
 
 func TestNoPacketSlipsThroughAHundredChanges(t *testing.T) {
-	onEachBackend(t, lab.Options{}, func(t *testing.T, h backendHost) {
+	onEachBackend(t, lab.Options{}, func(_ *testing.T, h backendHost) {
 		// Every policy covers the watched packets, each time by other rules and sets.
 		for i := range 50 {
 			h.WriteFile(fmt.Sprint("/root/friends", i), backendList(20+i), 0o644)

@@ -36,59 +36,59 @@ func (f *Files) change(path, action string, do func() error) {
 }
 
 // locate returns the real path of a file of ours, and whether work may go on.
-func (f *Files) locate(path string) (real string, ok bool) {
+func (f *Files) locate(path string) (onDisk string, ok bool) {
 	if f.Err == nil {
-		real, f.Err = f.Root.Locate(path)
+		onDisk, f.Err = f.Root.Locate(path)
 	}
-	return real, f.Err == nil
+	return onDisk, f.Err == nil
 }
 
 // Ensure gives a file of ours its content and mode.
 func (f *Files) Ensure(path string, content []byte, mode fs.FileMode) {
 	attrs := disk.Attrs{Mode: mode}
-	if real, ok := f.locate(path); ok && !disk.Matches(real, content, attrs) {
+	if onDisk, ok := f.locate(path); ok && !disk.Matches(onDisk, content, attrs) {
 		f.change(path, "write", func() error {
-			if err := disk.MkdirAll(filepath.Dir(real), 0o755); err != nil {
+			if err := disk.MkdirAll(filepath.Dir(onDisk), 0o755); err != nil {
 				return err
 			}
-			return disk.WriteFile(real, content, attrs)
+			return disk.WriteFile(onDisk, content, attrs)
 		})
 	}
 }
 
 // Link makes path a symlink to target.
 func (f *Files) Link(path, target string) {
-	real, ok := f.locate(path)
-	if have, _ := os.Readlink(real); ok && have != target {
+	onDisk, ok := f.locate(path)
+	if have, _ := os.Readlink(onDisk); ok && have != target {
 		f.change(path, "link", func() error {
-			if err := disk.MkdirAll(filepath.Dir(real), 0o755); err != nil {
+			if err := disk.MkdirAll(filepath.Dir(onDisk), 0o755); err != nil {
 				return err
 			}
-			return disk.EnsureSymlink(target, real)
+			return disk.EnsureSymlink(target, onDisk)
 		})
 	}
 }
 
 // Remove deletes a file of ours, and what killed writes to it left behind.
 func (f *Files) Remove(path string) {
-	real, ok := f.locate(path)
-	if _, err := os.Lstat(real); ok && err == nil {
-		f.change(path, "remove", func() error { return disk.Remove(real) })
+	onDisk, ok := f.locate(path)
+	if _, err := os.Lstat(onDisk); ok && err == nil {
+		f.change(path, "remove", func() error { return disk.Remove(onDisk) })
 	}
 	f.Sweep(path)
 }
 
 // Sweep deletes what killed writes to path left behind.
 func (f *Files) Sweep(path string) {
-	if real, ok := f.locate(path); ok && !f.DryRun {
-		f.Err = disk.RemoveLeftovers(real)
+	if onDisk, ok := f.locate(path); ok && !f.DryRun {
+		f.Err = disk.RemoveLeftovers(onDisk)
 	}
 }
 
 // Prune deletes a folder if it is empty.
 func (f *Files) Prune(path string) {
-	if real, ok := f.locate(path); ok && !f.DryRun {
-		_ = syscall.Rmdir(real) // one that holds anything stays
+	if onDisk, ok := f.locate(path); ok && !f.DryRun {
+		_ = syscall.Rmdir(onDisk) // one that holds anything stays
 	}
 }
 
@@ -98,31 +98,31 @@ func (f *Files) Edit(path, action string, edit func(content string, mode fs.File
 	if f.Err != nil {
 		return
 	}
-	real, info, content, err := f.read(path)
+	onDisk, info, content, err := f.read(path)
 	if err != nil {
 		if !errors.Is(err, fs.ErrNotExist) {
 			f.Err = err
 		}
 		return
 	}
-	if f.Sweep(f.Root.Logical(real)); f.Err != nil {
+	if f.Sweep(f.Root.Logical(onDisk)); f.Err != nil {
 		return
 	}
 	attrs := disk.AttrsOf(info)
 	attrs.OwnerIfPossible = f.Root.Scratch()
 	var edited string
 	if edited, attrs.Mode, f.Err = edit(content, attrs.Mode); f.Err == nil && (edited != content || attrs.Mode != info.Mode().Perm()) {
-		f.change(path, action, func() error { return disk.WriteFile(real, []byte(edited), attrs) })
+		f.change(path, action, func() error { return disk.WriteFile(onDisk, []byte(edited), attrs) })
 	}
 }
 
-func (f *Files) read(path string) (real string, info fs.FileInfo, content string, err error) {
-	if real, err = f.Root.Resolve(path); err != nil {
+func (f *Files) read(path string) (onDisk string, info fs.FileInfo, content string, err error) {
+	if onDisk, err = f.Root.Resolve(path); err != nil {
 		return "", nil, "", err
 	}
-	if info, err = os.Stat(real); err != nil {
+	if info, err = os.Stat(onDisk); err != nil {
 		return "", nil, "", err
 	}
-	data, err := os.ReadFile(real)
-	return real, info, string(data), err
+	data, err := os.ReadFile(onDisk)
+	return onDisk, info, string(data), err
 }

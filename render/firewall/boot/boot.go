@@ -36,14 +36,14 @@ func HasRuleset(root disk.Root) bool {
 // wildcard because nft lets one match nothing, whereas a missing file voids the
 // whole ruleset that includes it.
 func Pattern(root disk.Root, stem string) (string, error) {
-	real := root.Dir() + stem
+	onDisk := root.Dir() + stem
 	if root.Dir() == "/" {
-		real = stem
+		onDisk = stem
 	}
-	if strings.ContainsFunc(real, func(r rune) bool { return r < ' ' || strings.ContainsRune(`"\*?[`, r) }) {
+	if strings.ContainsFunc(onDisk, func(r rune) bool { return r < ' ' || strings.ContainsRune(`"\*?[`, r) }) {
 		return "", fmt.Errorf(`an nftables file cannot name the folder %q; use a root with none of " \ * ? [ in its path`, root.Dir())
 	}
-	return real + "*" + Extension, nil
+	return onDisk + "*" + Extension, nil
 }
 
 func includeLine(root disk.Root, stem string) (string, error) {

@@ -31,15 +31,15 @@ func FuzzIncludeLineComesAndGoesWithoutTrace(f *testing.F) {
 func TestInstallFollowsALinkedRulesetAndKeepsItsMode(t *testing.T) {
 	dir := t.TempDir()
 	root, err := disk.NewRoot(dir)
-	real := filepath.Join(dir, "etc/sysconfig/mine.nft")
-	if err = errors.Join(err, os.MkdirAll(filepath.Dir(real), 0o755), os.WriteFile(real, []byte("flush ruleset\n"), 0o700),
+	onDisk := filepath.Join(dir, "etc/sysconfig/mine.nft")
+	if err = errors.Join(err, os.MkdirAll(filepath.Dir(onDisk), 0o755), os.WriteFile(onDisk, []byte("flush ruleset\n"), 0o700),
 		os.Symlink("/etc/sysconfig/mine.nft", filepath.Join(dir, "etc/sysconfig/nftables.conf"))); err != nil {
 		t.Fatal(err)
 	}
 	expect := func(want string) {
 		t.Helper()
-		got, _ := os.ReadFile(real)
-		if info, err := os.Stat(real); err != nil || info.Mode() != 0o700 || string(got) != want {
+		got, _ := os.ReadFile(onDisk)
+		if info, err := os.Stat(onDisk); err != nil || info.Mode() != 0o700 || string(got) != want {
 			t.Errorf("got %q, %v, %v; want %q", got, info, err, want)
 		}
 	}

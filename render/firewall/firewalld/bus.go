@@ -1,10 +1,12 @@
 package firewalld
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"strings"
 	"syscall"
 	"time"
@@ -38,7 +40,9 @@ type bus struct {
 func connect(ctx context.Context) (*bus, error) {
 	ctx, stop := context.WithCancel(ctx)
 	watchdog := time.AfterFunc(patience, stop) // ending the context closes the socket
-	conn, err := dbus.ConnectSystemBus(dbus.WithContext(ctx))
+	// ConnectSystemBus has no error by which to tell that there is no bus.
+	address := cmp.Or(os.Getenv("DBUS_SYSTEM_BUS_ADDRESS"), "unix:path=/run/dbus/system_bus_socket")
+	conn, err := dbus.Connect(address, dbus.WithContext(ctx))
 	var running bool
 	if err == nil {
 		err = conn.BusObject().CallWithContext(ctx, "org.freedesktop.DBus.NameHasOwner", 0, busName).Store(&running)

@@ -14,6 +14,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 
 	"portcullis/render/firewall"
 	"portcullis/render/firewall/kernel"
@@ -128,43 +129,58 @@ func checkLegacy(zp policy.ZonePolicy, z zones, foreign []string) error {
 }
 
 // Converge implements firewall.Backend. The table changes first, so denies and
-// closed ports do not wait for firewalld, unless forward rules name its zones.
+// closed ports do not wait for firewalld, unless a new policy names its zones.
 func (b Backend) Converge(ctx context.Context, plan firewall.Plan) ([]firewall.Change, error) {
+	var busErr error
 	table := plan
-	table.Policy = func() (firewall.Policy, error) { return b.withLinks(ctx, plan) }
+	table.Policy = sync.OnceValues(func() (firewall.Policy, error) {
+		p, err := plan.Policy()
+		if err != nil {
+			return p, err
+		}
+		if p.Links, busErr = b.links(ctx, zonesNamed(p.Written)); busErr != nil {
+			return p, fmt.Errorf("the firewall is unchanged, since the zones of its forward rules cannot be read: %w", withMend(busErr))
+		}
+		return p, nil
+	})
 	changes, err := b.Table.Converge(ctx, table)
+	if busErr != nil { // if the table holds the policy already, the units' half can do without
+		table.UnitsOnly = true
+		changes, err = b.Table.Converge(ctx, table)
+	}
 	if err != nil && len(changes) == 0 {
 		return nil, err
 	}
-	made, allowErr := b.allow(ctx, plan)
-	if allowErr != nil {
-		err = errors.Join(err, fmt.Errorf(`denies and closed ports are in force, but firewalld has not been told what to allow: %w; then run "portcullis sync"`, withMend(allowErr)))
+	if busErr == nil {
+		var made []firewall.Change
+		made, busErr = b.allow(ctx, plan)
+		changes = append(changes, made...)
 	}
-	return append(changes, made...), err
+	if busErr != nil {
+		err = errors.Join(err, fmt.Errorf("denies and closed ports are in force, but firewalld has not been told what to allow: %w", withMend(busErr)))
+	}
+	return changes, err
 }
 
 func withMend(err error) error {
 	if errors.Is(err, errNotRunning) {
-		return fmt.Errorf("%w; start it", err)
+		return fmt.Errorf(`%w; start it, then run "portcullis sync"`, err)
 	}
-	return err
+	return fmt.Errorf(`%w; then run "portcullis sync"`, err)
 }
 
-// withLinks loads the plan's policy, and adds what the zones that it names stand for now.
-func (b Backend) withLinks(ctx context.Context, plan firewall.Plan) (firewall.Policy, error) {
-	p, err := plan.Policy()
-	if err != nil || len(zonesNamed(p.Written)) == 0 {
-		return p, err
+// links returns what some zones stand for now.
+func (b Backend) links(ctx context.Context, named []string) (map[string][]firewall.Link, error) {
+	if len(named) == 0 {
+		return nil, nil
 	}
 	bus, err := b.connect(ctx)
-	if err == nil {
-		defer bus.close()
-		p.Links, err = bus.zones().links(zonesNamed(p.Written)), bus.err
-	}
 	if err != nil {
-		return p, fmt.Errorf("the firewall is unchanged, since the zones of its forward rules cannot be read: %w", withMend(err))
+		return nil, err
 	}
-	return p, nil
+	defer bus.close()
+	z := bus.zones()
+	return z.links(named), bus.err
 }
 
 func (b Backend) allow(ctx context.Context, plan firewall.Plan) ([]firewall.Change, error) {
@@ -221,11 +237,11 @@ func (b Backend) Remove(ctx context.Context, options firewall.Options) ([]firewa
 	// Policies go first, since they name ipsets.
 	files := &firewall.Files{Root: root, DryRun: options.DryRun}
 	for _, dir := range []string{"/etc/firewalld/policies", "/etc/firewalld/ipsets"} {
-		real, err := root.Resolve(dir)
+		onDisk, err := root.Resolve(dir)
 		if err != nil {
 			return changes, err
 		}
-		entries, _ := os.ReadDir(real) // a missing folder holds none
+		entries, _ := os.ReadDir(onDisk) // a missing folder holds none
 		for _, entry := range entries {
 			file := path.Join(dir, entry.Name())
 			if text, _ := root.ReadFile(file); strings.Contains(string(text), "<description>"+signature+"</description>") {

@@ -148,8 +148,8 @@ func (s set) elements(boxes iter.Seq[policy.Box]) iter.Seq[kernel.Element] {
 
 // step adds 1 or -1 to a big-endian number in place, and reports false if it wraps around.
 func step(number []byte, by int) bool {
-	for i := len(number) - 1; i >= 0; i-- {
-		sum := int(number[i]) + by
+	for i, digit := range slices.Backward(number) {
+		sum := int(digit) + by
 		if number[i] = byte(sum); sum == int(number[i]) {
 			return true
 		}

@@ -27,20 +27,20 @@ const (
 )
 
 func script(mark uint32) []byte {
-	text := `#!/bin/sh
+	text := []byte(`#!/bin/sh
 # Written by Portcullis, and run by ` + initPath + `. Changes are overwritten.
 # It makes ufw accept the packets that our nftables table has marked as allowed.
 [ "$1" = start ] || exit 0
 PATH=/usr/sbin:/sbin:/usr/bin:/bin:$PATH
 rule='` + acceptRule(mark) + `'
 accept() { "$1" -w -C "$2" $rule 2>/dev/null || "$1" -w -I "$2" 1 $rule 2>/dev/null; }
-`
+`)
 	for _, chain := range chains() {
 		for _, program := range programs() {
-			text += "accept " + program + " " + chainFor(program, chain) + "\n"
+			text = fmt.Appendln(text, "accept", program, chainFor(program, chain))
 		}
 	}
-	return []byte(text + "exit 0\n")
+	return append(text, "exit 0\n"...)
 }
 
 func call(files *firewall.Files) string {
