@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"slices"
 )
 
 // Format is the version of everything in the state folder that this release
@@ -25,12 +26,21 @@ type DamagedError struct {
 
 func (e *DamagedError) Error() string { return fmt.Sprintf("%s is damaged: %s", e.Path, e.Cause) }
 
-func seal(data []byte) []byte {
-	return fmt.Appendf(nil, "{\"format\":%d,\"sha256\":%q,\"data\":%s}\n", Format, DigestOf(data), data)
+const sealEnd = "}\n"
+
+func sealStart(data []byte) []byte {
+	return fmt.Appendf(nil, `{"format":%d,"sha256":%q,"data":`, Format, DigestOf(data))
 }
+
+func seal(data []byte) []byte { return slices.Concat(sealStart(data), data, []byte(sealEnd)) }
 
 // unseal returns the data in the file that was read from path.
 func unseal(path string, file []byte) ([]byte, error) {
+	// Nearly every file is just as seal wrote it, and needs no parsing.
+	_, rest, _ := bytes.Cut(file, []byte(`"data":`))
+	if data, ok := bytes.CutSuffix(rest, []byte(sealEnd)); ok && bytes.HasPrefix(file, sealStart(data)) {
+		return data, nil
+	}
 	var e envelope
 	// A newer format may have changed everything but the way that it starts.
 	if _, err := fmt.Fscanf(bytes.NewReader(file), `{"format":%d`, &e.Format); err != nil || e.Format <= Format {

@@ -5,7 +5,6 @@ package unitstate
 
 import (
 	"encoding/json"
-	"fmt"
 	"maps"
 	"time"
 
@@ -125,19 +124,6 @@ type Status struct {
 // New returns the state of a machine on which nothing has been done.
 func New() *State {
 	return &State{Applications: map[string]*Application{}, Units: map[string]*Unit{}, Spaces: expose.Spaces{}}
-}
-
-// Clone returns a copy that shares nothing with s.
-func (s *State) Clone() *State {
-	clone := New()
-	data, err := json.Marshal(s)
-	if err == nil {
-		err = json.Unmarshal(data, clone)
-	}
-	if err != nil {
-		panic(fmt.Sprintf("internal error: the state does not survive being stored: %v", err))
-	}
-	return clone
 }
 
 // Inputs returns the application's charm, config and resources as they are now.

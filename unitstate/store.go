@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -35,6 +36,7 @@ type Store struct {
 	mu        sync.Mutex
 	pin       *flock.Flock // held from the first new blob until Close: see Collect
 	rehearsal *rehearsal
+	last      atomic.Pointer[decoded]
 }
 
 // Open returns the store in dir, an absolute path that need not exist. It
@@ -109,8 +111,22 @@ func (s *Store) load() (*State, []byte, error) {
 	if err != nil {
 		return nil, nil, unreadable(err)
 	}
-	state, data, err := decodeState(path, file)
-	return state, data, withRestore(err)
+	last := s.last.Load()
+	if last == nil || !bytes.Equal(last.file, file) {
+		last = &decoded{file: file}
+		if last.state, last.data, err = decodeState(path, file); err != nil {
+			return nil, nil, withRestore(err)
+		}
+		s.last.Store(last)
+	}
+	return last.state.Clone(), last.data, nil
+}
+
+// decoded is a state file and what it holds, none of which may be changed. Each
+// step of a command loads the state anew, and most find the same bytes.
+type decoded struct {
+	file, data []byte
+	state      *State
 }
 
 func decodeState(path string, file []byte) (*State, []byte, error) {
