@@ -2,7 +2,9 @@ package operator
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
+	"os"
 
 	"portcullis/hooks"
 	"portcullis/hooks/bundle"
@@ -49,7 +51,7 @@ of a bundle: add them before deploying it elsewhere.`,
 			}
 			text := out.Bytes()
 			if file := c.String("filename"); err == nil && file != "" {
-				err, text = disk.WriteFile(file, text, disk.Attrs{Mode: 0o600}), []byte("Bundle successfully exported to "+file+"\n")
+				err, text = writePrivate(file, text), []byte("Bundle successfully exported to "+file+"\n")
 			}
 			if err != nil {
 				return err
@@ -57,4 +59,27 @@ of a bundle: add them before deploying it elsewhere.`,
 			return c.Output(text)
 		}),
 	}
+}
+
+// writePrivate writes a file that may hold secrets. A link, pipe or device such
+// as /dev/stdout is written through, as with ">", and never replaced.
+func writePrivate(path string, text []byte) error {
+	const private = 0o600
+	if info, err := os.Lstat(path); err != nil || info.Mode().IsRegular() {
+		return disk.WriteFile(path, text, disk.Attrs{Mode: private})
+	}
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, private)
+	if err == nil {
+		if info, statErr := f.Stat(); statErr == nil && info.Mode().IsRegular() {
+			err = f.Chmod(private)
+		}
+		if err == nil {
+			_, err = f.Write(text)
+		}
+		err = errors.Join(err, f.Close())
+	}
+	if err != nil {
+		return fmt.Errorf("cannot write the bundle: %w%s", err, disk.Mend(err))
+	}
+	return nil
 }
