@@ -59,6 +59,21 @@ func (t OptionType) Parse(text string) (json.RawMessage, bool) {
 	return nil, false
 }
 
+// Typed returns a value from a YAML file as it would be typed for Parse. As in
+// Juju, a number there may be 0x1f, 0644 or 1_000, and a boolean y or n.
+func (t OptionType) Typed(value input.Node) string {
+	text := value.Text()
+	var number int64
+	switch {
+	case value.IsNull():
+	case (t == Int || t == Float) && value.Raw().ShortTag() == "!!int" && value.Raw().Decode(&number) == nil:
+		return strconv.FormatInt(number, 10)
+	case t == Boolean && (strings.EqualFold(text, "y") || strings.EqualFold(text, "n")):
+		return strconv.FormatBool(strings.EqualFold(text, "y"))
+	}
+	return text
+}
+
 // Text returns a config value as it would be typed: a string has no quotes.
 func Text(value json.RawMessage) string {
 	var text string

@@ -185,7 +185,7 @@ func (b *Bundle) options(name string, here *unitstate.Application) map[string]st
 			pair.Key.Fail(fmt.Sprintf("application %q is run by Juju, and only adopted here", name), "set its options with juju config")
 			break
 		}
-		text, trial := included(pair.Value), unitstate.Application{Charm: here.Charm}
+		text, trial := included(pair.Value, here.Charm.Options[pair.Name].Type), unitstate.Application{Charm: here.Charm}
 		if err := trial.Configure(map[string]string{pair.Name: text}, nil); err != nil {
 			pair.Key.Fail(fmt.Sprintf("cannot validate application %q: %v", name, err), "")
 		} else if !bytes.Equal(trial.Config[pair.Name], here.Config[pair.Name]) {
@@ -197,8 +197,8 @@ func (b *Bundle) options(name string, here *unitstate.Application) map[string]st
 
 // included returns an option's text, or that of the file which it includes.
 // A value with an explicit tag, such as !!str, is taken as it stands.
-func included(node input.Node) string {
-	text := node.Text()
+func included(node input.Node, kind unitstate.OptionType) string {
+	text := kind.Typed(node)
 	if node.Raw().Style&yaml.TaggedStyle != 0 {
 		return text
 	}

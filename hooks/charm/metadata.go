@@ -137,7 +137,7 @@ func readOptions(node input.Node) map[string]unitstate.Option {
 		if value := fields["default"]; !slices.Contains(types, kind) {
 			fields["type"].Fail(fmt.Sprintf("option %q has unknown type %q", pair.Name, kind), input.Suggest(kind, types))
 		} else if !value.IsNull() {
-			text := value.Text()
+			text := option.Type.Typed(value)
 			parsed, ok := option.Type.Parse(text)
 			if option.Default = parsed; !ok {
 				value.Fail(fmt.Sprintf("option %q expected %s, got %q", pair.Name, kind, text), "make its default "+option.Type.Example())

@@ -3,12 +3,13 @@ package charm
 import (
 	"fmt"
 
+	"portcullis/unitstate"
 	"portcullis/unitstate/input"
 )
 
 // ReadSettings reads a file of option values, as "juju config --file" takes it:
 // under the application's name, or with no such level. A null resets its option.
-func ReadSettings(path, app string) (set map[string]string, reset []string, err error) {
+func ReadSettings(path, app string, options map[string]unitstate.Option) (set map[string]string, reset []string, err error) {
 	text, err := input.ReadFile(path, maxMetadata)
 	if err != nil {
 		return nil, nil, err
@@ -31,7 +32,7 @@ func ReadSettings(path, app string) (set map[string]string, reset []string, err 
 		if pair.Value.IsNull() {
 			reset = append(reset, pair.Name)
 		} else {
-			set[pair.Name] = pair.Value.Text()
+			set[pair.Name] = options[pair.Name].Type.Typed(pair.Value)
 		}
 	}
 	return set, reset, problems.Err()

@@ -1,6 +1,7 @@
 package operator
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -9,6 +10,7 @@ import (
 	"portcullis/hooks/charm"
 	"portcullis/tools/cmdline"
 	"portcullis/unitstate"
+	"portcullis/unitstate/input"
 )
 
 // configReport is an application's config, in the form of Juju's.
@@ -30,7 +32,8 @@ func configCommand() *cmdline.Command {
 		Name: "config", Args: "APP [KEY | KEY=VALUE...]", MinArgs: 1, MaxArgs: cmdline.Many, Missing: noApplication,
 		Summary: "Show or set an application's options",
 		Details: `Values must have the type that the charm declares. After a change each unit runs
-config-changed, and its files follow the new values once that hook has succeeded.`,
+config-changed, and its files follow the new values once that hook has succeeded.
+KEY=@FILE sets an option to the text of FILE.`,
 		Examples: []string{"portcullis config dashboard", "portcullis config dashboard port=8080", "portcullis config dashboard --reset port"},
 		Flags: hookFlags(
 			cmdline.Flag{Name: "reset", Value: "KEYS", Usage: "Return options to their defaults, separated by commas"},
@@ -42,7 +45,7 @@ config-changed, and its files follow the new values once that hook has succeeded
 			if !c.IsSet("reset") && !c.IsSet("file") && (len(rest) == 0 || len(rest) == 1 && !strings.Contains(rest[0], "=")) {
 				return showConfig(c, m)
 			}
-			typed, err := cmdline.KeyValues(rest)
+			typed, err := typedConfig(c, rest)
 			if err != nil {
 				return err
 			}
@@ -53,7 +56,11 @@ config-changed, and its files follow the new values once that hook has succeeded
 				}
 			}
 			if c.IsSet("file") {
-				if err := readConfigFile(c.String("file"), &revision); err != nil {
+				app, err := viewApplication(m, c.Args[0])
+				if err == nil {
+					err = readConfigFile(c.String("file"), app.Charm, &revision)
+				}
+				if err != nil {
 					return err
 				}
 			}
@@ -63,19 +70,50 @@ config-changed, and its files follow the new values once that hook has succeeded
 	}
 }
 
-func readConfigFile(path string, revision *hooks.Revision) error {
-	set, reset, err := charm.ReadSettings(path, revision.Application)
+// maxValueFile is Juju's limit on a value that is read from a file.
+const maxValueFile = 5 << 20
+
+// typedConfig reads KEY=VALUE arguments. As in Juju, KEY=@FILE is that file's text.
+func typedConfig(c *cmdline.Call, args []string) (map[string]string, error) {
+	pairs, err := cmdline.KeyValues(args)
+	if err != nil {
+		return nil, err
+	}
+	for _, key := range slices.Sorted(maps.Keys(pairs)) {
+		path, ok := strings.CutPrefix(pairs[key], "@")
+		if !ok || path == "" {
+			continue
+		}
+		if strings.HasPrefix(path, "~/") { // no shell expands it after the "@"
+			path = c.Env.Get("HOME") + path[1:]
+		}
+		text, err := input.ReadFile(path, maxValueFile)
+		if err != nil {
+			return nil, input.Hinted(fmt.Errorf("cannot read the value of %q: %w", key, err),
+				`KEY=@FILE reads a file; give a value that itself starts with "@" in a YAML file`)
+		}
+		pairs[key] = string(text)
+	}
+	return pairs, nil
+}
+
+func readConfigFile(path string, declared unitstate.Charm, revision *hooks.Revision) error {
+	set, reset, err := charm.ReadSettings(path, revision.Application, declared.Options)
 	maps.Copy(revision.Config, set)
 	revision.Reset = append(revision.Reset, reset...)
 	return err
 }
 
-func showConfig(c *cmdline.Call, m *hooks.Machine) error {
+func viewApplication(m *hooks.Machine, name string) (*unitstate.Application, error) {
 	state, err := m.View()
 	if err != nil {
-		return err
+		return nil, err
 	}
-	app, err := state.Application(c.Args[0])
+	return state.Application(name)
+}
+
+func showConfig(c *cmdline.Call, m *hooks.Machine) error {
+	app, err := viewApplication(m, c.Args[0])
 	if err != nil {
 		return err
 	}

@@ -68,11 +68,11 @@ func reviseFromFlags(c *cmdline.Call, m *hooks.Machine, path string, revision ho
 	for _, value := range c.Strings("config") {
 		if strings.Contains(value, "=") {
 			pairs = append(pairs, value)
-		} else if err := readConfigFile(value, &revision); err != nil {
+		} else if err := readConfigFile(value, revision.Charm.Charm, &revision); err != nil {
 			return err
 		}
 	}
-	typed, err := cmdline.KeyValues(pairs)
+	typed, err := typedConfig(c, pairs)
 	if err != nil {
 		return err
 	}
