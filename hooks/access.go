@@ -11,7 +11,7 @@ import (
 // it leaves letting nobody in.
 func (m *Machine) ChangeSpaces(ctx context.Context, reason string, edit Edit) error {
 	var warnings []string
-	err := m.Commit(ctx, reason, func(state *unitstate.State) error {
+	err := m.commitPure(ctx, reason, func(state *unitstate.State) error {
 		before := state.EmptySpaceWarnings()
 		if err := edit(state); err != nil {
 			return err
@@ -26,7 +26,7 @@ func (m *Machine) ChangeSpaces(ctx context.Context, reason string, edit Edit) er
 // Rollback undoes the last change to exposure, spaces or the firewall policy.
 // It returns that change's reason and what undoing it changed, even beside a *ConvergeError.
 func (m *Machine) Rollback(ctx context.Context) (reason string, changes []string, err error) {
-	err = m.Commit(ctx, "rollback", func(state *unitstate.State) (err error) {
+	err = m.commitPure(ctx, "rollback", func(state *unitstate.State) (err error) {
 		before := state.Clone()
 		reason, err = state.Rollback()
 		changes = unitstate.Difference(before, state)

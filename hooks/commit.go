@@ -2,7 +2,9 @@ package hooks
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/signal"
 	"syscall"
@@ -19,6 +21,17 @@ type Edit func(*unitstate.State) error
 // for history, and must hold no secret. After a *ConvergeError the commit stands.
 func (m *Machine) Commit(ctx context.Context, reason string, edit Edit) error {
 	return m.commitThen(ctx, reason, edit, m.converge)
+}
+
+// commitPure is Commit for an edit that may run twice. On a machine with no state
+// it is tried first, so that a refusal does not create the folder and its lock.
+func (m *Machine) commitPure(ctx context.Context, reason string, edit Edit) error {
+	if _, err := os.Stat(m.Store.Dir()); errors.Is(err, fs.ErrNotExist) {
+		if err := edit(unitstate.New()); err != nil {
+			return err
+		}
+	}
+	return m.Commit(ctx, reason, edit)
 }
 
 // CommitFirewall is Commit for an edit that can affect only the firewall. It

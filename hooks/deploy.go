@@ -75,12 +75,12 @@ func (m *Machine) revise(ctx context.Context, command, subject string, revisions
 		}
 		for _, r := range revisions {
 			if err := r.store(t.Store); err != nil {
-				return err
+				return errors.Join(err, t.Store.Collect())
 			}
 			m.files.bring(r)
 		}
 		if err := t.commit(ctx, command+" "+subject, edit); err != nil {
-			return err
+			return errors.Join(err, t.Store.Collect())
 		}
 		t.warnAll(warnings)
 		return errors.Join(t.runOwed(ctx, apps...), t.Store.Collect())

@@ -31,7 +31,7 @@ func (m *Machine) Session(ctx context.Context, unit string) draft.Session {
 		if unit != "" {
 			reason += " (" + unit + ")"
 		}
-		err = m.Commit(ctx, reason, func(state *unitstate.State) (err error) {
+		err = m.commitPure(ctx, reason, func(state *unitstate.State) (err error) {
 			warnings, err = change.Apply(state, unit)
 			return err
 		})

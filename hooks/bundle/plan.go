@@ -170,8 +170,10 @@ func (b *Bundle) resources(app *application, declared unitstate.Charm) map[strin
 		files[pair.Name] = beside(pair.Value, pair.Value.Text())
 		if err := declared.CheckResource(pair.Name); err != nil {
 			pair.Key.Fail(err.Error(), "")
-		} else if _, err := os.Stat(files[pair.Name]); err != nil {
+		} else if info, err := os.Stat(files[pair.Name]); err != nil {
 			pair.Value.Fail(input.Unreadable(files[pair.Name], err).Error(), "")
+		} else if info.IsDir() {
+			pair.Value.Fail(files[pair.Name]+" is a directory", "give a file")
 		}
 	}
 	return files

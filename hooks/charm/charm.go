@@ -86,10 +86,7 @@ func (c *Charm) read() error {
 	if c.index("src/charm.py") >= 0 && c.index("dispatch") < 0 && c.index("hooks") < 0 {
 		c.Warnings = append(c.Warnings, c.path+` has src/charm.py but no dispatch file, so its code will not run; deploy what "charmcraft pack" makes of it`)
 	}
-	if c.archive == nil {
-		return c.checkTemplates(c.path)
-	}
-	return nil
+	return c.verify()
 }
 
 func (c *Charm) index(name string) int {
@@ -116,7 +113,8 @@ func (c *Charm) readFile(name string) ([]byte, error) {
 	if len(data) > maxMetadata {
 		return nil, input.Problem{File: shown, Cause: "the file is over the limit of " + input.Size(maxMetadata), Mend: "make it smaller"}
 	}
-	return input.Decode(shown, data)
+	text, err := input.Decode(shown, data)
+	return append([]byte{}, text...), err
 }
 
 func readIfThere(path string) ([]byte, error) {
@@ -124,7 +122,7 @@ func readIfThere(path string) ([]byte, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
-	return text, err
+	return append([]byte{}, text...), err // an empty file is still there
 }
 
 // Describe reads only the metadata of the charm in a folder that is not ours to copy.

@@ -57,6 +57,9 @@ func unpack(t *testing.T, archive []byte) (unitstate.Charm, string, error) {
 	}
 	defer c.Close()
 	c.Digest, err = c.Unpack(dir)
+	if err != nil {
+		t.Errorf("Open took a charm that cannot be unpacked: %v", err)
+	}
 	if beside, _ := os.ReadDir(top); len(beside) != 2 {
 		t.Fatalf("unpacking wrote outside its folder: %v", beside)
 	}
@@ -86,12 +89,22 @@ func TestRefusals(t *testing.T) {
 		`"d/l" is a link to "../..", outside the charm`:          meta("d/l", "-> ../.."),
 		`link "b" leads outside the charm`:                       meta("a", "-> .", "b", "-> a/.."),
 		`"l/f" is under "l", which is no folder`:                 meta("l", "-> .", "l/f", ""),
+		`link "a" leads outside the charm, or in a circle`:       meta("a", "-> b", "b", "-> a"),
+		`is no name that a file can have`:                        meta(strings.Repeat("x", 256), ""),
+		`metadata.yaml: the charm has no name`:                   {"metadata.yaml", ""},
 		`"f" is there twice`:                                     meta("f", "1", "./f", "2"),
 		`x.charm/render.yaml:1: unknown key "file"; did you mea`: meta("render.yaml", "file: []"),
 	} {
 		if _, _, err := unpack(t, pack(t, entries...)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q gives %v, want %s", entries, err, want)
 		}
+	}
+}
+
+func TestADamagedArchiveIsRefusedWhenOpened(t *testing.T) {
+	archive := bytes.Replace(pack(t, "metadata.yaml", named, "data", "sound"), []byte("sound"), []byte("wound"), 1)
+	if _, _, err := unpack(t, archive); err == nil || !strings.Contains(err.Error(), `cannot read "data": zip: checksum error`) {
+		t.Errorf("got %v", err)
 	}
 }
 

@@ -21,6 +21,7 @@ const (
 	maxSize     = 2 << 30
 	maxMetadata = 4 << 20
 	maxLink     = 4096
+	maxName     = 255
 )
 
 // entry is a file, folder or symlink of a charm.
@@ -47,6 +48,16 @@ func isClutter(name string) bool {
 	return slices.Contains([]string{".git", ".hg", ".svn", ".bzr", ".tox", ".venv", "__MACOSX"}, name)
 }
 
+// isStateFolder finds the state of a scratch root that lies inside the charm. It
+// holds secrets, and earlier copies of the charm itself.
+func isStateFolder(top, name string) bool {
+	if path.Base(name) != "portcullis" {
+		return false
+	}
+	_, err := os.Stat(filepath.Join(top, name, "locks", "commit"))
+	return err == nil
+}
+
 func listFolder(dir string) ([]entry, error) {
 	top, err := filepath.EvalSymlinks(dir)
 	if err != nil {
@@ -64,7 +75,7 @@ func listFolder(dir string) ([]entry, error) {
 			return fs.SkipAll
 		case name == ".":
 			return nil
-		case isClutter(d.Name()) && d.IsDir():
+		case d.IsDir() && (isClutter(d.Name()) || isStateFolder(top, name)):
 			return fs.SkipDir
 		}
 		e, err := folderEntry(filepath.Join(top, name), name)
@@ -156,6 +167,8 @@ func checkEntries(charm string, entries []entry) error {
 		}
 		isDir[e.name] = e.mode.IsDir()
 		switch {
+		case slices.ContainsFunc(strings.Split(e.name, "/"), func(part string) bool { return len(part) > maxName || strings.Contains(part, "\x00") }):
+			fail(e, "is no name that a file can have", "rename it")
 		case e.mode&fs.ModeSymlink != 0:
 			if e.link == "" || path.IsAbs(e.link) || !filepath.IsLocal(path.Join(path.Dir(e.name), e.link)) {
 				fail(e, fmt.Sprintf("is a link to %q, outside the charm", e.link), "put a copy of its target there")

@@ -32,10 +32,11 @@ Inside a hook, the change joins that hook's transaction.`,
 			cmdline.Flag{Name: "to-cidrs", Value: "CIDRS", Usage: "Let in these networks"}),
 		Run: cmdline.OnMachine(func(c *cmdline.Call, m *hooks.Machine) error {
 			exposure := &draft.Exposure{Application: c.Args[0], Endpoints: c.List("endpoints"), Spaces: c.List("to-spaces"), CIDRs: c.List("to-cidrs")}
-			if len(exposure.Spaces)+len(exposure.CIDRs) == 0 && (c.IsSet("to-spaces") || c.IsSet("to-cidrs")) {
+			err := m.ChangeExposure(c.Context, draft.Change{Expose: exposure})
+			if hooks.Stands(err) && len(exposure.Spaces)+len(exposure.CIDRs) == 0 && (c.IsSet("to-spaces") || c.IsSet("to-cidrs")) {
 				c.Warn("the list of sources is empty, which lets everyone in; to undo this: portcullis rollback")
 			}
-			return m.ChangeExposure(c.Context, draft.Change{Expose: exposure})
+			return err
 		}),
 	}
 }

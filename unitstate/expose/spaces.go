@@ -74,9 +74,11 @@ func (s Spaces) Remove(name string) error {
 	if name == DefaultSpace {
 		return input.Hinted(fmt.Errorf("the %q space cannot be removed", name), "empty it with: portcullis remove-subnet CIDR")
 	}
-	err := s.Check(name)
+	if _, ok := s[name]; !ok {
+		return input.Hinted(fmt.Errorf("space %q not found", name), input.Suggest(name, s.Names()))
+	}
 	delete(s, name)
-	return err
+	return nil
 }
 
 func (s Spaces) take(subnet netip.Prefix) bool {
