@@ -238,10 +238,17 @@ func (t *turn) execute(ctx context.Context, state *unitstate.State, unit, hook s
 	switch {
 	case errors.Is(err, syscall.ENOEXEC):
 		err = fmt.Errorf(`%w; start the file with a "#!" line, such as #!/bin/sh`, err)
+	case errors.Is(err, fs.ErrNotExist) && isBrokenLink(program.Path):
+		err = fmt.Errorf("%w; it is a link to nothing, so mend the charm and refresh it", err)
 	case errors.Is(err, fs.ErrNotExist):
 		err = fmt.Errorf(`%w; install the program that its "#!" line names`, err)
 	case errors.Is(err, fs.ErrPermission):
 		err = fmt.Errorf("%w; make it executable, on a file system that is not mounted noexec", err)
 	}
 	return changes, status, err
+}
+
+func isBrokenLink(path string) bool {
+	_, err := os.Stat(path)
+	return errors.Is(err, fs.ErrNotExist)
 }

@@ -72,8 +72,9 @@ func (c Command) program(dir string) process.Program {
 		shell = "/bin/sh"
 	}
 	// The last line keeps bash from replacing itself with the script's last
-	// command, whose death by a signal would then discard the draft.
-	return process.Program{Path: shell, Args: []string{"-c", "--", c.Script + "\n\nexit"}, Dir: dir, Stdout: c.Stdout, Stderr: c.Stderr}
+	// command, whose death by a signal would then discard the draft. It is
+	// hidden from "set -x".
+	return process.Program{Path: shell, Args: []string{"-c", "--", c.Script + "\n\n{ exit; } 2>/dev/null"}, Dir: dir, Stdout: c.Stdout, Stderr: c.Stderr}
 }
 
 // Run runs a command in a unit's context and returns its exit status. Its

@@ -34,11 +34,12 @@ type NestedError struct {
 }
 
 func (e *NestedError) Error() string {
-	have := ""
+	have, detach := "", "start it with setsid"
 	if e.Context != "" {
-		have = fmt.Sprintf(", have context %q", e.Context)
+		have, detach = fmt.Sprintf(", have context %q", e.Context), "unset JUJU_CONTEXT_ID"
 	}
-	return fmt.Sprintf("%s cannot be called from within a hook%s\nhooks run one at a time; call the hook tools directly, or call it after this hook", e.Command, have)
+	return fmt.Sprintf("%s cannot be called from within a hook%s\n"+
+		"hooks run one at a time; call the hook tools directly, or for a daemon that outlives its hook, %s", e.Command, have, detach)
 }
 
 // hookContext returns the context of the hook of this machine that the caller is in, or "".

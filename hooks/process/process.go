@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"runtime"
+	"strconv"
 	"syscall"
 	"time"
 
@@ -82,7 +83,7 @@ func Run(ctx context.Context, p Program) (int, error) {
 	// The kernel sends Pdeathsig when the thread that started the program ends.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	if err := cmd.Start(); err != nil {
+	if err := start(cmd); err != nil {
 		return 0, err
 	}
 	cut := supervise(ctx, cmd.Process.Pid, p.Timeout, signals)
@@ -97,6 +98,21 @@ func Run(ctx context.Context, p Program) (int, error) {
 		return 0, &CutShortError{Signal: status.Signal()}
 	}
 	return cmd.ProcessState.ExitCode(), nil
+}
+
+// start starts the program as a service manager would, with a umask of 022 and
+// none of the caller's open files. Under a hardened sudo a charm would otherwise
+// write files that its workload cannot read, and a daemon would hold the lock or
+// pipe of a script that wraps us.
+func start(cmd *exec.Cmd) error {
+	open, _ := os.ReadDir("/proc/self/fd") // with no /proc they are passed on
+	for _, file := range open {
+		if fd, err := strconv.Atoi(file.Name()); err == nil && fd > syscall.Stderr {
+			syscall.CloseOnExec(fd)
+		}
+	}
+	defer syscall.Umask(syscall.Umask(0o022))
+	return cmd.Start()
 }
 
 // supervise returns when the process has ended. It leaves it unreaped, so that
