@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"portcullis/hooks/charm"
 	"portcullis/hooks/draft"
@@ -15,7 +16,12 @@ import (
 )
 
 func (m *Machine) juju() juju.Juju {
-	return juju.Juju{Root: m.Root, Env: m.Env, Path: m.Env.Get("PATH")}
+	env := m.Env
+	if !env.InJujuHook() {
+		// Juju would take a hook of ours for one of its own, and refuse to run anything.
+		env = slices.DeleteFunc(slices.Clone(env), func(pair string) bool { return strings.HasPrefix(pair, "JUJU_CONTEXT_ID=") })
+	}
+	return juju.Juju{Root: m.Root, Env: env, Path: m.Env.Get("PATH")}
 }
 
 // InJujuHook reports whether the environment is that of a real Juju's hook.
@@ -50,7 +56,7 @@ func (m *Machine) adoption(ctx context.Context) (Edit, *[]string, error) {
 	if dir == "" {
 		return nil, nil, fmt.Errorf("cannot adopt %s: JUJU_CHARM_DIR is not set; keep Juju's environment when calling portcullis", unit)
 	}
-	described, err := charm.Describe(dir)
+	described, err := charm.Outline(dir)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -129,7 +135,11 @@ func (m *Machine) refreshAdopted(ctx context.Context, state *unitstate.State) er
 			continue
 		}
 		if err := m.refreshUnit(ctx, unit, app.Charm, state.Units[unit].Ports); err != nil {
-			failed = errors.Join(failed, fmt.Errorf("the ports of %s stay as last listed: %w; run sync again when Juju answers", unit, err))
+			mend := "run sync again when Juju answers"
+			if clash, ok := errors.AsType[*unitstate.ConflictError](err); ok {
+				mend = fmt.Sprintf("Juju does not know of %[1]s, so free the range with: portcullis run --unit %[1]s 'close-port %[2]s'", clash.Owner, clash.With)
+			}
+			failed = errors.Join(failed, fmt.Errorf("the ports of %s stay as last listed: %w; %s", unit, err, mend))
 		}
 	}
 	return failed
@@ -152,7 +162,7 @@ func (m *Machine) refreshUnit(ctx context.Context, unit string, known unitstate.
 	} else if err != nil {
 		return err
 	}
-	if described, err := charm.Describe(known.Source); err == nil {
+	if described, err := charm.Outline(known.Source); err == nil {
 		known = described // Juju may have upgraded it
 	}
 	var warnings []string

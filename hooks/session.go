@@ -31,10 +31,15 @@ func (m *Machine) Session(ctx context.Context, unit string) draft.Session {
 		if unit != "" {
 			reason += " (" + unit + ")"
 		}
+		adopted := false
 		err = m.commitPure(ctx, reason, func(state *unitstate.State) (err error) {
 			warnings, err = change.Apply(state, unit)
+			adopted = err == nil && (change.Open != nil || change.Close != nil) && state.Applications[unitstate.ApplicationOf(unit)].Adopted
 			return err
 		})
+		if adopted {
+			m.Warn("Juju runs %[1]s and was not told, so the next sync undoes this; to make it last: juju-exec %[1]s '%[2]s'", unit, change)
+		}
 		return warnings, err
 	}}
 }

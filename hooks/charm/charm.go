@@ -130,6 +130,21 @@ func Describe(dir string) (unitstate.Charm, error) {
 	return readMetadata(dir, dir, func(name string) ([]byte, error) { return readIfThere(filepath.Join(dir, name)) })
 }
 
+// Outline is Describe for a charm that Juju runs. Its options are Juju's to
+// judge, so nothing in them can keep its ports from being followed.
+func Outline(dir string) (unitstate.Charm, error) {
+	metadata, err := readIfThere(filepath.Join(dir, "metadata.yaml"))
+	if metadata == nil && err == nil {
+		return Describe(dir)
+	}
+	return readMetadata(dir, dir, func(name string) ([]byte, error) {
+		if name != "metadata.yaml" {
+			return nil, nil
+		}
+		return metadata, err
+	})
+}
+
 // checkTemplates checks render.yaml and the templates of the charm as it lies in dir.
 func (c *Charm) checkTemplates(dir string) error {
 	declared := manifest.Charm{Options: map[string]string{}}
