@@ -83,7 +83,7 @@ func (b *Bundle) mergeApplication(pair input.Pair, isBase bool) {
 			b.failf(value, `move it to a later document, after a "---" line, or to an --overlay file`,
 				"applications.%s.%s can only appear in an overlay section", pair.Name, key)
 		case slices.Contains(merging, key):
-			app.mergeMap(key, value, existed)
+			b.mergeMap(app, key, value, existed)
 		default:
 			app.values[strings.Replace(key, "scale", "num_units", 1)] = value
 		}
@@ -93,7 +93,7 @@ func (b *Bundle) mergeApplication(pair input.Pair, isBase bool) {
 // mergeMap merges by key. Null clears the map, and a null value deletes its key.
 // So does an endpoint's entry that names no source, except where the application
 // is first named: there it lets everyone in.
-func (a *application) mergeMap(key string, value input.Node, existed bool) {
+func (b *Bundle) mergeMap(a *application, key string, value input.Node, existed bool) {
 	if value.IsNull() || a.maps[key] == nil {
 		a.maps[key] = map[string]input.Pair{}
 	}
@@ -102,6 +102,11 @@ func (a *application) mergeMap(key string, value input.Node, existed bool) {
 		if key == exposedEndpoints {
 			spaces, cidrs := sources(pair.Value)
 			empty = existed && len(spaces)+len(cidrs) == 0
+			if _, had := a.maps[key][pair.Name]; empty && !had {
+				b.warnings = append(b.warnings, input.Problem{File: pair.Key.File(), Line: pair.Key.Line(),
+					Cause: fmt.Sprintf("endpoint %q names no source, so it neither opens nor shuts anything", pair.Name),
+					Mend:  fmt.Sprintf("give it %s or %s", toCIDRs, toSpaces)}.Error())
+			}
 		}
 		if a.maps[key][pair.Name] = pair; empty {
 			delete(a.maps[key], pair.Name)

@@ -59,7 +59,7 @@ func (p *Plan) Close() {
 func (b *Bundle) Plan(state *unitstate.State) (*Plan, error) {
 	plan := &Plan{}
 	if len(b.apps) == 0 && len(b.problems) == 0 {
-		b.failf(input.Node{}, "", "at least one application must be specified")
+		b.failf(input.Node{}, `name one under "applications:", or to deploy a charm give its folder`, "at least one application must be specified")
 	}
 	for _, name := range b.names() {
 		b.planApplication(plan, state, name)

@@ -3,6 +3,7 @@
 package bundle
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -18,6 +19,7 @@ const maxFile = 16 << 20
 // Bundle is a base document with every overlay merged in. Each value still
 // knows the file and line that it came from.
 type Bundle struct {
+	path      string
 	apps      map[string]*application
 	machines  []input.Pair
 	relations []input.Node
@@ -65,8 +67,8 @@ func isText(path string) bool {
 // Read reads the bundle at path, and merges in its later documents and then the
 // overlays. It fails only if a file cannot be parsed: Plan reports the rest.
 func Read(path string, overlays []string) (*Bundle, error) {
-	b := &Bundle{apps: map[string]*application{}, ignored: map[string]bool{}, jujus: map[string]bool{}}
-	base, err := b.documents(file(path))
+	b := &Bundle{path: file(path), apps: map[string]*application{}, ignored: map[string]bool{}, jujus: map[string]bool{}}
+	base, err := b.documents(b.path)
 	if err == nil && len(base) == 0 {
 		err = input.Hinted(errors.New("malformed bundle: bundle is empty not valid"), `give `+path+` an "applications:" section`)
 	}
@@ -75,6 +77,8 @@ func Read(path string, overlays []string) (*Bundle, error) {
 		docs, overlayErr := b.documents(overlay)
 		if later = append(later, docs...); overlayErr != nil {
 			err = errors.Join(err, fmt.Errorf("unable to process overlays: %w", overlayErr))
+		} else if len(docs) == 0 {
+			b.warnings = append(b.warnings, overlay+": the overlay is empty, so it changes nothing")
 		}
 	}
 	if err != nil {
@@ -120,7 +124,7 @@ func (b *Bundle) err() error {
 		line := p.Error()
 		if b.jujus[p.Cause] {
 			if line = p.Cause; p.Mend != "" {
-				line += fmt.Sprintf("\n  %s:%d: %s", p.File, p.Line, p.Mend)
+				line += "\n  " + input.Problem{File: cmp.Or(p.File, b.path), Line: p.Line, Cause: p.Mend}.Error()
 			}
 		}
 		if !slices.Contains(lines, line) { // a value may be read twice
