@@ -233,7 +233,7 @@ func (t *turn) execute(ctx context.Context, state *unitstate.State, unit, hook s
 	if hook != "" {
 		defer t.Progress("running hook " + hook + " of " + unit)()
 	}
-	program.Env, program.Timeout = t.hookEnv(state, id, hook, tools), t.timeout()
+	program.Env, program.Timeout, program.Warn = t.hookEnv(state, id, hook, tools), t.timeout(), t.Warn
 	status, err := process.Run(ctx, program)
 	switch {
 	case errors.Is(err, syscall.ENOEXEC):

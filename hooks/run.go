@@ -102,7 +102,7 @@ func (m *Machine) Run(ctx context.Context, unit string, command Command) (status
 func (m *Machine) RunAlone(ctx context.Context, command Command) (status int, err error) {
 	err = m.takeTurn(ctx, command.Name, "", nil, func(t *turn) error {
 		program := command.program("")
-		program.Env, program.Timeout = m.Env, m.timeout()
+		program.Env, program.Timeout, program.Warn = m.Env, m.timeout(), m.Warn
 		if status, err = process.Run(ctx, program); err != nil {
 			return t.failure("this machine", "", status, err)
 		}

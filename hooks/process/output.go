@@ -1,6 +1,7 @@
 package process
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -25,7 +26,7 @@ func newOutput(stdout, stderr io.Writer) (output, error) {
 	for _, to := range destinations {
 		r, w, err := os.Pipe()
 		if err != nil {
-			out.finish()
+			_ = out.finish() // nothing was written yet
 			return nil, fmt.Errorf("cannot make a pipe for the output: %w", err)
 		}
 		link := &relay{r: r, w: w, to: to, done: make(chan struct{})}
@@ -50,25 +51,32 @@ func (o output) stdout() *os.File { return o[0].w }
 func (o output) stderr() *os.File { return o[len(o)-1].w }
 
 // finish passes on all that was written before the program ended, and no more.
-func (o output) finish() {
+// It returns why some of that was lost, if any was.
+func (o output) finish() (lost error) {
 	for _, link := range o {
 		_ = link.w.Close()
 		_ = link.r.SetReadDeadline(time.Now())
 		<-link.done
 		link.drain()
 		_ = link.r.Close()
+		lost = cmp.Or(lost, link.lost)
 	}
+	return lost
 }
 
 type relay struct {
 	r, w *os.File
 	to   io.Writer
 	done chan struct{}
+	lost error
 }
 
-// Write ignores a reader that has gone: the program goes on regardless.
+// Write never fails, so the program goes on regardless. A reader that has gone
+// wanted no more; any other failure is kept.
 func (l *relay) Write(p []byte) (int, error) {
-	_, _ = l.to.Write(p)
+	if _, err := l.to.Write(p); err != nil && !errors.Is(err, syscall.EPIPE) {
+		l.lost = err
+	}
 	return len(p), nil
 }
 

@@ -16,6 +16,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"portcullis/unitstate/disk"
 )
 
 // grace is how long a process group has between being asked to end and being killed.
@@ -29,6 +31,8 @@ type Program struct {
 	Env            []string
 	Stdout, Stderr io.Writer
 	Timeout        time.Duration
+	// Warn, if set, is told of output that could not be passed on.
+	Warn func(format string, args ...any)
 }
 
 // CutShortError is a program that did not get to exit by itself.
@@ -74,7 +78,11 @@ func Run(ctx context.Context, p Program) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	defer out.finish()
+	defer func() {
+		if lost := out.finish(); lost != nil && p.Warn != nil {
+			p.Warn("some of the output was lost: %v%s", lost, disk.Mend(lost))
+		}
+	}()
 	cmd := &exec.Cmd{
 		Path: p.Path, Args: append([]string{p.Path}, p.Args...), Dir: p.Dir, Env: p.Env, Stdout: out.stdout(), Stderr: out.stderr(),
 		// Our locks die with us, so the program must too, or two hooks could run at once.

@@ -127,6 +127,7 @@ func runOnEach(c *cmdline.Call, m *hooks.Machine, units []string, command hooks.
 	if c.String("format") != plain {
 		return cmdline.PassStatus(status, errors.Join(cmdline.Print(c, tasks, nil), failed))
 	}
+	var lost error
 	for i, r := range spoke {
 		if len(spoke) > 1 {
 			r.Stdout = names[i] + ":\n" + r.Stdout
@@ -134,10 +135,12 @@ func runOnEach(c *cmdline.Call, m *hooks.Machine, units []string, command hooks.
 				r.Stdout += "\n"
 			}
 		}
-		fmt.Fprint(c.Stdout, r.Stdout)
+		if r.Stdout != "" {
+			lost = cmp.Or(lost, c.Output([]byte(r.Stdout)))
+		}
 		fmt.Fprint(c.Stderr, r.Stderr)
 	}
-	return cmdline.PassStatus(status, failed)
+	return cmdline.PassStatus(status, errors.Join(failed, lost))
 }
 
 func hookCommand() *cmdline.Command {
