@@ -32,7 +32,9 @@ func (e *HookError) Error() string {
 	if e.Hook == "" {
 		return e.summary()
 	}
-	return fmt.Sprintf("%s\nmend the cause, then run it again with: portcullis hook %s %s", e.summary(), e.Unit, e.Hook)
+	return fmt.Sprintf("%s\nmend the cause, then run it again with: portcullis hook %s %s\n"+
+		"if the mend is in the charm, give the unit the new one with: portcullis refresh %s --path CHARM",
+		e.summary(), e.Unit, e.Hook, unitstate.ApplicationOf(e.Unit))
 }
 
 func (e *HookError) summary() string {

@@ -96,7 +96,10 @@ func onlyUnit(m *hooks.Machine) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if units := state.UnitNames(); len(units) == 1 {
+	switch units := state.UnitNames(); len(units) {
+	case 0:
+		return "", cmdline.Usagef("missing unit-name\nthere are no units in %s; deploy a charm first, or set PORTCULLIS_ROOT", m.Store.Dir())
+	case 1:
 		return units[0], nil
 	}
 	return "", cmdline.Usagef("missing unit-name")
