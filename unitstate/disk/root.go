@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 // maxLinks is how many symlinks one path may cross; it is the kernel's limit.
@@ -54,6 +56,9 @@ func (r Root) Dir() string { return r.dir }
 // belongs to a user other than the caller or root is refused, since whoever
 // planted it would choose where we read or write.
 func (r Root) Resolve(path string) (string, error) {
+	if onDisk := filepath.Join(r.dir, "/", path); !strings.Contains(path, "..") && linkFree(onDisk) {
+		return onDisk, nil
+	}
 	done, todo, links := "/", path, 0
 	for todo != "" {
 		var name string
@@ -114,6 +119,15 @@ func (r Root) Stat(path string) (fs.FileInfo, error) {
 		return nil, err
 	}
 	return os.Lstat(onDisk)
+}
+
+// linkFree reports whether the kernel, in one call, finds no symlink in as much of path as exists.
+func linkFree(path string) bool {
+	fd, err := unix.Openat2(unix.AT_FDCWD, path, &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
+	if err == nil {
+		_ = unix.Close(fd) // nothing was written
+	}
+	return err == nil || errors.Is(err, unix.ENOENT)
 }
 
 // trustedLink returns the target of the symlink at path, or "" if path is
