@@ -133,12 +133,13 @@ func (d Direct) admitFiles(sources []vet.Source) error {
 
 // WriteAll stages what the state has applied to the target, and reports what changed.
 func (d Direct) WriteAll(applied unitstate.Applied) ([]render.Change, error) {
-	s, err := d.stage(applied.AllowProtected)
-	if err != nil {
+	form := render.Form{Input: render.Fingerprint(
+		applied.Source, string(applied.Archive), fmt.Sprint(applied.AllowProtected), packageStamp(d.Ledger.Root), render.Build())}
+	if current, err := d.Ledger.Current(d.Owner(), form.Input); current {
 		return nil, err
 	}
-	form := render.Form{Input: render.Fingerprint(applied.Source, string(applied.Archive), s.basis(), s.installation.SettingsDir)}
-	if current, err := d.Ledger.Current(d.Owner(), form.Input); current {
+	s, err := d.stage(applied.AllowProtected)
+	if err != nil {
 		return nil, err
 	}
 	// It passed once, so it is the last good archive whatever the package has become.

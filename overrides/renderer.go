@@ -55,13 +55,17 @@ func (r *Renderer) WriteAll() ([]render.Change, error) {
 	}
 	on := string(r.Unit.Inputs.Config[spec.Option]) == "true"
 	s := newStage(r.Ledger, r.Unit.Name, unitstate.Horizon)
-	if on || slices.ContainsFunc(r.Manifest.Files, func(f manifest.File) bool { return inTree(f.Path) }) {
-		s.findHorizon()
+	form := render.Form{Input: r.Input()}
+	needsHorizon := on || slices.ContainsFunc(r.Manifest.Files, func(f manifest.File) bool { return inTree(f.Path) })
+	if needsHorizon {
+		form.Input = render.Fingerprint(form.Input, packageStamp(r.Ledger.Root))
 	}
-	form := render.Form{Input: render.Fingerprint(r.Input(), s.packaged)}
 	s.brought = r.Brought != ""
 	if current, err := r.Ledger.Current(r.Unit.Name, form.Input); current && (!s.brought || s.last.Refused == nil) {
 		return nil, err
+	}
+	if needsHorizon {
+		s.findHorizon()
 	}
 
 	// 1. Render every file but the settings.

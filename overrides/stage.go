@@ -8,6 +8,7 @@ import (
 	"portcullis/overrides/vet"
 	"portcullis/render"
 	"portcullis/unitstate"
+	"portcullis/unitstate/disk"
 	"portcullis/unitstate/input"
 )
 
@@ -37,6 +38,17 @@ type stage struct {
 
 func newStage(l *render.Ledger, owner, target string) *stage {
 	return &stage{ledger: l, last: readNote(l, owner), next: note{Target: target}}
+}
+
+// packageStamp changes whenever what findHorizon gives does, at a small part of the
+// cost. It belongs in a form's Input, and must be taken before the files are read.
+func packageStamp(root disk.Root) string {
+	var stamp string
+	installation, err := horizon.Find(root)
+	if err == nil {
+		stamp, err = installation.Stamp()
+	}
+	return fmt.Sprintln(installation.SettingsDir, stamp, err)
 }
 
 func (s *stage) findHorizon() {

@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 	"strings"
 
+	"golang.org/x/sys/unix"
+
 	"portcullis/unitstate/disk"
 	"portcullis/unitstate/input"
 )
@@ -79,15 +81,36 @@ func locate(root disk.Root, pkg string) (Installation, error) {
 // Policies reads the packaged policy files, without parsing them.
 func (i Installation) Policies() (Policies, error) {
 	files, plugIn := map[string][]byte{}, map[string][]byte{}
-	if err := readTree(i.root, i.ConfDir, "", files); err != nil {
+	if err := i.walk(readInto(files), readInto(plugIn)); err != nil {
 		return Policies{}, err
 	}
-	if _, err := i.root.Stat(heatConfDir); err == nil {
-		if err := readTree(i.root, heatConfDir, "", plugIn); err != nil {
-			return Policies{}, err
-		}
-	}
 	return newPolicies(files, plugIn), nil
+}
+
+// Stamp changes whenever Policies would. It reads no file, since any change to one moves its ctime.
+func (i Installation) Stamp() (string, error) {
+	var stamp strings.Builder
+	add := func(name, file string) error {
+		var st unix.Stat_t
+		if err := unix.Stat(file, &st); err != nil {
+			return input.Unreadable(file, err)
+		}
+		fmt.Fprintf(&stamp, "%q %d %d %d\n", name, st.Size, st.Ino, st.Ctim.Nano())
+		return nil
+	}
+	err := i.walk(add, add)
+	return stamp.String(), err
+}
+
+// walk visits Horizon's own policy files, then those of the orchestration plug-in.
+func (i Installation) walk(own, plugIn visitor) error {
+	if err := walkTree(i.root, i.ConfDir, "", own); err != nil {
+		return err
+	}
+	if _, err := i.root.Stat(heatConfDir); err == nil {
+		return walkTree(i.root, heatConfDir, "", plugIn)
+	}
+	return nil
 }
 
 // ReadFolder reads a copy of Horizon's policy folder, or of just the
@@ -101,7 +124,7 @@ func ReadFolder(dir string) (Policies, error) {
 		return Policies{}, input.Unreadable(dir, err)
 	}
 	files := map[string][]byte{}
-	if err := readTree(disk.Root{}, abs, "", files); err != nil {
+	if err := walkTree(disk.Root{}, abs, "", readInto(files)); err != nil {
 		return Policies{}, err
 	}
 	if p := newPolicies(files, nil); len(p.Services) > 0 {
@@ -118,8 +141,20 @@ func ReadFolder(dir string) (Policies, error) {
 		Mend: "name a copy of openstack_dashboard/conf, which has files such as nova_policy.yaml"}
 }
 
-// readTree adds the files below top/sub to files, following links.
-func readTree(root disk.Root, top, sub string, files map[string][]byte) error {
+// A visitor is given a file's name in its tree, and its real path.
+type visitor func(name, file string) error
+
+func readInto(files map[string][]byte) visitor {
+	return func(name, file string) (err error) {
+		if files[name], err = os.ReadFile(file); err != nil {
+			return input.Unreadable(file, err)
+		}
+		return nil
+	}
+}
+
+// walkTree visits the files below top/sub, following links.
+func walkTree(root disk.Root, top, sub string, visit visitor) error {
 	dir, err := root.Resolve(path.Join(top, sub))
 	if err != nil {
 		return err
@@ -146,14 +181,14 @@ func readTree(root disk.Root, top, sub string, files map[string][]byte) error {
 		}
 		switch {
 		case kind.IsRegular():
-			if files[name], err = os.ReadFile(file); err != nil {
-				return input.Unreadable(file, err)
+			if err := visit(name, file); err != nil {
+				return err
 			}
 		case !kind.IsDir():
 		case strings.Count(name, "/") >= maxTreeDepth:
 			return input.Problem{File: file, Cause: "the policy folders nest too deeply", Mend: "remove any link that leads back up"}
 		default:
-			if err := readTree(root, top, name, files); err != nil {
+			if err := walkTree(root, top, name, visit); err != nil {
 				return err
 			}
 		}
