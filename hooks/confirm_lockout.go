@@ -50,7 +50,7 @@ func (m *Machine) lockoutChange(before, after *unitstate.State) (change lockout.
 	}
 	for _, frontEnd := range []lockout.FrontEnd{lockout.UFW{Root: m.Root}, lockout.Firewalld{}} {
 		if frontEnd.Name() == before.Firewall.Backend {
-			change.FrontEnd = frontEnd
+			change.FrontEnd, change.LeavesFrontEnd = frontEnd, after.Firewall.Backend != before.Firewall.Backend
 		}
 	}
 	return change, nil

@@ -32,6 +32,8 @@ type Change struct {
 	// FrontEnd is the one that our allow rules reached through before the
 	// change, or nil if there was none.
 	FrontEnd FrontEnd
+	// LeavesFrontEnd is set if they no longer reach through it afterwards.
+	LeavesFrontEnd bool
 	// Sessions are the caller's own SSH connections.
 	Sessions []sockets.Connection
 	// Peers are inbound connections that must not be shut out either.
@@ -61,8 +63,10 @@ func (c Change) checkSession(ctx context.Context, session sockets.Connection) er
 		return fmt.Errorf("%s, as %s; add %s to the rule's \"except\", %s", lead, cause(after), from, override)
 	case after.Verdict == policy.Closed:
 		return fmt.Errorf("%s, as %s; add %s to \"trusted\", %s", lead, cause(after), from, override)
-	case before.Verdict == policy.Allowed && after.Verdict == policy.Unmanaged && c.FrontEnd != nil && !c.FrontEnd.Admits(ctx, session):
-		return fmt.Errorf("%s, as Portcullis would no longer allow it and no rule of %[2]s's own is known to; allow %[3]d/tcp in %[2]s first, %[4]s",
+	case before.Verdict != policy.Allowed, after.Verdict == policy.Allowed && !c.LeavesFrontEnd:
+		return nil
+	case c.FrontEnd != nil && !c.FrontEnd.Admits(ctx, session):
+		return fmt.Errorf("%s, as Portcullis would no longer let it through %[2]s and no rule of %[2]s's own is known to; allow %[3]d/tcp in %[2]s first, %[4]s",
 			lead, c.FrontEnd.Name(), port, override)
 	}
 	return nil

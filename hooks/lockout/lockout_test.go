@@ -49,6 +49,8 @@ func TestOwnSession(t *testing.T) {
 		"disable, front end admits":   {Change{Before: trusted, FrontEnd: frontEnd(true)}, ""},
 		"disable, only we admit":      {Change{Before: trusted, FrontEnd: frontEnd(false)}, "allow 2222/tcp in ufw first"},
 		"trust removed, only we did":  {Change{Before: trusted, After: closedWithSSH, FrontEnd: frontEnd(false)}, "no rule of ufw's own"},
+		"still trusted":               {Change{Before: trusted, After: trusted, FrontEnd: frontEnd(false)}, ""},
+		"trusted, on another backend": {Change{Before: trusted, After: trusted, FrontEnd: frontEnd(false), LeavesFrontEnd: true}, "allow 2222/tcp in ufw first"},
 		"front end decided all along": {Change{Before: closedWithSSH, FrontEnd: frontEnd(false)}, ""},
 	} {
 		tc.change.Sessions = []sockets.Connection{connection("10.9.0.5:50000", "10.0.0.1:2222")}
