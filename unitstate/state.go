@@ -37,6 +37,18 @@ type Commit struct {
 	Reason string `json:"reason" yaml:"reason"`
 }
 
+// NamesReason is the reason for a commit that only follows DNS. Answers may rotate
+// every minute, so a run of these is one generation and crowds nothing out of the history.
+const NamesReason = "sync: DNS names changed"
+
+// next returns the commit that follows c.
+func (c Commit) next(reason string) Commit {
+	if reason != NamesReason || c.Reason != NamesReason {
+		c.Generation++
+	}
+	return Commit{Generation: c.Generation, Time: time.Now().UTC().Truncate(time.Second), Reason: reason}
+}
+
 // Application is a deployed charm, with the settings that its units share.
 type Application struct {
 	Charm Charm `json:"charm"`

@@ -11,7 +11,6 @@ import (
 	"path/filepath"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/gofrs/flock"
 
@@ -181,7 +180,7 @@ func (s *Store) Update(ctx context.Context, reason string, change func(*State) e
 
 // commit stores state as the next generation. The caller holds the commit lock.
 func (s *Store) commit(state *State, reason string) error {
-	state.Commit = Commit{Generation: state.Commit.Generation + 1, Time: time.Now().UTC().Truncate(time.Second), Reason: reason}
+	state.Commit = state.Commit.next(reason)
 	data, err := json.Marshal(state)
 	if err != nil {
 		return err
