@@ -28,7 +28,7 @@ func (m *Machine) FirewallInput(state *unitstate.State) (policy.Input, error) {
 }
 
 // Explain returns the stored state's verdict on a packet, and warns if that is not what is enforced.
-func (m *Machine) Explain(packet policy.Packet) (policy.Explanation, error) {
+func (m *Machine) Explain(ctx context.Context, packet policy.Packet) (policy.Explanation, error) {
 	state, err := m.Store.Load()
 	if err != nil {
 		return policy.Explanation{}, err
@@ -37,11 +37,12 @@ func (m *Machine) Explain(packet policy.Packet) (policy.Explanation, error) {
 	if err != nil {
 		return policy.Explanation{}, err
 	}
-	m.warnIfOff(state)
-	for _, problem := range m.Problems() {
-		if problem.Part == firewallLock && state.Firewall.Enabled() {
-			m.Warn("this verdict may not be in force: %s", problem.Cause)
-		}
+	enforcement, err := m.Enforcement(ctx)
+	if err != nil {
+		return policy.Explanation{}, err
+	}
+	if !enforcement.Enforced {
+		m.Warn("%s", enforcement.Doubt)
 	}
 	return in.Explain(packet), nil
 }

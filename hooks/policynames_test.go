@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -139,7 +140,7 @@ func (h *namesHost) want(warning string, verdicts ...string) {
 	}
 	for _, pair := range verdicts {
 		address, want, _ := strings.Cut(pair, "=")
-		got, err := h.Explain(policy.Packet{Direction: policy.Out, Remote: netip.MustParseAddr(address), Protocol: policy.TCP, Port: 443})
+		got, err := h.Explain(h.t.Context(), policy.Packet{Direction: policy.Out, Remote: netip.MustParseAddr(address), Protocol: policy.TCP, Port: 443})
 		if err != nil || string(got.Verdict) != want {
 			h.t.Errorf("%s: got %s, %v; want %s", address, got.Verdict, err, want)
 		}
@@ -168,6 +169,25 @@ func TestANameFollowsDNSButNeverBeatsADeny(t *testing.T) {
 	h.dns.set(0, 0, "192.0.2.3", "198.51.100.1")
 	h.sync(t.Context())
 	h.want("", "192.0.2.1=unmanaged", "2001:db8::1=unmanaged", "192.0.2.3=allow", "198.51.100.1=deny")
+}
+
+func TestRotatingAnswersTakeOnePlaceInTheHistory(t *testing.T) {
+	t.Parallel()
+	h := newNamesHost(t)
+	h.dns.set(0, 0, "192.0.2.1")
+	h.load(mirrorPolicy)
+	for _, address := range []string{"192.0.2.2", "192.0.2.3", "192.0.2.4"} {
+		h.dns.set(0, 0, address)
+		h.sync(t.Context())
+		h.want("", address+"=allow")
+	}
+	var got []string
+	for _, state := range h.Store.History() {
+		got = append(got, fmt.Sprint(state.Commit.Generation, " ", state.Commit.Reason, " ", state.Firewall.Policy.Names["mirror.test"]))
+	}
+	if want := []string{"1 firewall load [192.0.2.1]", "2 sync: DNS names changed [192.0.2.4]"}; !slices.Equal(got, want) {
+		t.Errorf("the history is %q, want %q", got, want)
+	}
 }
 
 func TestAFailedLookupKeepsTheLastAddresses(t *testing.T) {

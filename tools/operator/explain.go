@@ -53,7 +53,7 @@ func explain(c *cmdline.Call, m *hooks.Machine) error {
 	if err != nil {
 		return err
 	}
-	explanation, err := m.Explain(packet)
+	explanation, err := m.Explain(c.Context, packet)
 	if err != nil {
 		return err
 	}
