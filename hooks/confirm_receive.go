@@ -74,6 +74,9 @@ func (m *Machine) receivePolicy(ctx context.Context, request fleet.Request, repl
 		backend, err = m.chooseBackend(ctx, state, request.Backend)
 	}
 	if none, ok := errors.AsType[*firewall.NotRunningError](err); ok {
+		if none.Instead != "" {
+			return fleet.Skipped, none
+		}
 		cause, _, _ := strings.Cut(none.Error(), ";")
 		return fleet.Skipped, fmt.Errorf("%s; start a firewall there with SSH allowed, or push with --backend nftables", cause)
 	} else if err != nil {

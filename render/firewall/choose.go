@@ -2,6 +2,7 @@ package firewall
 
 import (
 	"context"
+	"fmt"
 	"os/exec"
 	"path"
 	"strings"
@@ -14,6 +15,8 @@ import (
 type NotRunningError struct {
 	Name     string
 	Presence Presence
+	// Instead names another front end that does run, if one was found.
+	Instead string
 }
 
 func (e *NotRunningError) Error() string {
@@ -21,6 +24,9 @@ func (e *NotRunningError) Error() string {
 	switch {
 	case e.Name == "":
 		return "this host runs none of firewalld, ufw and nftables, so nothing was changed; to filter all the same, run: portcullis firewall enable --backend nftables"
+	case e.Instead != "":
+		return fmt.Sprintf("%s is installed but not running, so nothing was changed; "+
+			"%s is running, so use --backend %[2]s, or --backend nftables to filter without either", e.Name, e.Instead)
 	case e.Presence == Absent:
 		return e.Name + " is not installed, so nothing was changed; " + hint
 	}
@@ -43,7 +49,7 @@ func Choose(ctx context.Context, root disk.Root, backends []Backend) (Backend, e
 		case presence == Running:
 			return backend, nil
 		case presence == Stopped:
-			return nil, &NotRunningError{native, presence}
+			return nil, &NotRunningError{Name: native, Presence: presence, Instead: otherFrontEnd(ctx, backends, native)}
 		}
 	}
 	for _, backend := range backends {
@@ -57,6 +63,18 @@ func Choose(ctx context.Context, root disk.Root, backends []Backend) (Backend, e
 		}
 	}
 	return nil, &NotRunningError{}
+}
+
+// otherFrontEnd names a running front end other than native, or returns "".
+func otherFrontEnd(ctx context.Context, backends []Backend, native string) string {
+	for _, backend := range backends {
+		if name := backend.Name(); name != native && name != NFTables {
+			if presence, _ := backend.Detect(ctx); presence == Running { // it is only for a hint
+				return name
+			}
+		}
+	}
+	return ""
 }
 
 // nativeFrontEnd returns the front end that the operating system ships, or "".

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"portcullis/render/firewall"
@@ -55,6 +56,9 @@ func TestChoose(t *testing.T) {
 			}
 		} else if refusal, ok := errors.AsType[*firewall.NotRunningError](err); !ok || refusal.Name != c.notRunning {
 			t.Errorf("%+v: got %v, %v", c, backend, err)
+		} else if strings.Contains(err.Error(), "use --backend firewalld") != (c.firewalld == running) ||
+			strings.Contains(err.Error(), "use --backend ufw") != (c.ufw == running) {
+			t.Errorf("%+v: the hint does not name what runs: %v", c, err)
 		}
 	}
 }

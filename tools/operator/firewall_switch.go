@@ -11,14 +11,13 @@ import (
 	"portcullis/render/firewall"
 	"portcullis/render/firewall/ufw"
 	"portcullis/tools/cmdline"
-	"portcullis/unitstate/input"
 )
 
 func backendFlag(usage string) cmdline.Flag {
 	names := []string{firewall.NFTables, firewall.UFW, firewall.Firewalld}
 	return cmdline.Flag{Name: "backend", Value: "NAME", Usage: usage, Choices: names, Check: func(name string) error {
 		if !slices.Contains(names, strings.ToLower(name)) {
-			return fmt.Errorf("there is no backend %q; %s", name, input.Suggest(name, names))
+			return fmt.Errorf("use one of: %s", strings.Join(names, ", "))
 		}
 		return nil
 	}}

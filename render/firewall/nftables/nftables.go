@@ -66,7 +66,7 @@ func checkInterfaces(p firewall.Policy) error {
 		rule := &p.Written.Rules[i]
 		for _, name := range []string{rule.Ingress, rule.Egress} {
 			if _, mapped := p.Links[name]; name != "" && !mapped && !ValidInterface(name) {
-				return firewall.Refuse(rule.Origin, "%q cannot be the name of an interface; use up to 15 letters, digits and any of . _ - + @", name)
+				return firewall.Refuse(rule.Origin, "%q cannot be the name of an interface; use at most 15 characters", name)
 			}
 		}
 	}
