@@ -106,6 +106,15 @@ func TestFleetPushToEveryBackend(t *testing.T) {
 	fleetPush(t, client, "--host nftables,ufw,firewalld", "nftables unchanged nftables", "ufw unchanged ufw", "firewalld unchanged firewalld")
 	// A first host that refuses stops the push.
 	fleetPush(t, client, "--host locked,ufw", "locked refused nftables", "ufw not-tried")
+
+	// The how-to, with these hosts' addresses. The other build only claims to be for ARM, so no host could run it.
+	const page = "how-to/fleet.md"
+	addresses := strings.NewReplacer("10.0.0.11", hosts[0].IPv4, "10.0.0.12", hosts[1].IPv4)
+	client.WriteFile("/root/inventory.yaml", addresses.Replace(pageBlocks(t, page, "yaml")[0]), 0o644)
+	client.Sh(`cp .ssh/id_ed25519 .ssh/fleet; cp /bin/true portcullis-arm64; printf '\267' | dd of=portcullis-arm64 bs=1 seek=18 conv=notrunc`)
+	pageConsole(t, page, 3).run(t, client)
+	hosts[1].Serve("443/tcp")
+	hosts[1].Expect(map[string]lab.Result{"10.1.1.1 443/tcp": lab.Open, "10.9.0.1 443/tcp": lab.Drop})
 }
 
 func TestFleetHostThatIsCutOffUndoesTheChange(t *testing.T) {

@@ -30,6 +30,13 @@ func TestConfirmKeepsAChangeAndItsAbsenceUndoesOne(t *testing.T) {
 	host.Run("portcullis", "firewall", "disable", "--confirm-within", "1s")
 	lockoutAwaitNoTimer(t, host)
 	host.Expect(map[string]lab.Result{"192.0.2.7 80/tcp": lab.Drop})
+
+	host.WriteFile("/root/policy.yaml", "rules: []\n", 0o644)
+	host.Client.WriteFile("/root/.ssh/config", "Host web1\nHostName "+host.IPv4+"\nUser ops\n", 0o600)
+	lockoutPage(t)[1:2].run(t, host)
+	lockoutPage(t)[2:].run(t, host.Client)
+	lockoutAwaitNoTimer(t, host)
+	host.Expect(map[string]lab.Result{"192.0.2.7 80/tcp": lab.Open})
 }
 
 func TestConfirmUndoesAfterTheSessionIsKilled(t *testing.T) {

@@ -33,6 +33,9 @@ func lockoutSSH(address, command string, options ...string) []string {
 	return append(append([]string{"ssh"}, options...), "ops@"+address, "sudo "+command)
 }
 
+// lockoutPage returns the manual's commands: a refused enable, a load that waits, and its confirmation.
+func lockoutPage(t *testing.T) pageSteps { return pageConsole(t, "reference/lockout.md", 3) }
+
 func lockoutRefused(t *testing.T, out lab.Output, wants ...string) {
 	t.Helper()
 	for _, want := range wants {
@@ -144,9 +147,10 @@ func TestLockoutEnableListsConnectedPeers(t *testing.T) {
 	host := lockoutHost(t, lab.Options{})
 	host.Client.AddAddress("10.1.1.1", "fd00:1::1")
 	host.Client.Connect("10.1.1.1", host.IPv4, 80)
-	host.Client.Connect("fd00:1::1", host.IPv6, 80)
 	host.Sh("echo 'default: deny' >p.yaml; portcullis firewall load p.yaml")
+	lockoutPage(t)[:1].run(t, host)
 
+	host.Client.Connect("fd00:1::1", host.IPv6, 80)
 	lockoutRefused(t, host.Try("portcullis", "firewall", "enable"),
 		"10.1.1.1 to 80/tcp", "fd00:1::1 to 80/tcp", "trusted: [10.1.1.1, fd00:1::1]", "--force")
 	host.Expect(map[string]lab.Result{"192.0.2.7 80/tcp": lab.Open})
@@ -167,7 +171,7 @@ func TestLockoutWhenOnlyOurAllowAdmitsSSH(t *testing.T) {
 			host := lockoutHost(t, lab.Options{Firewall: firewall})
 			host.Sh(`portcullis add-space admins 10.0.0.0/24; echo 'trusted: [admins]' >p.yaml
 				portcullis firewall load p.yaml; portcullis firewall enable; ` + rule.remove)
-			for _, command := range []string{"firewall disable", "firewall load /srv/guest.yaml", "remove-subnet 10.0.0.0/24"} {
+			for _, command := range []string{"firewall disable", "firewall enable --backend nftables", "firewall load /srv/guest.yaml", "remove-subnet 10.0.0.0/24"} {
 				lockoutRefused(t, host.Client.Try(lockoutSSH(host.IPv4, "portcullis "+command)...), "allow 22/tcp in "+string(firewall)+" first")
 			}
 			host.Sh(rule.add)

@@ -62,13 +62,37 @@ func TestPolicyBlocklistAndPlanOnTheWire(t *testing.T) {
 	t.Parallel()
 	host := lab.NewHost(t, lab.Options{})
 	host.Serve("443/tcp")
-	host.Put(lab.Checkout(t, "docs/examples/firewall"), "/root/firewall")
+	host.Client.Serve("443/tcp")
+
+	const page = "how-to/blocklist.md"
+	rules := pageBlocks(t, page, "yaml")
+	host.WriteFile("/root/blocklist.txt", pageBlocks(t, page, "text")[0], 0o600)
+	host.WriteFile("/root/blocklist.yaml", rules[0], 0o600)
+	host.Put(lab.Checkout(t, "docs/examples/firewall/host.yaml"), "/root/host.yaml")
+	host.Sh("portcullis firewall load host.yaml; portcullis firewall enable --backend nftables")
+	pageConsole(t, page, 3).run(t, host)
+	host.Expect(map[string]lab.Result{"198.51.100.9 443/tcp": lab.Drop, "11.0.0.2 443/tcp": lab.Open})
+
+	update := func(list string) lab.Output {
+		host.WriteFile("/srv/list", list, 0o600)
+		return host.TrySh("LIST_URL=file:///srv/list; " + pageBlocks(t, page, "sh")[0])
+	}
 	var list strings.Builder
 	for i := range 100_000 {
 		fmt.Fprintf(&list, "11.%d.%d.%d\n", i>>15, i>>7&255, i&127*2)
 	}
-	host.WriteFile("/root/firewall/blocklist.txt", host.ReadFile("/root/firewall/blocklist.txt")+list.String(), 0o600)
-	host.Sh("cd /root/firewall && portcullis firewall enable --backend nftables && portcullis firewall load host.yaml blocklist.yaml")
+	host.WriteFile("/root/blocklist.yaml", rules[0]+rules[1], 0o600)
+	if err := update(host.ReadFile("/root/blocklist.txt") + list.String()).Err(); err != nil {
+		t.Fatal(err)
+	}
+	if got := host.Outbound("11.0.0.2", "443/tcp"); !got.Blocked() {
+		t.Errorf("to a listed address: %s", got)
+	}
+	for _, download := range []string{"", "<html>502</html>"} {
+		if out := update(download); out.Code != 1 {
+			t.Errorf("a download of %q: %s", download, out)
+		}
+	}
 	want := map[string]lab.Result{
 		"11.0.0.2 443/tcp": lab.Drop, "11.3.13.62 443/tcp": lab.Drop, "11.3.13.61 443/tcp": lab.Open,
 		"203.0.113.8 443/tcp": lab.Drop, "203.0.113.7 443/tcp": lab.Open, "2001:db8:bad::1 443/tcp": lab.Drop,
@@ -97,6 +121,7 @@ func TestPolicyBlocklistAndPlanOnTheWire(t *testing.T) {
 		t.Errorf("with the table gone, the plan is %q", plan)
 	}
 	host.Expect(map[string]lab.Result{"11.0.0.2 443/tcp": lab.Open}) // so the plan changed nothing
-	host.Sh("rm -r /root/firewall && portcullis sync")
+	lab.HasAll(t, "explain's warning", host.TrySh("portcullis firewall explain --from 11.0.0.2 443/tcp").Stderr, "differs from the state", "portcullis sync")
+	host.Sh("rm blocklist.* host.yaml && portcullis sync")
 	host.Expect(want)
 }
