@@ -281,6 +281,11 @@ func TestChoiceOfBackend(t *testing.T) {
 		h.Sh("portcullis firewall enable " + flags)
 		h.Expect(map[string]lab.Result{"10.1.1.1 80/tcp": lab.Open, "fd01::1 80/tcp": lab.Open, "10.2.0.1 80/tcp": lab.Drop})
 	}
+	// Configuration management puts the stock after.init back, so ufw starts without our rules.
+	h.Sh("install -m 640 /usr/share/ufw/after.init /etc/ufw/; ufw reload")
+	lab.HasAll(t, "explain's warning", h.TrySh("portcullis firewall explain --from 10.1.1.1 80/tcp").Stderr, "differs from the state")
+	h.hook("open-port 81")
+	h.Expect(map[string]lab.Result{"10.1.1.1 80/tcp": lab.Open, "fd01::1 80/tcp": lab.Open})
 	if rules := h.Sh("iptables -S; ip6tables -S"); strings.Count(rules, "portcullis") != 6 || strings.Count(rules, "0x20/0x20") != 6 {
 		t.Errorf("want six rules of ours, on the new mark:\n%s", rules)
 	}

@@ -2,12 +2,13 @@
 //
 // Our table marks the packets that it allows, and one rule at the top of each
 // ufw-after chain accepts that mark. Those chains follow the admin's rules, whose
-// denies therefore still win. The rule never changes, so a port call does not
-// involve ufw at all. The ufw command is never run: it fails open while it
+// denies therefore still win. The rule never changes, so a port call only
+// looks that it is there. The ufw command is never run: it fails open while it
 // reloads, and takes over an admin's rule that has the same match as a new one.
 package ufw
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +17,7 @@ import (
 	"strings"
 
 	"portcullis/render/firewall"
+	"portcullis/render/firewall/kernel"
 	"portcullis/unitstate/disk"
 )
 
@@ -60,8 +62,9 @@ func (b Backend) Check(ctx context.Context, plan firewall.Plan) error {
 
 // Converge implements firewall.Backend. While ufw is disabled its chains are left alone.
 func (b Backend) Converge(ctx context.Context, plan firewall.Plan) ([]firewall.Change, error) {
+	tableOnly := plan.UnitsOnly && !rulesLost()
 	changes, err := b.Table.Converge(ctx, plan)
-	if plan.UnitsOnly || err != nil && len(changes) == 0 {
+	if tableOnly || err != nil && len(changes) == 0 {
 		return changes, err
 	}
 	files := &firewall.Files{Root: b.Root, DryRun: plan.DryRun}
@@ -110,6 +113,26 @@ type ruleset map[string][]string
 
 // active reports whether ufw is enabled: disabling it leaves only empty chains.
 func (r ruleset) active() bool { return len(r["ufw-before-input"])+len(r["ufw6-before-input"]) > 0 }
+
+// rulesLost reports whether ufw has started again without our rules, as it does
+// once after.init has been replaced. It is cheap enough for a port call, and does
+// not see iptables-legacy.
+func rulesLost() bool {
+	conn, err := kernel.Open()
+	if err != nil {
+		return false
+	}
+	defer conn.Close()
+	filter := kernel.Table{Family: kernel.IPv4, Name: "filter"}
+	after, _ := conn.Rules(filter, "ufw-after-input") // a chain that cannot be read is left to sync
+	if slices.ContainsFunc(after, func(rule kernel.Rule) bool {
+		return rule.Comment == comment || bytes.Contains(rule.Code, []byte(comment+"\x00"))
+	}) {
+		return false
+	}
+	before, _ := conn.Rules(filter, "ufw-before-input")
+	return len(before) > 0
+}
 
 // iptables runs one of the machine's own programs, even under a scratch root: it acts on the kernel.
 func iptables(ctx context.Context, program string, args ...string) (string, error) {
