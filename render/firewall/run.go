@@ -13,7 +13,11 @@ import (
 // Run runs one of the host's programs and returns what it printed. One that has
 // not ended within 20 seconds is killed. An error quotes the program's own words.
 func Run(ctx context.Context, program string, args ...string) (string, error) {
-	const limit = 20 * time.Second
+	return RunWithin(ctx, 20*time.Second, program, args...)
+}
+
+// RunWithin is Run with another time limit.
+func RunWithin(ctx context.Context, limit time.Duration, program string, args ...string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	command := exec.CommandContext(ctx, program, args...)

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"portcullis/render/firewall"
 	"portcullis/unitstate/disk"
@@ -80,7 +81,8 @@ func checkLoads(ctx context.Context, root disk.Root, path string) error {
 	if nft == "" || root.Scratch() || !slices.Contains(saved, path) || size > mostChecked {
 		return nil
 	}
-	_, err := firewall.Run(ctx, nft, "--check", "--file", path)
+	const limit = 5 * time.Minute // nft needs 10 s of a processor for each million addresses
+	_, err := firewall.RunWithin(ctx, limit, nft, "--check", "--file", path)
 	return err
 }
 
