@@ -174,7 +174,13 @@ func (m *Machine) prepareFirewall(state *unitstate.State, options firewall.Optio
 	}
 	sshPorts, err := sshd.Ports()
 	plan := m.firewallPlan(state, sshPorts)
-	plan.Options = options
+	if plan.Options = options; options.Provisional {
+		// What hooks do meanwhile is not undone, so a port that they close must stay shut at boot.
+		undone := state.Clone()
+		if undone.UndoPending(); undone.Firewall.Enabled() {
+			plan.Undone = new(m.firewallPlan(undone, sshPorts))
+		}
+	}
 	return backend, plan, err
 }
 

@@ -96,11 +96,15 @@ func TestConfirmUndoesAtAReboot(t *testing.T) {
 func TestConfirmKeepsAnUnconfirmedChangeOutOfTheBootRuleset(t *testing.T) {
 	t.Parallel()
 	host := lockoutHost(t, lab.Options{})
-	host.Sh(`portcullis firewall load /srv/guest.yaml; portcullis firewall enable
-		portcullis firewall load /srv/operator.yaml --confirm-within 1h; portcullis sync`)
+	host.Serve("81/tcp")
+	host.WriteFile("/srv/web/metadata.yaml", "name: web\n", 0o644)
+	host.Sh(`portcullis deploy /srv/web; portcullis expose web; portcullis run --unit web/0 "open-port 81"
+		portcullis firewall load /srv/guest.yaml; portcullis firewall enable
+		portcullis firewall load /srv/operator.yaml --confirm-within 1h; portcullis sync
+		portcullis run --unit web/0 "close-port 81"`)
 	host.Run(append([]string{"kill", "-KILL"}, lockoutTimers(host)...)...)
 	host.Run("nft", "-f", "/etc/nftables.conf")
-	host.Expect(map[string]lab.Result{"10.0.0.2 80/tcp": lab.Open, "192.0.2.7 80/tcp": lab.Drop})
+	host.Expect(map[string]lab.Result{"10.0.0.2 80/tcp": lab.Open, "192.0.2.7 80/tcp": lab.Drop, "10.0.0.2 81/tcp": lab.Drop})
 }
 
 func TestConfirmTimerIsReplacedAndUndoesWhenTerminated(t *testing.T) {

@@ -18,8 +18,8 @@ type Firewall struct {
 	Mark uint32 `json:"mark,omitempty"`
 	// Policy is what "firewall load" stored. Rollback restores it as a whole.
 	Policy StoredPolicy `json:"policy,omitzero"`
-	// Pending is the change that waits for "firewall confirm", if any. While
-	// there is one, what the host restores at boot stays as it was before it.
+	// Pending is the change that waits for "firewall confirm", if any. It is
+	// kept out of what the host restores at boot.
 	Pending *Pending `json:"pending,omitempty"`
 }
 

@@ -37,6 +37,9 @@ type Plan struct {
 	// UnitsOnly promises that a plan with this PolicyID and Mark was put in force
 	// whole. A backend may then leave all else unchecked.
 	UnitsOnly bool
+	// Undone is what a reboot should bring in place of a Provisional plan, or nil
+	// if that is no firewall. Only its Units, PolicyID and Mark are read.
+	Undone *Plan
 	Options
 }
 
@@ -44,8 +47,8 @@ type Plan struct {
 type Options struct {
 	// DryRun asks for the changes to be listed and not made.
 	DryRun bool
-	// Provisional marks a change that a reboot should undo, so the ruleset
-	// that is loaded at boot stays as it is.
+	// Provisional marks a change that a reboot should undo, so it is kept
+	// out of the ruleset that is loaded at boot.
 	Provisional bool
 }
 

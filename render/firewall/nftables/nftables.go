@@ -153,6 +153,8 @@ func (b Backend) Converge(ctx context.Context, plan firewall.Plan) ([]firewall.C
 	files := &firewall.Files{Root: b.Root, DryRun: plan.DryRun}
 	if !plan.Provisional {
 		b.save(files, w)
+	} else if plan.Undone != nil {
+		b.saveUnits(files, *plan.Undone)
 	}
 	if now, _ := conn.Generation(); now != applied && len(files.Changes) > 0 && !plan.DryRun {
 		// Somebody may have reloaded the ruleset from the earlier files.

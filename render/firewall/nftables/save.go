@@ -30,7 +30,7 @@ func (b Backend) Saved() bool {
 
 // save writes the boot files. Whenever it is cut short, they load.
 func (b Backend) save(files *firewall.Files, w *wanted) {
-	policyStem := path.Join(firewall.ConfigDir, policyPrefix+w.plan.PolicyID)
+	policyStem := stemOf(w.plan.PolicyID)
 	policyPath := policyStem + boot.Extension
 	if _, err := b.Root.Stat(policyPath); err != nil || !w.plan.UnitsOnly {
 		var half table
@@ -51,6 +51,16 @@ func (b Backend) save(files *firewall.Files, w *wanted) {
 		removePolicyFiles(files, policyPath)
 	}
 }
+
+// saveUnits brings the units' half of the boot files up to date, if the plan's policy is saved already.
+func (b Backend) saveUnits(files *firewall.Files, plan firewall.Plan) {
+	if _, err := b.Root.Stat(stemOf(plan.PolicyID) + boot.Extension); err == nil {
+		plan.UnitsOnly = true
+		b.save(files, &wanted{plan: plan, frame: frame(b.owner(), plan.Mark, plan.Units)})
+	}
+}
+
+func stemOf(policyID string) string { return path.Join(firewall.ConfigDir, policyPrefix+policyID) }
 
 // removePolicyFiles deletes every policy's file but one, with any that was left half-written.
 func removePolicyFiles(files *firewall.Files, keep string) {
