@@ -80,7 +80,7 @@ func ReadFile(name string, data []byte) (*File, error) {
 		return readText(name, text)
 	}
 	// Accents in a Windows code page do no harm while they are in comments.
-	if bytes.IndexByte(data, 0) < 0 {
+	if len(data) <= maxYAMLBytes && bytes.IndexByte(data, 0) < 0 {
 		const unknown = string(utf8.RuneError)
 		f, retryErr := ReadFile(name, bytes.ToValidUTF8(data, []byte(unknown)))
 		if retryErr == nil && !slices.ContainsFunc(f.Rules, func(r Rule) bool { return strings.Contains(r.Name+r.Text, unknown) }) {
@@ -97,9 +97,12 @@ func readText(name string, text []byte) (*File, error) {
 	likely := min(bytes.Count(text, []byte("\n"))+1, 1<<10)
 	f.Rules, f.places = make([]Rule, 0, likely), make(map[string]int, likely)
 	switch {
-	case bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) && json.Valid(text):
+	case len(text) <= maxYAMLBytes && bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) && json.Valid(text):
 		err = f.readJSON(text)
-	case !f.readSimple(string(text)):
+	case f.readSimple(text):
+	case len(text) > maxYAMLBytes:
+		err = tooIntricate(name)
+	default:
 		f.Rules, f.Problems, f.Values = f.Rules[:0], nil, 0
 		clear(f.places)
 		if err = f.readYAML(text); err != nil && strings.EqualFold(path.Ext(name), ".json") {

@@ -141,7 +141,7 @@ func FuzzReadFile(f *testing.F) {
 		text, _ := input.Decode("x", []byte(data))
 		quick, full := &File{places: map[string]int{}}, &File{places: map[string]int{}}
 		// The library refuses some characters and tabs even in comments.
-		if quick.readSimple(string(text)) && full.readYAML(text) == nil && fmt.Sprint(quick.Rules, quick.Problems) != fmt.Sprint(full.Rules, full.Problems) {
+		if quick.readSimple(text) && full.readYAML(text) == nil && fmt.Sprint(quick.Rules, quick.Problems) != fmt.Sprint(full.Rules, full.Problems) {
 			t.Errorf("quickly %v %v, fully %v %v", quick.Rules, quick.Problems, full.Rules, full.Problems)
 		}
 	})

@@ -1,19 +1,41 @@
 package oslo
 
-import "strings"
+import (
+	"bytes"
+	"strings"
+	"unicode/utf8"
+)
 
 // readSimple reads a file in which every line is blank, a comment, or one
 // whole entry in printable ASCII with no escapes, and reports whether the file
 // was like that. Nearly all are, and the YAML library would take ten times as
 // long and fifty times the memory. Anything else is left to that library.
-func (f *File) readSimple(text string) bool {
-	number, started := 0, false
-	for line := range strings.Lines(text) {
-		number++
-		line = strings.TrimRight(line, " \t\n")
-		if rest := strings.TrimLeft(line, " \t"); rest == "" || isComment(rest) {
-			continue
+func (f *File) readSimple(text []byte) bool {
+	started := false
+	for number := 1; ; number++ {
+		// Blank lines and comments are not copied, and cost little, however many they are.
+		indent := 0
+		for i, c := range text {
+			if c == '\n' {
+				number, indent = number+1, 0
+			} else if c == ' ' || c == '\t' {
+				indent++
+			} else {
+				text = text[i:]
+				break
+			}
 		}
+		var raw []byte
+		raw, text, _ = bytes.Cut(text, []byte("\n"))
+		switch {
+		case len(raw) == 0 || raw[0] == ' ' || raw[0] == '\t':
+			return true // only white space was left
+		case isComment(raw):
+			continue
+		case indent > 0 || len(raw) > maxYAMLBytes:
+			return false
+		}
+		line := string(bytes.TrimRight(raw, " \t"))
 		if line == "---" && !started {
 			started = true
 			continue
@@ -24,19 +46,26 @@ func (f *File) readSimple(text string) bool {
 			return false
 		}
 		value, rest, ok := cutScalar(strings.TrimLeft(rest[1:], " "), false)
-		if !ok || rest != "" && (rest[0] != ' ' || !isComment(strings.TrimLeft(rest, " "))) {
+		if !ok || rest != "" && (rest[0] != ' ' || !isComment([]byte(strings.TrimLeft(rest, " ")))) {
 			return false
 		}
 		if f.add(Rule{Name: name, Text: value, Line: number}); f.full() {
-			break
+			return true
 		}
 	}
-	return true
 }
 
 // isComment leaves out comments that hold one of YAML's other line breaks.
-func isComment(s string) bool {
-	return s[0] == '#' && !strings.Contains(s, "\u0085") && !strings.Contains(s, "\u2028") && !strings.Contains(s, "\u2029")
+func isComment(s []byte) bool {
+	if s[0] != '#' {
+		return false
+	}
+	for i, c := range s {
+		if c >= utf8.RuneSelf {
+			return !bytes.Contains(s[i:], []byte("\u0085")) && !bytes.Contains(s[i:], []byte("\u2028")) && !bytes.Contains(s[i:], []byte("\u2029"))
+		}
+	}
+	return true
 }
 
 // cutScalar takes a leading key or value off s, if it is certainly text.

@@ -22,6 +22,12 @@ const (
 	maxYAMLBytes = 16 << 20
 )
 
+func tooIntricate(name string) error {
+	return input.Problem{File: name,
+		Cause: fmt.Sprintf("it is not YAML with one rule to a line, and has more than %d YAML values or %s", maxMarks, input.Size(maxYAMLBytes)),
+		Mend:  `split it, or write each rule as "name": "rule"`}
+}
+
 // parseYAML returns the one document in text, and the number of marks in it.
 func parseYAML(name string, text []byte) (input.Node, int, error) {
 	marks := 0
@@ -29,9 +35,7 @@ func parseYAML(name string, text []byte) (input.Node, int, error) {
 		marks += bytes.Count(text, []byte(mark))
 	}
 	if marks > maxMarks || len(text) > maxYAMLBytes {
-		return input.Node{}, marks, input.Problem{File: name,
-			Cause: fmt.Sprintf("it is not one rule to a line, and has more than %d YAML values or %s", maxMarks, input.Size(maxYAMLBytes)),
-			Mend:  `split it, or write each rule as "name": "rule"`}
+		return input.Node{}, marks, tooIntricate(name)
 	}
 	var problems input.Problems
 	doc := input.Document(name, text, &problems)

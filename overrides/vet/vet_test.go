@@ -312,6 +312,25 @@ func TestBombsAreRefusedInBoundedMemory(t *testing.T) {
 	}
 }
 
+// Junk needs room for itself and one decoded copy, whatever it is made of.
+func TestJunkIsCopiedAtMostOnce(t *testing.T) {
+	const size = 17 << 20
+	opts := vet.Options{Base: base(t)}
+	for _, junk := range []struct{ first, repeated, last string }{
+		{"", "\r", ""}, {"", "#\r\n", ""}, {"", "\n", "\xff"}, {"", "\xffa", ""}, {"", "a\t", ""},
+		{"\xff\xfe", "\r\x00", ""}, {"\xff\xfe", "\x00\xd8", ""}, {"{", " ", "}"}, {`{"a":[`, "1,", "1]}"},
+	} {
+		data := zipOf(t, files{"compute/x.json": junk.first + strings.Repeat(junk.repeated, size/len(junk.repeated)) + junk.last})
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		_, err := vet.Check("p.zip", data, opts)
+		runtime.ReadMemStats(&after)
+		if used := after.TotalAlloc - before.TotalAlloc; err == nil || used > size*11/4 {
+			t.Errorf("%q: allocated %d MiB, and got %.200v", junk, used>>20, err)
+		}
+	}
+}
+
 func TestRulesAreCountedAcrossFiles(t *testing.T) {
 	text := strings.Repeat("a: x:y\n", 700_000)
 	_, err := vet.Check("p.zip", zipOf(t, files{"compute/a.yaml": text, "compute/b.yaml": text, "compute/c.yaml": text}), vet.Options{Base: base(t)})

@@ -91,33 +91,74 @@ func Size(n int64) string {
 
 // Decode returns the text of the file called name as UTF-8, with "\n" line ends
 // and no byte order mark. It reads UTF-8 and UTF-16; anything else is a Problem.
-// Clean input is returned as it is, not copied.
+// Clean input is returned as it is, and any other is copied only once.
 func Decode(name string, data []byte) ([]byte, error) {
-	if order := utf16Order(data); order != nil {
+	order := utf16Order(data)
+	if order != nil {
 		if len(data)%2 != 0 {
 			return nil, Problem{File: name, Cause: "the UTF-16 text is cut short", Mend: "save the file as UTF-8"}
 		}
-		units := make([]uint16, len(data)/2)
-		for i := range units {
-			units[i] = order.Uint16(data[2*i:])
-		}
-		data = []byte(string(utf16.Decode(units)))
+		data = fromUTF16(data, order == binary.BigEndian)
 	}
 	data = bytes.TrimLeft(data, "\ufeff")
 	if bytes.IndexByte(data, '\r') >= 0 {
-		data = bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))
-		data = bytes.ReplaceAll(data, []byte("\r"), []byte("\n"))
+		if order == nil {
+			data = bytes.Clone(data)
+		}
+		data = plainLineEnds(data)
 	}
 	if isText(data) {
 		return data, nil
 	}
-	number := 0
-	for line := range bytes.Lines(data) {
-		if number++; !isText(line) {
+	return nil, Problem{File: name, Line: 1 + bytes.Count(leadingText(data), []byte("\n")), Cause: "the text is not UTF-8 or UTF-16", Mend: "save the file as UTF-8"}
+}
+
+func fromUTF16(data []byte, bigEndian bool) []byte {
+	unit := func(i int) rune {
+		if bigEndian {
+			return rune(binary.BigEndian.Uint16(data[i:]))
+		}
+		return rune(binary.LittleEndian.Uint16(data[i:]))
+	}
+	out := make([]byte, 0, len(data)/2*3) // the most that it can come to
+	for i := 0; i < len(data); i += 2 {
+		r := unit(i)
+		if utf16.IsSurrogate(r) && i+2 < len(data) {
+			if pair := utf16.DecodeRune(r, unit(i+2)); pair != utf8.RuneError {
+				r, i = pair, i+2
+			}
+		}
+		out = utf8.AppendRune(out, r)
+	}
+	return out
+}
+
+// plainLineEnds turns each "\r\n" and "\r" into "\n", in place.
+func plainLineEnds(data []byte) []byte {
+	end, previous := 0, byte(0)
+	for _, c := range data {
+		switch {
+		case c == '\r':
+			data[end], end = '\n', end+1
+		case c != '\n' || previous != '\r':
+			data[end], end = c, end+1
+		}
+		previous = c
+	}
+	return data[:end]
+}
+
+// leadingText returns what comes before the first byte that is not text.
+func leadingText(data []byte) []byte {
+	end := 0
+	for end < len(data) {
+		r, size := utf8.DecodeRune(data[end:])
+		if r == 0 || r == utf8.RuneError && size == 1 {
 			break
 		}
+		end += size
 	}
-	return nil, Problem{File: name, Line: number, Cause: "the text is not UTF-8 or UTF-16", Mend: "save the file as UTF-8"}
+	return data[:end]
 }
 
 func isText(data []byte) bool { return utf8.Valid(data) && bytes.IndexByte(data, 0) < 0 }
