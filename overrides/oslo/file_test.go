@@ -34,6 +34,7 @@ func TestFilesAsPeopleSaveThemReadAlike(t *testing.T) {
 		clean, want, asJSON, "\ufeff" + clean, "\ufeff" + asJSON, strings.ReplaceAll(clean, "\n", "\r\n\r\n"), strings.TrimSpace(clean),
 		inUTF16(binary.LittleEndian, "\ufeff"+clean), inUTF16(binary.BigEndian, "\ufeff"+asJSON),
 		"# cr\u00e9ation\n" + clean, "# cr\xe9ation\n" + clean, "---\n" + clean + "---\n", "%YAML 1.2\n---\n" + clean + "...\n", clean + clean,
+		"# why\n%YAML 1.2\n---\n" + clean,
 		strings.ReplaceAll(clean, "\n", "\t\n\t\n"), strings.ReplaceAll(clean, "\n", " \t\n\t\n") + "---", strings.ReplaceAll(clean, ": ", ":\t"),
 		"a:b: role:x or role:y # why\n  # more\nc: '!'",
 		"a:b: role:x\n  or role:y\nc: \"\\x21\"\n", "  a:b: >-\n    role:x\n    or role:y\n  c: !!str '!'\n",
@@ -79,7 +80,11 @@ func TestValuesThatAreNotText(t *testing.T) {
 func TestFaultyFiles(t *testing.T) {
 	for text, want := range map[string]string{
 		"a: \"x\n":                              "invalid YAML",
-		"a: @\n":                                `x:1: invalid YAML: found character that cannot start any token; put "@" in double quotes`,
+		"a: @\n":                                `x:1: rule "a": invalid YAML: found character that cannot start any token; put "@" in double quotes`,
+		"a: x:y\nb: role: c\n":                  `x:2: rule "b": invalid YAML: mapping values are not allowed in this context; put the rule in double quotes`,
+		"a: x:y\nb: *c\n":                       `x:2: rule "b": invalid YAML: unknown anchor`,
+		`a: "x:\/"`:                             `x:1: rule "a": invalid YAML: found unknown escape character; write the character itself`,
+		"a: x:y\n\tb: x:y\n":                    `: invalid YAML: found a tab`,
 		"- a\n":                                 "x:1: it is not a mapping",
 		"Read me.\n":                            "x:1: it is not a mapping",
 		"a: x:y\n---\nb: x:y\n":                 "x:3: the file has a second document",

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -40,23 +41,51 @@ func parseYAML(name string, text []byte) (input.Node, int, error) {
 	var problems input.Problems
 	doc := input.Document(name, text, &problems)
 	if len(problems) > 0 {
-		p := problems[0]
-		if p.Line == 0 && !strings.Contains(p.Cause, "anchor") && !strings.Contains(p.Cause, "control characters") {
-			p.Line = 1 // which the library leaves unsaid
-		}
-		if strings.Contains(p.Cause, "cannot start any token") && bytes.Contains(text, []byte(": @")) {
-			p.Mend = `put "@" in double quotes, and indent with spaces`
-		}
-		return input.Node{}, marks, p
+		return input.Node{}, marks, problems[0]
 	}
 	return doc, marks, nil
+}
+
+// atRule gives a syntax error its line, the rule on that line, and the mend for the usual slips.
+func atRule(p input.Problem, text []byte) input.Problem {
+	if !strings.HasPrefix(p.Cause, "invalid YAML") || strings.Contains(p.Cause, "control characters") {
+		return p
+	}
+	if _, rest, ok := strings.Cut(p.Cause, "unknown anchor '"); ok {
+		anchor, _, _ := strings.Cut(rest, "'")
+		before, _, _ := bytes.Cut(text, []byte("*"+anchor))
+		p.Line = 1 + bytes.Count(before, []byte("\n"))
+	}
+	p.Line = max(p.Line, 1) // which the library leaves unsaid
+	for range p.Line - 1 {
+		_, text, _ = bytes.Cut(text, []byte("\n"))
+	}
+	line, _, _ := bytes.Cut(text, []byte("\n"))
+	name, value, ok := cutScalar(string(bytes.TrimSpace(line)), true)
+	// The library may blame a sound line that lies near the faulty one.
+	if !ok || len(name) > MaxNameBytes || !strings.HasPrefix(value, ":") || yaml.Unmarshal(line, new(yaml.Node)) == nil {
+		return p
+	}
+	p.Cause, p.Err = RuleError(name).Error()+": "+p.Cause, RuleError(name)
+	switch value = strings.TrimSpace(value[1:]); {
+	case strings.Contains(p.Cause, "escape"):
+		p.Mend = "write the character itself, with no backslash"
+	case value == "@":
+		p.Mend = `put "@" in double quotes`
+	case value != "" && value[0] != '"' && value[0] != '\'':
+		p.Mend = "put the rule in double quotes"
+	}
+	return p
 }
 
 // tidy removes what editors and PyYAML put up with but the YAML library does
 // not: tabs at the end of a line, and a "%YAML 1.2" directive.
 func tidy(text []byte) []byte {
-	if rest, ok := bytes.CutPrefix(text, []byte("%YAML 1.2")); ok {
-		text = rest
+	if before, after, ok := bytes.Cut(text, []byte("%YAML 1.2")); ok && (len(before) == 0 || before[len(before)-1] == '\n') {
+		// It is a directive only where nothing but comments comes before it.
+		if head := (File{places: map[string]int{}}); head.readSimple(before) && head.Values == 0 {
+			text = slices.Concat(before, after)
+		}
 	}
 	if bytes.IndexByte(text, '\t') < 0 {
 		return text
@@ -76,6 +105,9 @@ func (f *File) readYAML(text []byte) error {
 	text = tidy(text)
 	doc, marks, err := parseYAML(f.Name, text)
 	defer func() { f.Values = min(max(f.Values, marks), MaxFileRules) }()
+	if p, ok := errors.AsType[input.Problem](err); ok {
+		return atRule(p, text)
+	}
 	if err != nil || doc.IsNull() {
 		return err
 	}
