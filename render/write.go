@@ -137,9 +137,11 @@ func (l *Ledger) conflict(owner string, next summary) error {
 
 // plan returns the steps from the owner's present form to the next, and notes
 // the originals of the paths that are new to the ledger. Trees that leave are
-// in later, for CleanUp to carry out.
+// in later, for CleanUp to carry out. Files that leave go last, so that a
+// service which reads as it goes never lacks both a file and its successor.
 func (l *Ledger) plan(owner string, targets []target, next summary) (steps, later []step, err error) {
 	old := l.peek(owner).Form
+	var leaving []step
 	for _, path := range slices.Sorted(maps.Keys(old.Claims)) {
 		if _, stays := next.Claims[path]; stays || len(l.Holders(path)) > 1 {
 			continue
@@ -152,7 +154,7 @@ func (l *Ledger) plan(owner string, targets []target, next summary) (steps, late
 			later = append(later, s)
 		case !s.have.meets(s.want):
 			s.services = old.Claims[path].Services
-			steps = append(steps, s)
+			leaving = append(leaving, s)
 		}
 	}
 	for _, t := range targets {
@@ -173,7 +175,7 @@ func (l *Ledger) plan(owner string, targets []target, next summary) (steps, late
 		}
 		steps = append(steps, s)
 	}
-	return steps, later, nil
+	return append(steps, leaving...), later, nil
 }
 
 func (s step) allLive() bool {

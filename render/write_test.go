@@ -219,13 +219,7 @@ func TestDryRunGivesAUnifiedDiffAndTouchesNothing(t *testing.T) {
 	for _, c := range changes {
 		got.WriteString(c.Diff)
 	}
-	m.same("the diff", strings.ReplaceAll(got.String(), fmt.Sprintf(" owner %d:%d", os.Geteuid(), os.Getegid()), ""), `diff /etc/gone
-deleted file mode 0644
---- /etc/gone
-+++ /dev/null
-@@ -1,1 +0,0 @@
--old
-diff /etc/web/conf
+	m.same("the diff", strings.ReplaceAll(got.String(), fmt.Sprintf(" owner %d:%d", os.Geteuid(), os.Getegid()), ""), `diff /etc/web/conf
 --- /etc/web/conf
 +++ /etc/web/conf
 @@ -1,2 +1,2 @@
@@ -238,6 +232,12 @@ new file mode 0600
 diff /new/blob
 new file mode 0644
 Binary files /dev/null and /new/blob differ
+diff /etc/gone
+deleted file mode 0644
+--- /etc/gone
++++ /dev/null
+@@ -1,1 +0,0 @@
+-old
 diff /etc/web/tree/a
 deleted file mode 0644
 --- /etc/web/tree/a
@@ -281,4 +281,14 @@ func FuzzUnpack(f *testing.F) {
 			t.Fatalf("%v came back as %v, %v", im, again, err)
 		}
 	})
+}
+
+func TestAFileGoesOnlyOnceItsSuccessorIsThere(t *testing.T) {
+	m := newMachine(t)
+	m.ok("", form(plain("/etc/api/a", "deny")))
+	var order []string
+	for _, change := range m.ok("", form(plain("/etc/api/b", "deny"))) {
+		order = append(order, change.Path)
+	}
+	m.same("order", strings.Join(order, " "), "/etc/api/b /etc/api/a")
 }
