@@ -157,16 +157,24 @@ func (d Direct) WriteAll(applied unitstate.Applied) ([]render.Change, error) {
 			Services: []string{apache.Name}, Reserved: true,
 		}}
 	} else {
+		// A running oslo.policy sees that a file has gone only while its folder is there.
+		keepFolder := d.mayBeRunning()
 		for _, name := range slices.Sorted(maps.Keys(s.staged)) {
-			// oslo.policy sees that a file has gone only while its folder is there.
 			form.Items = append(form.Items, render.File{
-				Path: path.Join(Folder(d.Target), name), Content: s.staged[name], Mode: policyMode, KeepFolder: true, Reserved: true,
+				Path: path.Join(Folder(d.Target), name), Content: s.staged[name], Mode: policyMode, KeepFolder: keepFolder, Reserved: true,
 			})
 		}
 	}
 	form.Note = s.next.encode()
 	changes, err := d.Ledger.Write(d.Owner(), form)
 	return changes, s.conclude(err)
+}
+
+// mayBeRunning reports whether a service of this machine could be reading the target's folder.
+func (d Direct) mayBeRunning() bool {
+	root := d.Ledger.Root
+	_, err := root.Stat("/etc/" + d.Target)
+	return err == nil && (!root.Scratch() || root.Dir() == "/")
 }
 
 // Clear takes the target's overrides away, and reports what changed.
