@@ -302,26 +302,27 @@ func TestOverridesForAServiceAreReadByOsloPolicy(t *testing.T) {
 	t.Parallel()
 	host := lab.NewHost(t, lab.Options{})
 	host.WriteFile("/etc/nova/nova.conf", "", 0o644)
-	memberMay := func() string {
-		return host.Feed(`
+	host.WriteZIP("/root/policy.zip", horizonDenying(horizonCreate))
+	got := host.Feed(`
+import os, subprocess
 from oslo_config import cfg
 from oslo_policy import policy
 cfg.CONF([], project="nova")
 enforcer = policy.Enforcer(cfg.CONF)
 enforcer.register_default(policy.RuleDefault("`+horizonCreate+`", "role:member"))
-print(enforcer.enforce("`+horizonCreate+`", {}, {"roles": ["member"]}), end="")`, "runuser", "-u", "nobody", "--", "python3")
-	}
-	host.WriteZIP("/root/policy.zip", horizonDenying(horizonCreate))
-	host.Run("portcullis", "overrides", "apply", "/root/policy.zip", "--service", "nova")
-	applied := memberMay()
-	host.Run("portcullis", "overrides", "clear", "--service", "nova")
-	if cleared := memberMay(); applied != "False" || cleared != "True" {
-		t.Errorf("a member may: %s once applied, %s once cleared", applied, cleared)
+for command in ["apply", "/root/policy.zip"], ["clear"]:
+    subprocess.run(["portcullis", "overrides", *command, "--service", "nova"], check=True, stdout=subprocess.DEVNULL)
+    os.seteuid(65534)
+    print(enforcer.enforce("`+horizonCreate+`", {}, {"roles": ["member"]}))
+    os.seteuid(0)`, "python3")
+	if got != "False\nTrue\n" {
+		t.Errorf("a running service lets a member, once applied and once cleared: %q", got)
 	}
 }
 
 // oslo.policy lists a folder and then reads each file in it. This changes the
-// ZIP between the two, in a worker's first check and in a later one.
+// ZIP between the two, in a worker's first check and in a later one. It also
+// drops the old rules before it reads the new, so another thread then asks.
 func TestHorizonSurvivesASwapInTheMiddleOfACheck(t *testing.T) {
 	t.Parallel()
 	host := lab.NewHost(t, lab.Options{})
@@ -330,7 +331,7 @@ func TestHorizonSurvivesASwapInTheMiddleOfACheck(t *testing.T) {
 	}
 	host.Run("portcullis", "overrides", "apply", "/root/a.zip")
 	got := host.Feed(`
-import os, subprocess, types, warnings
+import builtins, os, subprocess, threading, types, warnings
 warnings.showwarning = lambda *args, **kwargs: None
 os.environ["DJANGO_SETTINGS_MODULE"] = "openstack_dashboard.settings"
 import django
@@ -356,14 +357,26 @@ def swap_after(lister, name, settle):
     setattr(os, lister, listing)
 
 def ask():
-    print(policy.check([("compute", "`+horizonCreate+`")], types.SimpleNamespace(session={})))
+    print("%s\n" % policy.check([("compute", "`+horizonCreate+`")], types.SimpleNamespace(session={})), end="")
 
 swap_after("listdir", "b", list)
 ask()
 apply("c")
 swap_after("walk", "d", lambda walk: iter(list(walk)))
-ask()`, "python3")
-	if got != "swapped False\nswapped False\n" {
+ask()
+
+other, real_open = threading.Thread(target=ask), open
+def open_while_another_asks(path, *args, **kwargs):
+    if str(path).endswith("nova_policy.d/a.yaml"):
+        builtins.open = real_open
+        other.start()
+        other.join(0.5)  # It should wait for this thread.
+    return real_open(path, *args, **kwargs)
+builtins.open = open_while_another_asks
+apply("a")
+ask()
+other.join()`, "python3")
+	if got != "swapped False\nswapped False\nFalse\nFalse\n" {
 		t.Errorf("a member is allowed: %q", got)
 	}
 }

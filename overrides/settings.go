@@ -28,15 +28,20 @@ if os.path.isdir(%[1]q):
         POLICY_DIRS[_service] = [d for d in _dirs if d not in _ours] + _ours
 
     # oslo.policy lists a folder and then reads its files, so it raises if the
-    # tree is swapped in between. Reading everything again mends that.
+    # tree is swapped in between. Reading everything again mends that. It also
+    # drops the old rules first, so other threads must wait for the new ones.
     def _retrying(load):
+        import threading
+        loading = threading.RLock()
+
         def load_rules(self, force_reload=False):
-            for _ in range(3):
-                try:
-                    return load(self, force_reload)
-                except (OSError, TypeError, KeyError):
-                    force_reload = True
-            return load(self, True)
+            with loading:
+                for _ in range(3):
+                    try:
+                        return load(self, force_reload)
+                    except (OSError, TypeError, KeyError):
+                        force_reload = True
+                return load(self, True)
         return load_rules
 
     try:
