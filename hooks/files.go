@@ -101,6 +101,8 @@ func (m *Machine) writeFiles(ledger *render.Ledger, state *unitstate.State) (all
 		case conflicts && turn < first:
 			owners = append(owners, owner)
 		case err == nil, conflicts && catchingUp(state, owner, conflict.Other):
+		case conflicts && conflict.Other == overrides.Direct{Target: unitstate.Horizon}.Owner():
+			errs = append(errs, render.NotInForce(owner, fmt.Errorf(`%q holds what "overrides apply" staged; run: portcullis overrides clear`, conflict.OtherPath)))
 		case refused:
 			if m.files.news(err.Error()) {
 				errs = append(errs, &OnceError{Err: err})

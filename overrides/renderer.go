@@ -5,8 +5,10 @@
 package overrides
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
@@ -101,6 +103,11 @@ func (r *Renderer) WriteAll() ([]render.Change, error) {
 	if files, err = r.Render([]manifest.File{settings}, extra); err != nil {
 		return nil, err
 	}
+	if extra["policy"] != nil {
+		if err := s.checkSettings(settings, files); err != nil {
+			return nil, err
+		}
+	}
 	for _, f := range files {
 		form.Items = append(form.Items, f)
 	}
@@ -123,6 +130,19 @@ func (r *Renderer) check(s *stage) error {
 		return s.check(cmp.Or(r.Brought, s.last.sourceOf(digest), r.FileName, resource), digest, s.last.Good)
 	}
 	return s.refuse("", "", fmt.Errorf("resource %q is not attached; run: portcullis attach-resource %s %s=FILE", resource, application, resource))
+}
+
+// checkSettings keeps a tree that Horizon would never read from passing for one in force.
+func (s *stage) checkSettings(settings manifest.File, rendered []render.File) error {
+	if len(rendered) == 0 || !bytes.Contains(rendered[0].Content, []byte(path.Base(TreePath))) {
+		return fmt.Errorf(`%s would not point Horizon at %s; have its template print "{{ policy.settings }}"`, settings.Path, TreePath)
+	}
+	root, read := s.ledger.Root, s.installation.SettingsDir
+	written, err := root.Resolve(path.Dir(settings.Path))
+	if _, missing := root.Stat(read); err == nil && missing == nil && path.Base(written) == path.Base(read) && root.Logical(written) != read {
+		s.warnings = append(s.warnings, fmt.Sprintf("this Horizon reads the settings in %s, so %s has no effect; correct its path in render.yaml", read, settings.Path))
+	}
+	return nil
 }
 
 // takePolicyFiles sorts rendered files into those of the tree, which join the
@@ -162,11 +182,11 @@ func (s *stage) takePolicyFiles(files []render.File, mainFiles map[string]string
 	return others, err
 }
 
-func (s *stage) inPackage(path string) (string, bool) {
+func (s *stage) inPackage(file string) (string, bool) {
 	if s.installation.ConfDir == "" {
 		return "", false
 	}
-	onDisk, err := s.ledger.Root.Locate(path)
+	onDisk, err := s.ledger.Root.Locate(file)
 	if err != nil {
 		return "", false
 	}
