@@ -80,14 +80,13 @@ func (c *Charm) readable(e entry) error {
 	return nil
 }
 
+// checkPackedTemplates has Unpack check them, in a folder that is thrown away.
 func (c *Charm) checkPackedTemplates() error {
 	dir, err := os.MkdirTemp("", "portcullis-charm-")
 	if err != nil {
 		return fmt.Errorf("cannot unpack %s to check its templates: %w%s", c.path, err, disk.Mend(err))
 	}
-	defer os.RemoveAll(dir)
-	if _, err := c.Unpack(dir); err != nil {
-		return err
-	}
-	return c.checkTemplates(dir)
+	defer func() { _ = os.RemoveAll(dir) }() // it is in the temporary folder
+	_, err = c.Unpack(dir)
+	return err
 }
