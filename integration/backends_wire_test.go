@@ -210,15 +210,14 @@ func TestNoPacketSlipsThroughAHundredChanges(t *testing.T) {
 
 		denied, denied6 := h.stream("10.2.0.1", 79), h.stream("fd02::1", 80)
 		exposed, listed := h.stream("10.1.1.1", 80), h.stream("11.0.0.1", 90)
-		h.Sh(`for i in $(seq 0 49); do
-			portcullis firewall load $(((i + 1) % 50)).yaml
-			case $((i % 4)) in
-			0) portcullis run --unit u/0 "open-port 81/udp; open-port $((200 + 2 * i))" ;;
-			1) portcullis expose u --to-cidrs 10.0.0.0/$((8 + i % 7)),fd00::/8 ;;
-			2) portcullis run --unit u/0 "close-port 81/udp" ;;
-			3) portcullis expose u ;;
-			esac
-		done`)
+		for i := range 50 {
+			h.Sh(fmt.Sprintf("portcullis firewall load %d.yaml; portcullis %s", (i+1)%50, []string{
+				fmt.Sprintf(`run --unit u/0 "open-port 81/udp; open-port %d"`, 200+2*i),
+				fmt.Sprintf("expose u --to-cidrs 10.0.0.0/%d,fd00::/8", 8+i%7),
+				`run --unit u/0 "close-port 81/udp"`,
+				"expose u",
+			}[i%4]))
+		}
 		denied(false)
 		denied6(false)
 		exposed(true)

@@ -97,15 +97,18 @@ func TestTooManyAllowsAreRefusedButNotDenies(t *testing.T) {
 	}
 }
 
-func TestLostSettingsKeepTheirTypes(t *testing.T) {
-	ports := dbus.MakeVariantWithSignature([][]any{{"80", "tcp"}}, dbus.SignatureOf([]port{}))
+func TestLostSettingsKeepTheirTypesAndOrder(t *testing.T) {
+	ports := dbus.MakeVariantWithSignature([][]any{{"90", "tcp"}, {"80", "tcp"}}, dbus.SignatureOf([]port{}))
 	was := settings{keyPorts: ports, "masquerade": dbus.MakeVariant(true), keyTarget: dbus.MakeVariant("DROP")}
 	now := settings{"services": dbus.MakeVariant([]string{"ssh"}), "masquerade": dbus.MakeVariant(false)}
-	got := map[string]string{}
-	for key, variant := range lostSettings(was, now) {
-		got[key] = fmt.Sprint(variant.Signature(), " ", variant.Value())
+	var got []string
+	for _, update := range lostSettings(was, now) {
+		for key, variant := range update {
+			got = append(got, fmt.Sprintf("%s %s %v", key, variant.Signature(), variant.Value()))
+		}
 	}
-	if diff := cmp.Diff(map[string]string{keyPorts: "a(ss) [{80 tcp}]", "masquerade": "b true", "services": "as []"}, got); diff != "" {
+	want := []string{"masquerade b true", "ports a(ss) [{90 tcp}]", "ports a(ss) [{90 tcp} {80 tcp}]", "services as []"}
+	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
 	}
 }

@@ -2,6 +2,7 @@ package firewalld
 
 import (
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 
@@ -93,13 +94,13 @@ func (b *bus) restore(before, after snapshot) {
 		}
 	}
 	for name, now := range after.zones {
-		if lost := lostSettings(before.zones[name], now); len(lost) > 0 {
-			try("zone.setZoneSettings2", name, lost)
+		for _, update := range lostSettings(before.zones[name], now) {
+			try("zone.setZoneSettings2", name, update)
 		}
 	}
 	for name, now := range after.policies {
-		if lost := lostSettings(before.policies[name], now); len(lost) > 0 {
-			try("policy.setPolicySettings", name, lost)
+		for _, update := range lostSettings(before.policies[name], now) {
+			try("policy.setPolicySettings", name, update)
 		}
 	}
 	for _, c := range missing(before.chains, after.chains) {
@@ -114,29 +115,43 @@ func (b *bus) restore(before, after snapshot) {
 	b.err = first
 }
 
-// lostSettings returns the update that turns now back into was, which is nil for something new.
-func lostSettings(was, now settings) settings {
+// lostSettings returns the updates that turn now back into was, which is nil for something new.
+func lostSettings(was, now settings) []settings {
 	type forwardPort struct{ Port, Protocol, ToPort, ToAddress string }
-	lost := settings{}
-	for _, all := range []settings{was, now} {
-		for key, variant := range all {
-			if was == nil || reflect.DeepEqual(was[key], now[key]) {
-				continue
-			}
-			// A decoded structure has lost its type. Strings and numbers cannot be set at runtime.
-			switch variant.Signature().String() {
-			case "b":
-				lost[key] = dbus.MakeVariant(setting[bool](was, key))
-			case "as":
-				lost[key] = dbus.MakeVariant(setting[[]string](was, key))
-			case "a(ss)":
-				lost[key] = dbus.MakeVariant(setting[[]port](was, key))
-			case "a(ssss)":
-				lost[key] = dbus.MakeVariant(setting[[]forwardPort](was, key))
-			}
+	all := settings{}
+	maps.Copy(all, now)
+	maps.Copy(all, was)
+	var updates []settings
+	for _, key := range slices.Sorted(maps.Keys(all)) {
+		if was == nil || reflect.DeepEqual(was[key], now[key]) {
+			continue
+		}
+		// A decoded structure has lost its type. Strings and numbers cannot be set at runtime.
+		switch all[key].Signature().String() {
+		case "b":
+			updates = append(updates, settings{key: dbus.MakeVariant(setting[bool](was, key))})
+		case "as":
+			updates = append(updates, inOrder[string](key, was, now)...)
+		case "a(ss)":
+			updates = append(updates, inOrder[port](key, was, now)...)
+		case "a(ssss)":
+			updates = append(updates, inOrder[forwardPort](key, was, now)...)
 		}
 	}
-	return lost
+	return updates
+}
+
+// inOrder returns the updates that restore a list. firewalld adds the items of
+// one update in any order, so a short list gets an update for each.
+func inOrder[T comparable](key string, was, now settings) []settings {
+	const short = 50
+	wanted := setting[[]T](was, key)
+	lost := without(wanted, setting[[]T](now, key))
+	var updates []settings
+	for i := 1; i < len(lost) && len(lost) <= short; i++ {
+		updates = append(updates, settings{key: dbus.MakeVariant(without(wanted, lost[i:]))})
+	}
+	return append(updates, settings{key: dbus.MakeVariant(wanted)})
 }
 
 func missing[T any](was, now []T) []T {
