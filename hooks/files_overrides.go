@@ -12,6 +12,7 @@ import (
 	"portcullis/overrides/vet"
 	"portcullis/render/manifest"
 	"portcullis/unitstate"
+	"portcullis/unitstate/input"
 )
 
 // ApplyOverrides puts the ZIP or folder at source in force for a target (see
@@ -32,11 +33,13 @@ func (m *Machine) ApplyOverrides(ctx context.Context, target, source string, all
 		return applied, err
 	}
 	data, err := archive.Load(source)
-	if err != nil {
-		return applied, err
+	if p, ok := errors.AsType[input.Problem](err); ok && p.Err == nil { // It could be read, but is over a limit.
+		_, kept := state.Overrides[target]
+		err = &overrides.RefusedError{Source: source, Kept: kept, Err: err}
+	} else if err == nil {
+		applied, err = overrides.Direct{Ledger: ledger, Target: target}.Accept(source, data, allowProtected)
 	}
 	reason := "overrides apply " + filepath.Base(source)
-	applied, err = overrides.Direct{Ledger: ledger, Target: target}.Accept(source, data, allowProtected)
 	if refused, ok := errors.AsType[*overrides.RefusedError](err); ok && refused.Kept {
 		noteErr := m.update(ctx, reason+" (refused)", func(state *unitstate.State) error {
 			if last, on := state.Overrides[target]; on {
