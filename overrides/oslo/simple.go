@@ -15,21 +15,16 @@ func (f *File) readSimple(text []byte) bool {
 	for number := 1; ; number++ {
 		// Blank lines and comments are not copied, and cost little, however many they are.
 		indent := 0
-		for i, c := range text {
-			if c == '\n' {
+		for ; len(text) > 0 && (text[0] == '\n' || text[0] == ' ' || text[0] == '\t'); text = text[1:] {
+			if indent++; text[0] == '\n' {
 				number, indent = number+1, 0
-			} else if c == ' ' || c == '\t' {
-				indent++
-			} else {
-				text = text[i:]
-				break
 			}
 		}
 		var raw []byte
 		raw, text, _ = bytes.Cut(text, []byte("\n"))
 		switch {
-		case len(raw) == 0 || raw[0] == ' ' || raw[0] == '\t':
-			return true // only white space was left
+		case len(raw) == 0:
+			return true
 		case isComment(raw):
 			continue
 		case indent > 0 || len(raw) > maxYAMLBytes:
