@@ -109,13 +109,13 @@ func withBlocklist(b *bench) {
 	none, bare := b.webHost(), b.host(lab.Options{Bare: true})
 	bare.Run("nft", "flush", "ruleset")
 	bare.serve(80)
-	opens := []*side{b.opening(none, "open-port with no list", 1000)}
+	opens := []*side{b.opening(none, "open-port with no list")}
 	hosts, names := []host{bare}, []string{"no table"}
 	for _, lines := range []int{lines, 10 * lines} {
 		h, list := b.webHost(), newBlocklist(lines, 0)
 		h.run(list.put(h))
 		list.expect(h)
-		opens = append(opens, b.opening(h, fmt.Sprintf("open-port with a list of %d lines", lines), 1000))
+		opens = append(opens, b.opening(h, fmt.Sprintf("open-port with a list of %d lines", lines)))
 		hosts, names = append(hosts, h), append(names, fmt.Sprintf("a list of %d lines", lines))
 	}
 	race(size(41, 1), opens...)

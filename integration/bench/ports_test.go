@@ -10,6 +10,9 @@ import (
 	"portcullis/render/firewall/kernel"
 )
 
+// firstPort is where the ports that are timed begin.
+const firstPort = 1000
+
 // withRanges returns a unit's host on which n ranges are open.
 func (b *bench) withRanges(n int) host {
 	h := b.unitHost(lab.NFTables)
@@ -24,6 +27,7 @@ func (b *bench) withRanges(n int) host {
 // inHook times open-port as a hook calls it: late in a hook, and as its first call.
 func inHook(b *bench) {
 	sizes := []int{10, size(1000, 20), size(10000, 30)}
+	rounds := size(501, 1)
 	var hosts []host
 	var hooks []*stopwatch
 	var later, first, direct []*side
@@ -32,9 +36,10 @@ func inHook(b *bench) {
 		h.serve(80)
 		hook := b.startInHook(h)
 		hosts, hooks = append(hosts, h), append(hooks, hook)
-		later = append(later, &side{name: fmt.Sprintf("open-port in a hook, %d ranges open", n), round: func(_ int, timed timer) {
-			hook.run("close-port 80")
-			timed(hook, "open-port 80")
+		later = append(later, &side{name: fmt.Sprintf("open-port in a hook, %d ranges open", n), round: func(round int, timed timer) {
+			if timed(hook, "open-port 80"); round < rounds {
+				hook.run("close-port 80")
+			}
 		}})
 		first = append(first, &side{name: fmt.Sprintf("open-port as a hook's first call, %d ranges open", n), round: func(_ int, timed timer) {
 			h.run("close-port 80")
@@ -43,10 +48,10 @@ func inHook(b *bench) {
 			hook.stop()
 			b.expect(h, true, 80)
 		}})
-		direct = append(direct, b.opening(h, fmt.Sprintf("open-port outside a hook, %d ranges open", n), 1000))
+		direct = append(direct, b.opening(h, fmt.Sprintf("open-port outside a hook, %d ranges open", n)))
 	}
 	empty := emptyProgram(hooks[0])
-	race(size(501, 1), append(later, empty)...)
+	race(rounds, append(later, empty)...)
 	for i, h := range hosts {
 		b.expect(h, false, 80)
 		hooks[i].stop()
@@ -64,9 +69,9 @@ func inHook(b *bench) {
 }
 
 // opening is a side that opens a new port in each round, durably and in force.
-func (b *bench) opening(h host, name string, first int) *side {
+func (b *bench) opening(h host, name string) *side {
 	return &side{name: name, round: func(n int, timed timer) {
-		port := first + 2*n
+		port := firstPort + 2*n
 		h.serve(port)
 		timed(h.stopwatch, fmt.Sprint("open-port ", port))
 		b.expect(h, true, port)
@@ -75,9 +80,8 @@ func (b *bench) opening(h host, name string, first int) *side {
 
 // durablePorts times the port tools outside a hook, where each call commits and converges.
 func durablePorts(b *bench) {
-	const first = 1000
 	rounds := size(21, 1)
-	ports := apart(first, rounds+1)
+	ports := apart(firstPort, rounds+1)
 	peer := func(firewall lab.Firewall, name string, formats ...string) *side {
 		h := b.host(lab.Options{Firewall: firewall, Bare: true})
 		h.serve(ports...)
@@ -98,7 +102,7 @@ func durablePorts(b *bench) {
 	for _, firewall := range lab.Firewalls() {
 		h := b.unitHost(firewall)
 		hosts[firewall] = h
-		opens[firewall] = b.opening(h, fmt.Sprint("open-port, durable and enforced, on ", firewall), first)
+		opens[firewall] = b.opening(h, fmt.Sprint("open-port, durable and enforced, on ", firewall))
 		closes[firewall] = &side{name: fmt.Sprint("close-port, durable and enforced, on ", firewall), round: func(n int, timed timer) {
 			timed(h.stopwatch, fmt.Sprint("close-port ", ports[n]))
 		}}
@@ -122,7 +126,7 @@ func durablePorts(b *bench) {
 func hundredPorts(b *bench) {
 	n := size(100, 2)
 	hook := func(n int) *side {
-		ports := apart(1000, n)
+		ports := apart(firstPort, n)
 		return &side{name: fmt.Sprintf("a hook that opens %d exposed ports, on ufw", n), round: func(_ int, timed timer) {
 			h := b.unitHost(lab.UFW)
 			h.serve(ports...)
@@ -137,7 +141,7 @@ func hundredPorts(b *bench) {
 	}
 	ours, tenTimes := hook(n), hook(10*n)
 	ufw := &side{name: fmt.Sprintf("%d calls of ufw allow", n), round: func(round int, timed timer) {
-		ports := apart(1000, n)
+		ports := apart(firstPort, n)
 		if round == 0 {
 			ports = ports[:1] // One is enough to warm up and to weigh.
 		}

@@ -42,7 +42,7 @@ func procFile(t *testing.T, name string) string {
 }
 
 // A target compares a side with its peer, and says whether that is good enough.
-// A bound of 0 gives the figure alone.
+// One that is made with a limit of 0 only gives the figure.
 type target func(ours, peer *side) (figure, bound string, held bool)
 
 func atMost(limit float64) target {
