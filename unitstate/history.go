@@ -40,7 +40,7 @@ func (s *Store) archive(generation uint64, file []byte) {
 		return
 	}
 	temp := s.archiveTemp()
-	if os.WriteFile(temp, encoder.EncodeAll(file, nil), privateFile) != nil || os.Rename(temp, s.archivePath(generation)) != nil {
+	if jot(temp, encoder.EncodeAll(file, nil)) != nil || os.Rename(temp, s.archivePath(generation)) != nil {
 		_ = os.Remove(temp)
 		return
 	}

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -48,9 +49,9 @@ func (s *Store) LockAs(ctx context.Context, name, holder string) (unlock func(),
 		return func() { _ = lock.Unlock() }, nil
 	}
 	// The word is a courtesy, so a full disk must not make the lock fail.
-	_ = os.WriteFile(lock.Path(), fmt.Appendf(nil, "%s, process %d", holder, os.Getpid()), privateFile)
+	_ = jot(lock.Path(), fmt.Appendf(nil, "%s, process %d", holder, os.Getpid()))
 	return func() {
-		_ = os.Truncate(lock.Path(), 0)
+		_ = jot(lock.Path(), nil)
 		_ = lock.Unlock()
 	}, nil
 }
@@ -77,7 +78,7 @@ func (s *Store) Holder(name string) string {
 	if err != nil || len(word) == 0 {
 		return ""
 	}
-	lock := flock.New(path)
+	lock := flock.New(path, flock.SetFlag(os.O_RDONLY))
 	if free, err := lock.TryRLock(); err != nil || free {
 		_ = lock.Unlock()
 		return "" // its holder was killed
@@ -90,7 +91,7 @@ func (s *Store) lockFile(name string) (*flock.Flock, error) {
 	if err != nil {
 		return nil, err
 	}
-	return flock.New(filepath.Join(dir, name), flock.SetPermissions(privateFile)), nil
+	return flock.New(filepath.Join(dir, name), flock.SetPermissions(privateFile), flock.SetFlag(os.O_CREATE|os.O_RDONLY|syscall.O_NOFOLLOW)), nil
 }
 
 // await blocks in the kernel, which is fairer and quicker than polling.

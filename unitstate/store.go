@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"sync"
 	"sync/atomic"
+	"syscall"
 
 	"github.com/gofrs/flock"
 
@@ -50,8 +51,27 @@ func Open(dir string) (*Store, error) {
 		return nil, fmt.Errorf("state folder %s is not a folder; move it away", dir)
 	case disk.AttrsOf(info).Owner.UID != os.Geteuid():
 		return nil, fmt.Errorf("state folder %s belongs to user %d; run as that user", dir, disk.AttrsOf(info).Owner.UID)
+	case info.Mode().Perm()&0o022 != 0:
+		if err := checkEntries(dir); err != nil {
+			return nil, err
+		}
 	}
 	return &Store{dir: dir}, nil
+}
+
+// checkEntries refuses a folder that was left open to others, if one of them has put anything in it.
+func checkEntries(dir string) error {
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return unreadable(err)
+	}
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil && !disk.Trusted(disk.AttrsOf(info).Owner.UID) {
+			return fmt.Errorf("other users can write to state folder %s, and %q in it belongs to user %d; remove that, and run: chmod 700 %[1]s",
+				dir, entry.Name(), disk.AttrsOf(info).Owner.UID)
+		}
+	}
+	return nil
 }
 
 // Dir returns the store's folder.
@@ -236,4 +256,14 @@ func (s *Store) write(path string, data []byte) error {
 		return err
 	}
 	return disk.WriteFile(path, data, disk.Attrs{Mode: privateFile})
+}
+
+// jot writes a file that need not outlast a crash: in place, with no sync, and never through a link.
+func jot(path string, data []byte) error {
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC|syscall.O_NOFOLLOW, privateFile)
+	if err != nil {
+		return err
+	}
+	_, err = f.Write(data)
+	return errors.Join(err, f.Close())
 }

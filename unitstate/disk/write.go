@@ -170,6 +170,8 @@ func Mend(err error) string {
 		return "; free some space there and try again"
 	case errors.Is(err, syscall.EROFS):
 		return "; mount it read-write and try again"
+	case errors.Is(err, syscall.ELOOP):
+		return "; remove the symlink that is in the way"
 	case errors.Is(err, fs.ErrPermission):
 		return "; run as its owner or as root"
 	}
