@@ -32,14 +32,11 @@ func (s *Store) collectCommits() error {
 		return nil
 	}
 	defer unlock()
-	path := filepath.Join(s.dir, stateFile)
-	if file, err := os.ReadFile(path); err == nil {
-		// A commit that was killed after its rename has no history yet.
-		if state, _, err := decodeState(path, file); err == nil && !slices.Contains(s.generations(), state.Commit.Generation) {
-			s.archive(state.Commit.Generation, file)
-		}
+	var err error
+	if state, loadErr := s.Load(); loadErr == nil {
+		err = s.finishCommit(state.Commit.Generation)
 	}
-	return errors.Join(disk.RemoveLeftovers(path), disk.Remove(s.archiveTemp()))
+	return errors.Join(err, disk.RemoveLeftovers(filepath.Join(s.dir, stateFile)), disk.Remove(s.archiveTemp()))
 }
 
 func (s *Store) collectBlobs() error {

@@ -192,8 +192,10 @@ func (s *Store) Update(ctx context.Context, reason string, change func(*State) e
 	if err := change(state); err != nil {
 		return nil, err
 	}
-	if after, err := json.Marshal(state); err != nil || bytes.Equal(before, after) {
-		return state, err
+	if after, err := json.Marshal(state); err != nil {
+		return nil, err
+	} else if bytes.Equal(before, after) {
+		return state, s.finishCommit(state.Commit.Generation)
 	}
 	return state, s.commit(state, reason)
 }
@@ -210,6 +212,24 @@ func (s *Store) commit(state *State, reason string) error {
 		return err
 	}
 	s.archive(state.Commit.Generation, file)
+	return nil
+}
+
+// finishCommit completes the current commit if it was killed after its rename,
+// which shows in its having no history: it may not be durable yet. The caller
+// holds the commit lock.
+func (s *Store) finishCommit(generation uint64) error {
+	if info, err := os.Stat(s.archivePath(generation)); err == nil && info.Size() > 0 || generation == 0 || s.rehearsal != nil {
+		return nil
+	}
+	file, err := os.ReadFile(filepath.Join(s.dir, stateFile))
+	if err == nil {
+		err = disk.SyncDir(s.dir)
+	}
+	if err != nil {
+		return unreadable(err)
+	}
+	s.archive(generation, file)
 	return nil
 }
 
