@@ -111,6 +111,12 @@ func (m *Machine) examineState() (*unitstate.State, []Finding) {
 		e.warn("df -h "+shellWord(dir), "only %.0f KiB is free in %s%s", free/1024, dir, disk.Mend(unix.ENOSPC))
 	}
 
+	m.examineCopies(&e, state)
+	return state, e.otherwise("generation %d in %s is sound", state.Commit.Generation, dir)
+}
+
+// examineCopies checks the policies, archives and charms that the state refers to.
+func (m *Machine) examineCopies(e *examination, state *unitstate.State) {
 	blob := func(digest unitstate.Digest, what, mend string) {
 		if _, err := m.Store.Blob(digest); digest != "" && err != nil {
 			e.problem(mend, "the stored copy of %s is missing or damaged", what)
@@ -130,7 +136,6 @@ func (m *Machine) examineState() (*unitstate.State, []Finding) {
 			blob(app.Resources[resource], name+"'s resource "+resource, fmt.Sprintf("portcullis attach-resource %s %s=FILE", name, resource))
 		}
 	}
-	return state, e.otherwise("generation %d in %s is sound", state.Commit.Generation, dir)
 }
 
 func examineUnits(state *unitstate.State) []Finding {

@@ -3,11 +3,9 @@ package unitstate
 import (
 	"bytes"
 	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"portcullis/unitstate/disk"
 )
@@ -46,21 +44,23 @@ func (s *Store) collectBlobs() error {
 	}
 	defer unlock()
 	unused := slices.Concat(s.list(blobsDir), s.list(charmsDir))
+	if len(unused) == 0 {
+		return nil
+	}
 	keep := func(file []byte) {
 		unused = slices.DeleteFunc(unused, func(path string) bool { return bytes.Contains(file, []byte(filepath.Base(path))) })
 	}
-	for _, path := range append(s.list(recordsDir), filepath.Join(s.dir, stateFile)) {
-		if strings.HasPrefix(filepath.Base(path), ".") {
-			continue // a record that is being written, or never will be
+	// A file that is damaged or lost may refer to anything.
+	_, data, err := s.load()
+	if err != nil {
+		return err
+	}
+	keep(data)
+	for _, path := range s.recordPaths() {
+		if data, err = s.readRecord(path); err != nil {
+			return withRestore(err)
 		}
-		file, err := os.ReadFile(path)
-		if err == nil {
-			_, err = unseal(path, file)
-		}
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return withRestore(err) // it may refer to anything
-		}
-		keep(file)
+		keep(data)
 	}
 	for _, generation := range slices.Backward(s.generations()) {
 		if len(unused) == 0 {
@@ -70,7 +70,6 @@ func (s *Store) collectBlobs() error {
 			keep(file)
 		}
 	}
-	var err error
 	for _, path := range unused {
 		err = errors.Join(err, disk.RemoveAll(path))
 	}

@@ -3,6 +3,7 @@ package unitstate
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 )
@@ -25,6 +26,26 @@ type DamagedError struct {
 }
 
 func (e *DamagedError) Error() string { return fmt.Sprintf("%s is damaged: %s", e.Path, e.Cause) }
+
+func isDamaged(err error) bool {
+	_, damaged := errors.AsType[*DamagedError](err)
+	return damaged
+}
+
+// newerError is a stored file that a later release wrote. Nothing may replace it.
+type newerError struct {
+	path   string
+	format int
+}
+
+func (e *newerError) Error() string {
+	return fmt.Sprintf("%s has format %d, and this release reads up to %d; upgrade portcullis", e.path, e.format, Format)
+}
+
+func isNewer(err error) bool {
+	_, newer := errors.AsType[*newerError](err)
+	return newer
+}
 
 const sealEnd = "}\n"
 
@@ -50,7 +71,7 @@ func unseal(path string, file []byte) ([]byte, error) {
 	}
 	switch {
 	case e.Format > Format:
-		return nil, fmt.Errorf("%s has format %d, and this release reads up to %d; upgrade portcullis", path, e.Format, Format)
+		return nil, &newerError{path: path, format: e.Format}
 	case e.Format < 1 || DigestOf(e.Data) != e.SHA256:
 		return nil, &DamagedError{Path: path, Cause: "its checksum does not match"}
 	}

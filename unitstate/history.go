@@ -1,18 +1,13 @@
 package unitstate
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/klauspost/compress/zstd"
-
-	"portcullis/unitstate/disk"
 )
 
 const (
@@ -90,83 +85,18 @@ func (s *Store) readArchive(generation uint64) ([]byte, error) {
 func (s *Store) History() []*State {
 	var states []*State
 	for _, generation := range s.generations() {
-		if file, err := s.readArchive(generation); err == nil {
-			if state, _, err := decodeState(s.archivePath(generation), file); err == nil {
-				states = append(states, state)
-			}
+		if state, err := s.archived(generation); err == nil {
+			states = append(states, state)
 		}
 	}
 	return states
 }
 
-// Restored is what Restore did.
-type Restored struct {
-	// From is the commit that the state came back from; nil if it was sound.
-	From *Commit
-	// SetAside is where the damaged files are now.
-	SetAside []string
-}
-
-// Restore replaces a damaged state with the newest sound one in the history,
-// and sets damaged records aside, so that converging starts them afresh. It
-// leaves sound files, and those of a newer format, as they are.
-func (s *Store) Restore(ctx context.Context) (Restored, error) {
-	var done Restored
-	unlock, err := s.Lock(ctx, commitLock)
+func (s *Store) archived(generation uint64) (*State, error) {
+	file, err := s.readArchive(generation)
 	if err != nil {
-		return done, err
+		return nil, err
 	}
-	defer unlock()
-	if _, err = s.Load(); isDamaged(err) {
-		err = s.restoreState(&done)
-	}
-	for _, path := range s.list(recordsDir) {
-		if err != nil || strings.HasPrefix(filepath.Base(path), ".") {
-			continue
-		}
-		var file []byte
-		if file, err = os.ReadFile(path); err != nil {
-			return done, unreadable(err)
-		}
-		if _, err = unseal(path, file); isDamaged(err) {
-			if err = s.setAside(path, &done); err == nil && s.rehearsal == nil {
-				err = disk.Remove(path)
-			}
-		}
-	}
-	return done, err
-}
-
-func (s *Store) restoreState(done *Restored) error {
-	history := s.History()
-	if len(history) == 0 {
-		return fmt.Errorf("no sound state is left in %s; put back a backup of that folder, or move it away and deploy again", s.dir)
-	}
-	if err := s.setAside(filepath.Join(s.dir, stateFile), done); err != nil {
-		return err
-	}
-	state := history[len(history)-1]
-	from := state.Commit
-	done.From = &from
-	state.Commit.Generation = slices.Max(s.generations())
-	return s.commit(state, fmt.Sprintf("restore generation %d", from.Generation))
-}
-
-// setAside keeps a copy of a damaged file, for whoever wants to look into it.
-func (s *Store) setAside(path string, done *Restored) error {
-	file, err := os.ReadFile(path)
-	if errors.Is(err, os.ErrNotExist) {
-		return nil
-	}
-	if err != nil {
-		return unreadable(err)
-	}
-	aside := filepath.Join(s.dir, "damaged", filepath.Base(path))
-	done.SetAside = append(done.SetAside, aside)
-	return s.write(aside, file)
-}
-
-func isDamaged(err error) bool {
-	_, damaged := errors.AsType[*DamagedError](err)
-	return damaged
+	state, _, err := decodeState(s.archivePath(generation), file)
+	return state, err
 }

@@ -92,7 +92,7 @@ func (s *Store) Close() error {
 }
 
 // Load returns the committed state, which is the caller's to change. A state
-// file that is damaged, or missing beside its history, is a *DamagedError.
+// file that is damaged, or missing beside its history or a record, is a *DamagedError.
 func (s *Store) Load() (*State, error) {
 	state, _, err := s.load()
 	return state, err
@@ -119,7 +119,7 @@ func (s *Store) load() (*State, []byte, error) {
 	path := filepath.Join(s.dir, stateFile)
 	file, err := s.read(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		if len(s.generations()) == 0 {
+		if len(s.list(historyDir))+len(s.list(recordsDir)) == 0 {
 			return New(), nil, nil
 		}
 		// The first commit may have landed between the two looks.

@@ -113,10 +113,16 @@ never touched: to undo a change, see "portcullis rollback".`,
 			if from := done.From; from != nil {
 				fmt.Fprintf(c.Stdout, "%srestored commit %d of %s (%s)\n", mood, from.Generation, from.Time.Format(time.RFC3339), from.Reason)
 			}
+			for _, path := range done.Records {
+				fmt.Fprintf(c.Stdout, "%srestored %s\n", mood, path)
+			}
+			for _, path := range done.Lost {
+				fmt.Fprintf(c.Stdout, "%sstarted %s afresh, as its copy is damaged too\n", mood, path)
+			}
 			for _, path := range done.SetAside {
 				fmt.Fprintf(c.Stdout, "%skept the damaged file as %s\n", mood, path)
 			}
-			if err == nil && done.From == nil && len(done.SetAside) == 0 {
+			if err == nil && !done.Any() {
 				c.Note("nothing to restore: the state in %s is sound", m.Store.Dir())
 			}
 			return err
