@@ -129,8 +129,8 @@ func (m *Machine) examineCopies(e *examination, state *unitstate.State) {
 	}
 	for _, name := range state.ApplicationNames() {
 		app := state.Applications[name]
-		if _, err := os.Stat(m.Store.CharmDir(app.Charm.Digest)); app.Charm.Digest != "" && err != nil {
-			e.problem(fmt.Sprintf("portcullis refresh %s --path %s", name, shellWord(app.Charm.Source)), "the stored copy of %s's charm is missing", name)
+		if app.Charm.Digest != "" && m.Store.CheckCharm(app.Charm.Digest) != nil {
+			e.problem(fmt.Sprintf("portcullis refresh %s --path %s", name, shellWord(app.Charm.Source)), "the stored copy of %s's charm is missing or damaged", name)
 		}
 		for _, resource := range slices.Sorted(maps.Keys(app.Resources)) {
 			blob(app.Resources[resource], name+"'s resource "+resource, fmt.Sprintf("portcullis attach-resource %s %s=FILE", name, resource))

@@ -55,6 +55,9 @@ func (t *turn) prepare(unit string) (*unitstate.State, string, error) {
 	if _, err := os.Stat(dir); err == nil && note.Charm == app.Charm.Digest {
 		return state, dir, nil
 	}
+	if err := t.Store.CheckCharm(app.Charm.Digest); err != nil {
+		return nil, "", err
+	}
 	if _, err := t.Store.Mkdir(filepath.Join(unitsDir, unitFolder(unit))); err != nil {
 		return nil, "", err
 	}

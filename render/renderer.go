@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -30,12 +31,11 @@ type Renderer struct {
 
 // NewRenderer reads the manifest of the unit's charm.
 func NewRenderer(ledger *Ledger, unit Unit) (*Renderer, error) {
-	dir := ledger.store.CharmDir(unit.Inputs.Charm)
-	// A charm that is lost must not pass for one that wants no files.
-	if _, err := os.Stat(dir); err != nil {
-		return nil, fmt.Errorf("its stored charm cannot be read (%w); refresh the application", err)
+	m, err := manifest.Load(ledger.store.CharmDir(unit.Inputs.Charm))
+	// A charm that is damaged must not pass for one that no longer wants its files.
+	if err != nil || len(m.Files) == 0 && len(ledger.peek(unit.Name).Form.Claims) > 0 {
+		err = cmp.Or(ledger.store.CheckCharm(unit.Inputs.Charm), err)
 	}
-	m, err := manifest.Load(dir)
 	if err != nil {
 		return nil, err
 	}
@@ -86,8 +86,12 @@ func (r *Renderer) Render(files []manifest.File, extra map[string]jinja.Value) (
 	return rendered, problems.Err()
 }
 
-// Write gives form the manifest's services, and makes it the unit's.
+// Write gives form the manifest's services, and makes it the unit's. It
+// refuses one that was made from a damaged charm.
 func (r *Renderer) Write(form Form) ([]Change, error) {
+	if err := r.Ledger.store.CheckCharm(r.Unit.Inputs.Charm); err != nil {
+		return nil, err
+	}
 	context, err := r.context(nil)
 	if err != nil {
 		return nil, err

@@ -6,16 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 
 	"portcullis/unitstate/disk"
 )
 
 const (
-	blobsDir  = "blobs"
-	charmsDir = "charms"
-	pinLock   = "blobs"
+	blobsDir = "blobs"
+	pinLock  = "blobs"
 )
 
 // Digest is the SHA-256 of some content, in hexadecimal. A blob or charm is
@@ -65,54 +63,6 @@ func (s *Store) Blob(digest Digest) ([]byte, error) {
 
 func (s *Store) blobPath(digest Digest) string {
 	return filepath.Join(s.dir, blobsDir, filepath.Base(string(digest)))
-}
-
-// PutCharm stores a charm's folder durably. unpack is given an empty folder to
-// fill, and returns the digest of what it put there.
-func (s *Store) PutCharm(unpack func(dir string) (Digest, error)) (Digest, error) {
-	if err := s.pinBlobs(); err != nil {
-		return "", err
-	}
-	parent, err := s.charmsParent()
-	if err != nil {
-		return "", err
-	}
-	temp, err := os.MkdirTemp(parent, ".new-")
-	if err != nil {
-		return "", fmt.Errorf("cannot store the charm: %w%s", err, disk.Mend(err))
-	}
-	defer func() { _ = os.RemoveAll(temp) }() // Collect gets what this misses
-	digest, err := unpack(temp)
-	if err != nil {
-		return "", err
-	}
-	dir := filepath.Join(parent, string(digest))
-	if err := disk.SyncTree(temp); err != nil {
-		return "", err
-	}
-	if err = disk.Rename(temp, dir); errors.Is(err, fs.ErrExist) {
-		err = disk.Exchange(temp, dir) // the same content, unless the stored copy was damaged
-	}
-	return digest, err
-}
-
-func (s *Store) charmsParent() (string, error) {
-	if s.rehearsal != nil {
-		return s.rehearsal.charmsDir()
-	}
-	return s.Mkdir(charmsDir)
-}
-
-// CharmDir returns the folder of a stored charm. Nothing may change it: hooks
-// run in their unit's own copy.
-func (s *Store) CharmDir(digest Digest) string {
-	if s.rehearsal != nil && s.rehearsal.charms != "" {
-		dir := filepath.Join(s.rehearsal.charms, string(digest))
-		if _, err := os.Stat(dir); err == nil {
-			return dir
-		}
-	}
-	return filepath.Join(s.dir, charmsDir, filepath.Base(string(digest)))
 }
 
 // pinBlobs keeps Collect away until Close, so that a blob cannot be removed

@@ -56,7 +56,7 @@ func unpack(t *testing.T, archive []byte) (unitstate.Charm, string, error) {
 		return unitstate.Charm{}, "", err
 	}
 	defer c.Close()
-	c.Digest, err = c.Unpack(dir)
+	err = c.Unpack(dir)
 	if err != nil {
 		t.Errorf("Open took a charm that cannot be unpacked: %v", err)
 	}

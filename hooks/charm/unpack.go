@@ -3,8 +3,6 @@ package charm
 import (
 	"bufio"
 	"bytes"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -15,19 +13,17 @@ import (
 	"strings"
 	"syscall"
 
-	"portcullis/unitstate"
 	"portcullis/unitstate/disk"
 	"portcullis/unitstate/input"
 )
 
-// Unpack writes the charm into the empty folder dir, and returns the digest of
-// what it wrote. The caller syncs dir, or discards it on error.
-func (c *Charm) Unpack(dir string) (unitstate.Digest, error) {
-	digest, err := write(c.path, c.entries, dir)
+// Unpack writes the charm into the empty folder dir. The caller syncs dir, or discards it on error.
+func (c *Charm) Unpack(dir string) error {
+	err := write(c.path, c.entries, dir)
 	if err == nil && c.archive != nil {
 		err = c.checkTemplates(dir)
 	}
-	return digest, err
+	return err
 }
 
 // Install copies a stored charm over a unit's own copy in dir, and returns the
@@ -56,25 +52,24 @@ func Install(stored, dir string, earlier []string) ([]string, error) {
 			_ = root.Remove(name) // a folder stays if the unit has files in it
 		}
 	}
-	if _, err := write(stored, entries, dir); err != nil {
+	if err := write(stored, entries, dir); err != nil {
 		return nil, err
 	}
 	return names, disk.SyncTree(dir)
 }
 
-func write(charm string, entries []entry, dir string) (unitstate.Digest, error) {
+func write(charm string, entries []entry, dir string) error {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
-		return "", err
+		return err
 	}
 	defer root.Close()
-	sum := sha256.New()
 	for _, e := range slices.SortedFunc(slices.Values(entries), func(a, b entry) int { return strings.Compare(a.name, b.name) }) {
-		if err := e.write(root, sum); err != nil {
+		if err := e.write(root); err != nil {
 			if mend := disk.Mend(err); mend != "" {
-				return "", fmt.Errorf("cannot copy %q into %s: %w%s", e.name, dir, err, mend)
+				return fmt.Errorf("cannot copy %q into %s: %w%s", e.name, dir, err, mend)
 			}
-			return "", damaged(charm, e.name, err)
+			return damaged(charm, e.name, err)
 		}
 	}
 	// Each link stays inside by itself, but one may lead through another.
@@ -83,28 +78,26 @@ func write(charm string, entries []entry, dir string) (unitstate.Digest, error) 
 			continue
 		}
 		if _, err := root.Stat(e.name); err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) {
-			return "", input.Problem{File: charm, Cause: fmt.Sprintf("link %q leads outside the charm, or in a circle", e.name), Mend: "put a copy of its target there"}
+			return input.Problem{File: charm, Cause: fmt.Sprintf("link %q leads outside the charm, or in a circle", e.name), Mend: "put a copy of its target there"}
 		}
 	}
-	return unitstate.Digest(hex.EncodeToString(sum.Sum(nil))), nil
+	return nil
 }
 
-// write puts the entry in place of whatever has its name, and describes it to sum.
-func (e entry) write(root *os.Root, sum io.Writer) error {
+// write puts the entry in place of whatever has its name.
+func (e entry) write(root *os.Root) error {
 	if have, err := root.Lstat(e.name); err == nil && (!have.IsDir() || !e.mode.IsDir()) {
 		if err := root.RemoveAll(e.name); err != nil {
 			return err
 		}
 	}
 	if e.mode.IsDir() {
-		fmt.Fprintf(sum, "folder %q\n", e.name)
 		return root.MkdirAll(e.name, 0o755)
 	}
 	if err := root.MkdirAll(path.Dir(e.name), 0o755); err != nil {
 		return err
 	}
 	if e.link != "" {
-		fmt.Fprintf(sum, "link %q %q\n", e.name, e.link)
 		return root.Symlink(e.link, e.name)
 	}
 	source, err := e.open()
@@ -124,8 +117,7 @@ func (e entry) write(root *os.Root, sum io.Writer) error {
 	if err != nil {
 		return err
 	}
-	size, err := io.Copy(io.MultiWriter(f, sum), content)
-	fmt.Fprintf(sum, "file %q %o %d\n", e.name, mode, size)
+	_, err = io.Copy(f, content)
 	return errors.Join(err, f.Chmod(mode), f.Close())
 }
 
