@@ -14,7 +14,10 @@ import (
 	"portcullis/unitstate/input"
 )
 
-const programName = "portcullis"
+const (
+	programName = "portcullis"
+	toolsFolder = "tools"
+)
 
 // toolsDir returns the folder that comes first on a hook's PATH. Its links lead
 // straight to this program, so a snap's hooks do not pay for "snap run".
@@ -23,7 +26,7 @@ func (t *turn) toolsDir() (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("cannot find this program, for hooks to call: %w", err)
 	}
-	dir, err := t.Store.Mkdir("tools")
+	dir, err := t.Store.Mkdir(toolsFolder)
 	if err != nil {
 		return "", err
 	}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"portcullis/hooks/charm"
@@ -16,7 +15,10 @@ import (
 
 // unitsDir holds a folder for each unit: its own copy of the charm, and of the
 // resources that it has asked for. The hook lock guards it.
-const unitsDir = "units"
+const (
+	unitsDir     = "units"
+	resourcesDir = "resources"
+)
 
 // unpacked says what was last copied into a unit's charm folder.
 type unpacked struct {
@@ -87,7 +89,7 @@ func (m *Machine) collectUnits() error {
 }
 
 // removeUnitDirs removes the folders of units that are gone, and what killed
-// writes left in the others. The caller holds the hook lock.
+// writes left in the others and among the tools. The caller holds the hook lock.
 func (m *Machine) removeUnitDirs() error {
 	stale, err := m.staleUnitDirs()
 	for _, path := range stale {
@@ -101,24 +103,28 @@ func (m *Machine) removeUnitDirs() error {
 func (m *Machine) staleUnitDirs() ([]string, error) {
 	top := filepath.Join(m.Store.Dir(), unitsDir)
 	entries, _ := os.ReadDir(top) // missing until the first hook
+	stale := disk.Leftovers(filepath.Join(m.Store.Dir(), toolsFolder, programName))
 	if len(entries) == 0 {
-		return nil, nil
+		return stale, nil
 	}
 	state, err := m.Store.Load()
 	if err != nil {
 		return nil, err
 	}
-	var live, stale []string
+	live := map[string]*unitstate.Application{}
 	for name := range state.Units {
-		live = append(live, unitFolder(name))
+		live[unitFolder(name)] = state.Applications[unitstate.ApplicationOf(name)]
 	}
 	for _, entry := range entries {
-		dir := filepath.Join(top, entry.Name())
-		if !slices.Contains(live, entry.Name()) {
+		dir, app := filepath.Join(top, entry.Name()), live[entry.Name()]
+		if app == nil {
 			stale = append(stale, dir)
 			continue
 		}
 		stale = append(stale, disk.Leftovers(filepath.Join(dir, "unpacked.json"))...)
+		for resource, file := range app.Charm.Resources {
+			stale = append(stale, disk.Leftovers(filepath.Join(dir, resourcesDir, resource, file))...)
+		}
 	}
 	return stale, nil
 }
@@ -155,7 +161,7 @@ func (s unitSession) Resource(name string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	dir, err := store.Mkdir(filepath.Join(unitsDir, unitFolder(s.unit), "resources", name))
+	dir, err := store.Mkdir(filepath.Join(unitsDir, unitFolder(s.unit), resourcesDir, name))
 	if err != nil {
 		return "", err
 	}
