@@ -87,6 +87,6 @@ func (c *Charm) checkPackedTemplates() error {
 		return fmt.Errorf("cannot unpack %s to check its templates: %w%s", c.path, err, disk.Mend(err))
 	}
 	defer func() { _ = os.RemoveAll(dir) }() // it is in the temporary folder
-	_, err = c.Unpack(dir)
+	err = c.Unpack(dir)
 	return err
 }
