@@ -111,6 +111,9 @@ func (m *Machine) examineState() (*unitstate.State, []Finding) {
 		e.warn("df -h "+shellWord(dir), "only %.0f KiB is free in %s%s", free/1024, dir, disk.Mend(unix.ENOSPC))
 	}
 
+	for _, err := range m.Store.CheckRecords() {
+		e.failed(err)
+	}
 	m.examineCopies(&e, state)
 	return state, e.otherwise("generation %d in %s is sound", state.Commit.Generation, dir)
 }

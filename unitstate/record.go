@@ -80,6 +80,16 @@ func (r Record[T]) RemoveLeftovers() error {
 	return disk.RemoveLeftovers(r.path)
 }
 
+// CheckRecords returns the error of each record that cannot be read.
+func (s *Store) CheckRecords() (errs []error) {
+	for _, path := range s.recordPaths() {
+		if _, err := s.readRecord(path); err != nil {
+			errs = append(errs, err)
+		}
+	}
+	return errs
+}
+
 // readRecord returns the data of the record at path, or nil if it was never saved.
 func (s *Store) readRecord(path string) ([]byte, error) {
 	file, err := s.read(path)
