@@ -25,7 +25,7 @@ func TestSnapDescriptionsAgree(t *testing.T) {
 	recipe, craft := read("../snap/snapcraft.yaml")
 	_, pack := read("../snap/local/snap.yaml")
 
-	for _, key := range []string{"adopt-info", "build-base", "parts", "platforms"} {
+	for _, key := range []string{"adopt-info", "build-base", "compression", "parts", "platforms"} {
 		if craft[key] == nil {
 			t.Errorf("snapcraft.yaml has no %s", key)
 		}

@@ -11,6 +11,8 @@ build-base: core24
 # interface of a strict snap allows.
 confinement: classic
 grade: stable
+# The first call after a boot unpacks the program, and lzo is far quicker than xz.
+compression: lzo
 adopt-info: portcullis
 
 platforms:
