@@ -52,6 +52,7 @@ func (m *Machine) commitThen(ctx context.Context, reason string, edit Edit, conv
 	if err != nil {
 		return err
 	}
+	m.committed = !m.DryRun
 	return converge(context.WithoutCancel(ctx), Pass{})
 }
 

@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"portcullis/unitstate"
@@ -71,6 +72,8 @@ type Machine struct {
 	Store *unitstate.Store
 
 	files filesMemory
+	// committed is set once the command has stored a change.
+	committed bool
 }
 
 // Open returns the machine under rootDir, or the real one if that is empty. It
@@ -116,10 +119,14 @@ func stateDir(root disk.Root, env Environ) (string, error) {
 }
 
 // Located adds the state folder and a mend to an error about a missing unit or
-// application: the usual cause is being another user, or under another root.
+// application: the usual cause is being another user, or under another root. To
+// one about a full or read-only disk it adds that the change is stored, if it is.
 func (m *Machine) Located(err error) error {
 	if missing, ok := errors.AsType[*unitstate.NotFoundError](err); ok {
 		return fmt.Errorf("%w\nlooked in %s; %s", err, m.Store.Dir(), missing.Mend())
+	}
+	if m.committed && (errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) || errors.Is(err, syscall.EROFS)) {
+		return fmt.Errorf("%w\nthe change is stored; once the disk is mended, run portcullis sync, and see what is left with: portcullis doctor", err)
 	}
 	return err
 }
