@@ -87,6 +87,5 @@ func (c *Charm) checkPackedTemplates() error {
 		return fmt.Errorf("cannot unpack %s to check its templates: %w%s", c.path, err, disk.Mend(err))
 	}
 	defer func() { _ = os.RemoveAll(dir) }() // it is in the temporary folder
-	err = c.Unpack(dir)
-	return err
+	return c.Unpack(dir)
 }
