@@ -11,7 +11,7 @@ DIST    := dist
 ARCH    := $(shell go env GOHOSTARCH 2>/dev/null)
 PREFIX  ?= /usr/local
 
-.PHONY: build test bench lint demo install uninstall deb snap dist clean
+.PHONY: build test soak bench lint demo install uninstall deb snap dist clean
 
 build:
 	go build -tags $(TAGS) -buildvcs=false -o '$(OUT)' \
@@ -23,6 +23,10 @@ test:
 # ROWS picks some, such as ROWS='hook|sync'.
 bench:
 	@go test -C integration/bench -tags integration -timeout 30m -run 'TestRows/^($(or $(ROWS),.*))$$' -measure
+
+# Such as: make soak SEED=7 KILLS=5000 FUZZTIME=5m
+soak:
+	@scripts/soak $(TAGS) '$(or $(SEED),$(shell date +%s))' '$(or $(KILLS),1000)' '$(or $(FUZZTIME),20s)'
 
 lint:
 	@scripts/lint $(TAGS)
