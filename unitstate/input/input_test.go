@@ -67,7 +67,7 @@ func TestAliasesCannotExpandWithoutBound(t *testing.T) {
 func TestSuggest(t *testing.T) {
 	known := []string{"website", "db", "db-admin"}
 	for word, want := range map[string]string{
-		"wesbite": `did you mean "website"?`,
+		"wbesite": `did you mean "website"?`,
 		"DB":      `did you mean "db"?`,
 		"dbadmin": `did you mean "db-admin"?`,
 		"x":       "use one of: db, db-admin, website",
