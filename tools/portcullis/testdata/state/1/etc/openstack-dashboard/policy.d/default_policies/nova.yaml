@@ -1,0 +1,1 @@
+- {name: create, check_str: "@"}

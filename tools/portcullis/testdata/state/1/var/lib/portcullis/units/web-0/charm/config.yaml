@@ -1,0 +1,3 @@
+options:
+  port: {type: int, default: 80}
+  motd: {type: string}

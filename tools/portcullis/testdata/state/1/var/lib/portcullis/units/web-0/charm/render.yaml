@@ -1,0 +1,2 @@
+files:
+  - {template: web.conf, path: /etc/web.conf}
