@@ -104,7 +104,7 @@ func (m *Machine) receivePolicy(ctx context.Context, request fleet.Request, repl
 	if err == nil {
 		err = m.commitThen(ctx, "firewall push", edit, m.enforceThoroughly)
 	}
-	if _, committed := errors.AsType[*ConvergeError](err); committed {
+	if err != nil && Stands(err) {
 		return fleet.Failed, errors.Join(fmt.Errorf("the change could not be enforced, and is undone: %w", err), m.undoNow(ctx, request.ID))
 	} else if err != nil {
 		return fleet.Refused, err

@@ -13,6 +13,7 @@ import (
 
 	"portcullis/unitstate"
 	"portcullis/unitstate/disk"
+	"portcullis/unitstate/input"
 )
 
 // Level is how much a finding matters.
@@ -166,5 +167,5 @@ func shellWord(text string) string {
 	if text != "" && strings.Trim(text, plain) == "" {
 		return text
 	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+	return input.ShellQuote(text)
 }

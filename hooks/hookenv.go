@@ -8,6 +8,7 @@ import (
 
 	"portcullis/hooks/draft"
 	"portcullis/unitstate"
+	"portcullis/unitstate/disk"
 )
 
 // What hooks are told of their surroundings.
@@ -15,7 +16,6 @@ const (
 	// JujuVersion is the release of Juju whose hook tools ours follow.
 	JujuVersion = "3.6.0"
 	ModelName   = "portcullis"
-	defaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 )
 
 // hookEnv builds a hook's environment afresh, as Juju does, so that nothing of
@@ -23,7 +23,7 @@ const (
 func (m *Machine) hookEnv(state *unitstate.State, id draft.ContextID, hook, tools string) []string {
 	charmDir := m.charmDir(id.Unit())
 	env := []string{
-		"PATH=" + tools + string(os.PathListSeparator) + cmp.Or(m.Env.Get("PATH"), defaultPath),
+		"PATH=" + tools + string(os.PathListSeparator) + cmp.Or(m.Env.Get("PATH"), disk.SystemPath),
 		"PORTCULLIS_ROOT=" + m.Root.Dir(),
 		"CHARM_DIR=" + charmDir,
 		"JUJU_CHARM_DIR=" + charmDir,

@@ -2,7 +2,6 @@ package hooks
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -47,9 +46,11 @@ func (m *Machine) Explain(ctx context.Context, packet policy.Packet) (policy.Exp
 	return in.Explain(packet), nil
 }
 
+const firewallIsOff = "the firewall is off, so nothing is enforced; turn it on with: portcullis firewall enable"
+
 func (m *Machine) warnIfOff(state *unitstate.State) {
 	if !state.Firewall.Enabled() {
-		m.Warn("the firewall is off, so nothing is enforced; turn it on with: portcullis firewall enable")
+		m.Warn(firewallIsOff)
 	}
 }
 
@@ -83,7 +84,7 @@ func (m *Machine) LoadPolicy(ctx context.Context, files []string, host string) (
 		newest.Firewall.Policy = stored
 		return nil
 	})
-	if _, committed := errors.AsType[*ConvergeError](err); err != nil && !committed {
+	if !Stands(err) {
 		return nil, err
 	}
 	m.warnOfFailures(answers, stored.Names)
@@ -97,9 +98,7 @@ func (m *Machine) readPolicy(ctx context.Context, state *unitstate.State, files 
 	if err != nil {
 		return nil, err
 	}
-	for _, warning := range warnings {
-		m.Warn("%s", warning)
-	}
+	m.warnAll(warnings)
 	if p.DenyOut && len(p.Names()) > 0 && !slices.ContainsFunc(p.Rules, allowsLookups) {
 		m.Warn("the policy denies outbound traffic by default and allows no DNS, so its names will stop resolving; allow port 53 to your resolvers")
 	}

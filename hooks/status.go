@@ -126,7 +126,7 @@ func (m *Machine) Enforcement(ctx context.Context) (Enforcement, error) {
 		e.Unconfirmed = pending.String()
 	}
 	if !e.Enabled {
-		e.Doubt = "the firewall is off, so nothing is enforced; turn it on with: portcullis firewall enable"
+		e.Doubt = firewallIsOff
 		return e, nil
 	}
 	switch changes, err := m.changeFirewall(ctx, state, Pass{}, true); {

@@ -24,7 +24,7 @@ const (
 func (t *turn) toolsDir() (string, error) {
 	program, err := disk.Program()
 	if err != nil {
-		return "", fmt.Errorf("cannot find this program, for hooks to call: %w", err)
+		return "", err
 	}
 	dir, err := t.Store.Mkdir(toolsFolder)
 	if err != nil {
@@ -82,7 +82,7 @@ func (m *Machine) unlinkJujud() error {
 func (m *Machine) InstallTools(dir string) ([]string, error) {
 	program, err := disk.Program()
 	if err != nil {
-		return nil, fmt.Errorf("cannot find this program: %w", err)
+		return nil, err
 	}
 	var problems input.Problems
 	var links []string

@@ -115,7 +115,7 @@ func sshArgs(l *inventory.SSH, config, scratch string) ([]string, error) {
 			return nil, err
 		}
 		for i, arg := range jump {
-			jump[i] = "'" + strings.NewReplacer("'", `'\''`, "%", "%%").Replace(arg) + "'"
+			jump[i] = input.ShellQuote(strings.ReplaceAll(arg, "%", "%%"))
 		}
 		options = append(options, "ProxyCommand=ssh -W '[%h]:%p' "+strings.Join(jump, " "))
 	}

@@ -10,6 +10,8 @@ import (
 	"syscall"
 	"time"
 	"unicode"
+
+	"portcullis/unitstate/disk"
 )
 
 const (
@@ -65,14 +67,12 @@ func run(ctx context.Context, timeout time.Duration, argv ...string) (string, er
 	return output.String(), err
 }
 
-// systemPath is searched after the caller's PATH, which under cron or su lacks the sbin folders.
-const systemPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-
+// locate searches the system's PATH after the caller's, which under cron or su lacks the sbin folders.
 func locate(program string) string {
 	if _, err := exec.LookPath(program); err == nil || strings.Contains(program, "/") {
 		return program
 	}
-	for _, folder := range filepath.SplitList(systemPath) {
+	for _, folder := range filepath.SplitList(disk.SystemPath) {
 		if found, err := exec.LookPath(filepath.Join(folder, program)); err == nil {
 			return found
 		}
@@ -83,11 +83,11 @@ func locate(program string) string {
 func withSystemPath(env []string) []string {
 	for i, entry := range env {
 		if strings.HasPrefix(entry, "PATH=") && entry != "PATH=" {
-			env[i] += ":" + systemPath
+			env[i] += ":" + disk.SystemPath
 			return env
 		}
 	}
-	return append(env, "PATH="+systemPath)
+	return append(env, "PATH="+disk.SystemPath)
 }
 
 // tail keeps the end of what is written to it.

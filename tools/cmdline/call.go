@@ -59,6 +59,9 @@ func (c *Call) String(name string) string {
 // List returns the comma-separated items of String, trimmed, less the empty ones.
 func (c *Call) List(name string) []string { return SplitList(c.String(name)) }
 
+// Lists is List for a flag that may be repeated: the items of all its values.
+func (c *Call) Lists(name string) []string { return SplitList(strings.Join(c.Strings(name), ",")) }
+
 // SplitList cuts text as List does.
 func SplitList(text string) []string {
 	var items []string

@@ -49,7 +49,7 @@ KEY=@FILE sets an option to the text of FILE.`,
 			if err != nil {
 				return err
 			}
-			revision := hooks.Revision{Application: c.Args[0], Config: map[string]string{}, Reset: cmdline.SplitList(strings.Join(c.Strings("reset"), ","))}
+			revision := hooks.Revision{Application: c.Args[0], Config: map[string]string{}, Reset: c.Lists("reset")}
 			for _, key := range revision.Reset {
 				if _, both := typed[key]; both {
 					return cmdline.Usagef("cannot set and reset key %q simultaneously", key)

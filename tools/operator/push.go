@@ -66,7 +66,7 @@ func runPush(c *cmdline.Call) error {
 	for _, warning := range warnings {
 		c.Warn("%s", warning)
 	}
-	names := cmdline.SplitList(strings.Join(c.Strings("host"), ","))
+	names := c.Lists("host")
 	if c.IsSet("host") && len(names) == 0 {
 		return cmdline.Usagef("--host is empty; name a host, or leave the flag out to push to all")
 	}

@@ -56,8 +56,7 @@ Put "--" before a command whose own options are separate words.`,
 			timeoutFlag(), cmdline.FormatFlagOf(plain, cmdline.JSON, cmdline.YAML), modelFlag(),
 		},
 		Run: func(c *cmdline.Call) error {
-			list := func(name string) []string { return cmdline.SplitList(strings.Join(c.Strings(name), ",")) }
-			targets := hooks.Targets{Units: list("unit"), Applications: list("application"), All: c.Bool("all")}
+			targets := hooks.Targets{Units: c.Lists("unit"), Applications: c.Lists("application"), All: c.Bool("all")}
 			named := len(targets.Units)+len(targets.Applications) > 0
 			switch {
 			case targets.All && named:

@@ -1,11 +1,15 @@
 package disk
 
 import (
+	"fmt"
 	"os"
 	"path"
 	"slices"
 	"strings"
 )
+
+// SystemPath is the PATH on which a host's programs are usually found.
+const SystemPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 // WithoutRevision turns /snap/NAME/REVISION/... into a path that outlasts an
 // upgrade of the snap. Any other path is returned as it is.
@@ -23,5 +27,8 @@ func WithoutRevision(program string) string {
 // Program returns the path of this program, in a form that may be stored.
 func Program() (string, error) {
 	program, err := os.Executable()
-	return WithoutRevision(program), err
+	if err != nil {
+		return "", fmt.Errorf("cannot find this program: %w; mount /proc", err)
+	}
+	return WithoutRevision(program), nil
 }

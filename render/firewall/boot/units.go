@@ -155,14 +155,14 @@ func syncProgram(root disk.Root) (string, error) {
 			}
 		}
 	}
-	program, err := os.Executable()
+	program, err := disk.Program()
 	if err != nil {
-		return "", fmt.Errorf("cannot find this program, for the timer to run: %w", err)
+		return "", err
 	}
 	if strings.ContainsFunc(program, func(r rune) bool { return r < ' ' || strings.ContainsRune(`"'\`, r) }) {
 		return "", fmt.Errorf("systemd cannot run a program at %q; install it at a path with no quote or backslash", program)
 	}
-	return disk.WithoutRevision(program), nil
+	return program, nil
 }
 
 func escapeSpecifiers(text string) string { return strings.ReplaceAll(text, "%", "%%") }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"portcullis/render/firewall"
+	"portcullis/unitstate/input"
 )
 
 // ufw empties its chains whenever it starts or reloads, and then runs after.init
@@ -44,7 +45,7 @@ accept() { "$1" -w -C "$2" $rule 2>/dev/null || "$1" -w -I "$2" 1 $rule 2>/dev/n
 }
 
 func call(files *firewall.Files) string {
-	quoted := "'" + strings.ReplaceAll(path.Join(files.Root.Dir(), scriptPath), "'", `'\''`) + "'"
+	quoted := input.ShellQuote(path.Join(files.Root.Dir(), scriptPath))
 	return fmt.Sprintf(`if [ -x %s ]; then %[1]s "$1"; fi`, quoted)
 }
 
