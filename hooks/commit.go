@@ -34,9 +34,9 @@ func (m *Machine) commitPure(ctx context.Context, reason string, edit Edit) erro
 	return m.Commit(ctx, reason, edit)
 }
 
-// CommitFirewall is Commit for an edit that can affect only the firewall. It
+// commitFirewall is Commit for an edit that can affect only the firewall. It
 // converges nothing else, and so never waits for a service.
-func (m *Machine) CommitFirewall(ctx context.Context, reason string, edit Edit) error {
+func (m *Machine) commitFirewall(ctx context.Context, reason string, edit Edit) error {
 	return m.commitThen(ctx, reason, edit, m.enforce)
 }
 

@@ -37,12 +37,12 @@ func (m *Machine) lockoutChange(before, after *unitstate.State) (change lockout.
 
 	if before.Firewall.Enabled() {
 		// An earlier policy that cannot be read must not stand in the way of replacing it.
-		if in, err := m.FirewallInput(before); err == nil {
+		if in, err := m.firewallInput(before); err == nil {
 			change.Before = &in
 		}
 	}
 	if after.Firewall.Enabled() {
-		in, err := m.FirewallInput(after)
+		in, err := m.firewallInput(after)
 		if err != nil {
 			return change, err
 		}

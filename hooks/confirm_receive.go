@@ -99,7 +99,7 @@ func (m *Machine) receivePolicy(ctx context.Context, request fleet.Request, repl
 	}
 	wanted := state.Clone()
 	if err = edit(wanted); err == nil {
-		_, err = m.PrepareEnable(ctx, wanted, FirewallSettings{})
+		_, err = m.prepareEnable(ctx, wanted, FirewallSettings{})
 	}
 	if err == nil {
 		err = m.commitThen(ctx, "firewall push", edit, m.enforceThoroughly)

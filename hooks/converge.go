@@ -56,7 +56,7 @@ func (m *Machine) converge(ctx context.Context, pass Pass) error {
 	if err != nil {
 		return err
 	}
-	finish := m.convergeFiles(ctx, state, pass)
+	finish := m.convergeFiles(state, pass)
 	firewallErr := m.enforce(ctx, pass)
 	return errors.Join(m.outcome(filesLock, pass, finish(ctx)), firewallErr)
 }

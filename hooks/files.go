@@ -46,7 +46,7 @@ func (f *filesMemory) news(text string) bool {
 // convergeFiles writes files and stages overrides. The finish that it returns
 // runs after the firewall step: it reloads services, cleans up, and returns the
 // errors of both halves. The caller holds the files lock throughout.
-func (m *Machine) convergeFiles(_ context.Context, state *unitstate.State, pass Pass) (finish func(context.Context) error) {
+func (m *Machine) convergeFiles(state *unitstate.State, pass Pass) (finish func(context.Context) error) {
 	ledger, err := m.ledger(pass)
 	if err != nil {
 		return func(context.Context) error { return err }

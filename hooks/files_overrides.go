@@ -108,8 +108,8 @@ func (m *Machine) OverridesStatus() ([]overrides.Status, error) {
 	return overrides.Statuses(ledger, state.Overrides)
 }
 
-// OverridesInForce is overrides.InForce for this machine.
-func (m *Machine) OverridesInForce(target string) (vet.Options, map[string][]byte, error) {
+// overridesInForce is overrides.InForce for this machine.
+func (m *Machine) overridesInForce(target string) (vet.Options, map[string][]byte, error) {
 	ledger, err := m.ledger(Pass{})
 	if err != nil {
 		return vet.Options{}, nil, err

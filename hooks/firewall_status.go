@@ -96,7 +96,7 @@ func (m *Machine) inspectKernel(state *unitstate.State, status *FirewallStatus) 
 		return err
 	}
 	status.Counters = append(status.Counters, counters...)
-	in, err := m.FirewallInput(state)
+	in, err := m.firewallInput(state)
 	if err != nil {
 		return err
 	}

@@ -17,10 +17,10 @@ type FirewallSettings struct {
 	Mark uint32
 }
 
-// PrepareEnable returns the settings with their backend chosen, having checked
+// prepareEnable returns the settings with their backend chosen, having checked
 // that it can enforce state's policy and ranges. It changes nothing. The error
 // is a *firewall.NotRunningError if the host has no firewall to work with.
-func (m *Machine) PrepareEnable(ctx context.Context, state *unitstate.State, settings FirewallSettings) (FirewallSettings, error) {
+func (m *Machine) prepareEnable(ctx context.Context, state *unitstate.State, settings FirewallSettings) (FirewallSettings, error) {
 	if err := m.table().Available(); err != nil {
 		return settings, err
 	}
@@ -32,12 +32,12 @@ func (m *Machine) PrepareEnable(ctx context.Context, state *unitstate.State, set
 		return settings, fmt.Errorf("only the ufw backend marks packets, and this host's is %s; leave out --mark", settings.Backend)
 	}
 	enabled := state.Clone()
-	settings.Apply(enabled)
+	settings.apply(enabled)
 	return settings, backend.Check(ctx, m.firewallPlan(enabled, nil))
 }
 
-// Apply turns the firewall on in state. The settings come from PrepareEnable.
-func (s FirewallSettings) Apply(state *unitstate.State) {
+// apply turns the firewall on in state. The settings come from prepareEnable.
+func (s FirewallSettings) apply(state *unitstate.State) {
 	if state.Firewall.Backend = s.Backend; s.Mark != 0 {
 		state.Firewall.Mark = s.Mark
 	}
@@ -80,11 +80,11 @@ func (m *Machine) EnableFirewall(ctx context.Context, settings FirewallSettings)
 	if err != nil {
 		return "", err
 	}
-	if settings, err = m.PrepareEnable(ctx, state, settings); err != nil {
+	if settings, err = m.prepareEnable(ctx, state, settings); err != nil {
 		return "", err
 	}
 	err = m.commitThen(ctx, "firewall enable", func(state *unitstate.State) error {
-		settings.Apply(state)
+		settings.apply(state)
 		return nil
 	}, m.enforceThoroughly)
 	if gap := boot.FindGap(m.Root); err == nil && gap != nil {

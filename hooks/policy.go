@@ -12,9 +12,9 @@ import (
 	"portcullis/unitstate/ports"
 )
 
-// FirewallInput returns everything that decides the firewall's verdicts under
+// firewallInput returns everything that decides the firewall's verdicts under
 // state. It reads the policy's blob, and writes nothing.
-func (m *Machine) FirewallInput(state *unitstate.State) (policy.Input, error) {
+func (m *Machine) firewallInput(state *unitstate.State) (policy.Input, error) {
 	p, err := m.Store.Policy(state.Firewall.Policy.Digest)
 	if err != nil {
 		return policy.Input{}, err
@@ -32,7 +32,7 @@ func (m *Machine) Explain(ctx context.Context, packet policy.Packet) (policy.Exp
 	if err != nil {
 		return policy.Explanation{}, err
 	}
-	in, err := m.FirewallInput(state)
+	in, err := m.firewallInput(state)
 	if err != nil {
 		return policy.Explanation{}, err
 	}
@@ -73,7 +73,7 @@ func (m *Machine) LoadPolicy(ctx context.Context, files []string, host string) (
 	answers := m.lookUp(ctx, p.Names())
 
 	var replaced unitstate.Digest
-	err = m.CommitFirewall(ctx, "firewall load", func(newest *unitstate.State) error {
+	err = m.commitFirewall(ctx, "firewall load", func(newest *unitstate.State) error {
 		for _, space := range stored.Spaces {
 			if err := newest.Spaces.Check(space); err != nil {
 				return err
@@ -163,7 +163,7 @@ func (m *Machine) PlanFirewall(ctx context.Context) (FirewallPlan, error) {
 	if err != nil || plan.Enabled {
 		return plan, err
 	}
-	in, err := m.FirewallInput(state)
+	in, err := m.firewallInput(state)
 	if err != nil {
 		return FirewallPlan{}, err
 	}
@@ -176,7 +176,7 @@ func (m *Machine) PlanFirewall(ctx context.Context) (FirewallPlan, error) {
 // Release stops guarding a range that no unit has open any more, and reports whether any of it was guarded.
 func (m *Machine) Release(ctx context.Context, r ports.Range) (released bool, err error) {
 	var state *unitstate.State
-	err = m.CommitFirewall(ctx, fmt.Sprint("firewall release ", r), func(newest *unitstate.State) (err error) {
+	err = m.commitFirewall(ctx, fmt.Sprint("firewall release ", r), func(newest *unitstate.State) (err error) {
 		state = newest
 		released, err = newest.Release(r)
 		return err

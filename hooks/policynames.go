@@ -131,7 +131,7 @@ func (m *Machine) refreshNames(ctx context.Context, state *unitstate.State) erro
 	if maps.EqualFunc(fresh, stored.Names, slices.Equal) {
 		return nil
 	}
-	return m.CommitFirewall(ctx, unitstate.NamesReason, func(newest *unitstate.State) error {
+	return m.commitFirewall(ctx, unitstate.NamesReason, func(newest *unitstate.State) error {
 		// Another policy, loaded meanwhile, has looked up its own names.
 		if current := &newest.Firewall.Policy; current.Digest == stored.Digest {
 			current.Names = answers.over(current.Names)

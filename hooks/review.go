@@ -14,7 +14,7 @@ func (m *Machine) OverridesScene(target string) (review.Scene, error) {
 	if err != nil {
 		return review.Scene{}, err
 	}
-	opts, staged, err := m.OverridesInForce(target)
+	opts, staged, err := m.overridesInForce(target)
 	scene := review.NewScene(opts, staged)
 	if err != nil || target != unitstate.Horizon || len(ledger.Holders(overrides.TreePath)) > 0 {
 		return scene, err

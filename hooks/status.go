@@ -28,7 +28,7 @@ type Port struct {
 
 // Ports returns every open range, then every closed one that is still guarded.
 func (m *Machine) Ports(state *unitstate.State) ([]Port, error) {
-	in, err := m.FirewallInput(state)
+	in, err := m.firewallInput(state)
 	if err != nil {
 		return nil, err
 	}

@@ -156,7 +156,7 @@ func InForce(l *render.Ledger, target string) (vet.Options, map[string][]byte, e
 		return vet.Options{}, nil, err
 	}
 	n := s.last
-	if unit := CharmOwner(l); unit != "" && target == unitstate.Horizon && !n.on() {
+	if unit := charmOwner(l); unit != "" && target == unitstate.Horizon && !n.on() {
 		n = readNote(l, unit)
 		s.next.AllowProtected = n.AllowProtected
 	}
@@ -168,8 +168,8 @@ func InForce(l *render.Ledger, target string) (vet.Options, map[string][]byte, e
 	return s.options(), s.staged, err
 }
 
-// CharmOwner returns a unit whose charm takes Horizon's overrides, or "" if there is none.
-func CharmOwner(l *render.Ledger) string {
+// charmOwner returns a unit whose charm takes Horizon's overrides, or "" if there is none.
+func charmOwner(l *render.Ledger) string {
 	for _, owner := range l.Owners() {
 		if _, direct := TargetOf(owner); !direct && l.Note(owner) != nil {
 			return owner

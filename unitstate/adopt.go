@@ -74,7 +74,7 @@ func (s *State) yield(name string, r ports.Range) error {
 func (s *State) MirrorClose(name string, r ports.Range, endpoints []string) error {
 	unit, app, err := s.Unit(name)
 	if err == nil {
-		err = app.Charm.CheckEndpoints(endpoints)
+		err = app.Charm.checkEndpoints(endpoints)
 	}
 	if err == nil {
 		unit.Ports.Close(r, endpoints, app.Charm.Endpoints)

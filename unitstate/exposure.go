@@ -23,7 +23,7 @@ func (s *State) Expose(name string, endpoints, spaces, cidrs []string) ([]string
 			return nil, err
 		}
 	}
-	if err := app.Charm.CheckEndpoints(endpoints); err != nil {
+	if err := app.Charm.checkEndpoints(endpoints); err != nil {
 		return nil, err
 	}
 	entry, err := expose.NewEntry(spaces, cidrs)
@@ -129,7 +129,7 @@ func (s *State) Unexpose(name string, endpoints []string) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := app.Charm.CheckEndpoints(endpoints); err != nil {
+	if err := app.Charm.checkEndpoints(endpoints); err != nil {
 		return nil, err
 	}
 	for _, endpoint := range endpoints {

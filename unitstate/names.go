@@ -110,8 +110,8 @@ func (s *State) Leader(app string) string {
 	return ""
 }
 
-// CheckEndpoints returns an error for the first name that is no endpoint of the charm.
-func (c Charm) CheckEndpoints(names []string) error {
+// checkEndpoints returns an error for the first name that is no endpoint of the charm.
+func (c Charm) checkEndpoints(names []string) error {
 	for _, name := range names {
 		if slices.Contains(c.Endpoints, name) {
 			continue

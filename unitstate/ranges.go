@@ -59,7 +59,7 @@ func (s *State) checkRange(name string, r ports.Range, endpoints []string, closi
 	if err != nil {
 		return nil, nil, err
 	}
-	if err := app.Charm.CheckEndpoints(endpoints); err != nil {
+	if err := app.Charm.checkEndpoints(endpoints); err != nil {
 		return nil, nil, err
 	}
 	for _, owner := range s.UnitNames() {

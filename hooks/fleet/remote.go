@@ -59,7 +59,7 @@ func (r *remote) readSurvey(output []byte) error {
 	if err != nil {
 		return err
 	}
-	f := strings.Fields(printable(string(line)))
+	f := strings.Fields(withoutControls(string(line)))
 	if len(f) != 5 || !slices.Contains([]string{"-", "/snap/bin/portcullis", "/usr/bin/portcullis", InstallPath}, f[3]) {
 		return fmt.Errorf("cannot read the host's description %q; check that it has uname and id", line)
 	}
@@ -106,10 +106,10 @@ func (r *remote) ask(ctx context.Context, request Request, timeout time.Duration
 		return Reply{}, err
 	}
 	reply, err := parseReply(output)
-	reply.Backend, reply.Error = printable(reply.Backend), printable(reply.Error)
+	reply.Backend, reply.Error = withoutControls(reply.Backend), withoutControls(reply.Error)
 	for _, lines := range [][]string{reply.Changes, reply.Warnings} {
 		for i := range lines {
-			lines[i] = printable(lines[i])
+			lines[i] = withoutControls(lines[i])
 		}
 	}
 	return reply, err

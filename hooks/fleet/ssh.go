@@ -69,10 +69,10 @@ func sshMend(said string) string {
 func oneLine(text string) string {
 	const keep = 3
 	lines := strings.FieldsFunc(text, func(r rune) bool { return r == '\n' || r == '\r' })
-	return strings.TrimSuffix(printable(strings.Join(lines[max(len(lines)-keep, 0):], " ")), ".")
+	return strings.TrimSuffix(withoutControls(strings.Join(lines[max(len(lines)-keep, 0):], " ")), ".")
 }
 
-func printable(text string) string {
+func withoutControls(text string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsControl(r) && r != '\n' {
 			return ' '

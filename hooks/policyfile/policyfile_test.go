@@ -319,7 +319,7 @@ func FuzzRead(f *testing.F) {
 			return
 		}
 		stored, err := policy.Decode(policy.Encode(got.Policy))
-		if err != nil || !policy.Diff(got.Policy, stored).IsEmpty() {
+		if err != nil || policy.Diff(got.Policy, stored).String() != "" {
 			t.Fatalf("the policy does not survive being stored: %v", err)
 		}
 		policy.Compile(stored, policy.Bindings{})

@@ -94,7 +94,7 @@ func (l *relay) drain() {
 	if waiting, err := unix.IoctlGetInt(fd, unix.TIOCINQ); err == nil {
 		_, _ = io.CopyN(l, l.r, int64(waiting))
 	}
-	state := []unix.PollFd{{Fd: int32(fd)}} //nolint:gosec // descriptors are small
+	state := []unix.PollFd{{Fd: int32(fd)}}
 	var err error
 	for err = unix.EINTR; errors.Is(err, unix.EINTR); {
 		_, err = unix.Poll(state, 0)

@@ -120,7 +120,7 @@ func (e *Expression) Value(vars map[string]Value) (value Value, err error) {
 	r := newRun(nil)
 	result := e.eval(r, vars)
 	if is[undefined](result) {
-		return nil, nil //nolint:nilnil // nil is how Render's vars say "undefined" too
+		return nil, nil // nil is how Render's vars say "undefined" too
 	}
 	r.str(result)
 	return result, nil

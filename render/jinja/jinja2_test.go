@@ -150,8 +150,8 @@ func TestPythonReadsBackWhatIsQuoted(t *testing.T) {
 			t.Fatal(err)
 		}
 		source, err := templates{"main": "{{ v | python }}"}.render(map[string]Value{"v": value})
-		if direct, _ := PythonLiteral(value); err != nil || direct != source {
-			t.Fatalf("the filter gives %q, %v; PythonLiteral gives %q", source, err, direct)
+		if direct, _ := pythonLiteral(value); err != nil || direct != source {
+			t.Fatalf("the filter gives %q, %v; pythonLiteral gives %q", source, err, direct)
 		}
 		if strings.ContainsFunc(source, func(c rune) bool { return c < ' ' || c > '~' }) {
 			t.Errorf("%q is not printable ASCII", source)
@@ -163,7 +163,7 @@ json.dump([s for s, j in json.load(sys.stdin) if repr(ast.literal_eval(s)) != re
 	if wrong := python[[][2]string, []string](t, pairs, "-c", script); len(wrong) > 0 {
 		t.Errorf("Python reads other values from %q", wrong)
 	}
-	if _, err := PythonLiteral(String("\xff")); err == nil {
+	if _, err := pythonLiteral(String("\xff")); err == nil {
 		t.Error("text that is not UTF-8 was quoted")
 	}
 }

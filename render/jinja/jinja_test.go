@@ -199,7 +199,7 @@ func TestExpression(t *testing.T) {
 		value, err := e.Value(vars)
 		printed := ""
 		if value != nil {
-			printed, _ = PythonLiteral(value)
+			printed, _ = pythonLiteral(value)
 		}
 		if err = errors.Join(holdsErr, err); err != nil || holds != c.holds || printed != c.value {
 			t.Errorf("%s: got %v, %s, %v", c.text, holds, printed, err)
@@ -239,4 +239,10 @@ func BenchmarkRender(b *testing.B) {
 			b.Fatal(err)
 		}
 	}
+}
+
+// pythonLiteral prints v as the filter "python" does.
+func pythonLiteral(v Value) (source string, err error) {
+	defer catch(&err)
+	return newRun(nil).repr(v, true), nil
 }

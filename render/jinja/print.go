@@ -9,13 +9,6 @@ import (
 	"unicode/utf8"
 )
 
-// PythonLiteral returns Python source, all ASCII and on one line, whose value
-// is v. It is what the filter "python" prints. It fails on text that is not UTF-8.
-func PythonLiteral(v Value) (source string, err error) {
-	defer catch(&err)
-	return newRun(nil).repr(v, true), nil
-}
-
 // str is Python's str().
 func (r *run) str(v Value) string {
 	switch v := v.(type) {

@@ -17,7 +17,7 @@ import (
 type Call struct {
 	Process
 	*Console
-	Context context.Context //nolint:containedctx // a Call lasts exactly as long as its context
+	Context context.Context // a Call lasts exactly as long as its context
 	// Top is the program's tree of commands, and Command the one that runs.
 	Top, Command *Command
 	// Name is the command's full name: "portcullis firewall load".

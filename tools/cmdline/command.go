@@ -158,7 +158,7 @@ func (c *Call) dispatch(args []string) error {
 	var early []string
 	for c.Command.Run == nil {
 		if len(args) == 0 {
-			return c.Command.WriteHelp(c.Stdout, c.Name)
+			return c.Command.writeHelp(c.Stdout, c.Name)
 		}
 		word := args[0]
 		args = args[1:]

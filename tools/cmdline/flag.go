@@ -239,7 +239,7 @@ func (c *Call) run(args []string) error {
 func (c *Call) act() error {
 	switch command := c.Command; {
 	case c.Bool(helpFlag):
-		return command.WriteHelp(c.Stdout, c.Name)
+		return command.writeHelp(c.Stdout, c.Name)
 	case len(c.Args) < command.MinArgs:
 		return Usagef("%s", cmp.Or(command.Missing, fmt.Sprintf("too few arguments; expected %s", command.Args)))
 	case command.MaxArgs != Many && len(c.Args) > command.MaxArgs:

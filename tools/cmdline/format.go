@@ -72,7 +72,7 @@ func Print[T any](c *Call, value T, text func(*Page)) error {
 // Output writes text as it is, to standard output or to the file that -o names.
 func (c *Call) Output(text []byte) (err error) {
 	if file := c.String("output"); file != "" {
-		err = os.WriteFile(file, text, 0o666) //nolint:gosec // the user's umask decides, as with ">"
+		err = os.WriteFile(file, text, 0o666) // the user's umask decides, as with ">"
 	} else {
 		_, err = c.Stdout.Write(text)
 	}

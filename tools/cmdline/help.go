@@ -35,8 +35,8 @@ func (f Flag) Description() string {
 	return text
 }
 
-// WriteHelp writes the command's help, in the sections of Juju's.
-func (c *Command) WriteHelp(w io.Writer, name string) error {
+// writeHelp writes the command's help, in the sections of Juju's.
+func (c *Command) writeHelp(w io.Writer, name string) error {
 	var b strings.Builder
 	fmt.Fprintf(&b, "Usage: %s\n\nSummary:\n%s.\n", c.Usage(name), c.Summary)
 	if c.Run == nil {

@@ -59,10 +59,10 @@ func manualGroup() *cmdline.Command {
 }
 
 func writePages(dir string, pages map[string][]byte) error {
-	err := os.MkdirAll(dir, 0o755) //nolint:gosec // man pages are for every user
+	err := os.MkdirAll(dir, 0o755) // man pages are for every user
 	for name, page := range pages {
 		if err == nil {
-			err = os.WriteFile(filepath.Join(dir, name), page, 0o644) //nolint:gosec // as above
+			err = os.WriteFile(filepath.Join(dir, name), page, 0o644)
 		}
 	}
 	if err != nil {

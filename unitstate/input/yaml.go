@@ -43,7 +43,7 @@ func Documents(file string, text []byte, problems *Problems) []Node {
 		if err := decoder.Decode(&doc); errors.Is(err, io.EOF) {
 			return docs
 		} else if err != nil {
-			problems.Add(SyntaxProblem(file, err))
+			problems.Add(syntaxProblem(file, err))
 			return nil
 		}
 		if limit := maxAliased + len(text); weigh(&doc, map[*yaml.Node]int{}, limit) > limit {
@@ -69,8 +69,8 @@ func Document(file string, text []byte, problems *Problems) Node {
 	return docs[0]
 }
 
-// SyntaxProblem words an error from the YAML parser.
-func SyntaxProblem(file string, err error) Problem {
+// syntaxProblem words an error from the YAML parser.
+func syntaxProblem(file string, err error) Problem {
 	p := Problem{File: file, Mend: "check the quotes and indentation (spaces, not tabs)"}
 	cause := strings.TrimPrefix(err.Error(), "yaml: ")
 	if number, rest, ok := strings.Cut(strings.TrimPrefix(cause, "line "), ": "); ok {

@@ -53,9 +53,6 @@ func Diff(before, after *Policy) Difference {
 	return difference
 }
 
-// IsEmpty reports whether the policies say the same.
-func (d Difference) IsEmpty() bool { return len(d.Added)+len(d.Removed)+len(d.Lists) == 0 }
-
 // String gives a line for each change: "-" for what went, then "+" for what came.
 func (d Difference) String() string {
 	var text strings.Builder

@@ -31,7 +31,7 @@ var errNotRunning = errors.New("firewalld is not running")
 // nothing and give zero values, so a caller checks err when it has done a step.
 type bus struct {
 	conn *dbus.Conn
-	ctx  context.Context //nolint:containedctx // a bus lasts for one operation
+	ctx  context.Context // a bus lasts for one operation
 	stop context.CancelFunc
 	err  error
 }

@@ -21,9 +21,6 @@ type message struct {
 	doing   string // for an error
 }
 
-// Empty reports whether the batch changes nothing.
-func (b *Batch) Empty() bool { return len(b.messages) == 0 }
-
 // add asks for no acknowledgement. The kernel then answers only to refuse, so a
 // full receive buffer can never make a committed batch look like a failed one.
 func (b *Batch) add(doing string, kind, flags uint16, attrs Attrs) {
