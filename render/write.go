@@ -35,7 +35,7 @@ func (e *ConflictError) Error() string {
 // One that meets a *ConflictError may succeed after the other owner's Write.
 func (l *Ledger) Write(owner string, form Form) ([]Change, error) {
 	if t := l.peek(owner).Trial; t != nil && t.interrupted() {
-		return nil, errors.New("an interrupted change to its files is still to be undone")
+		return nil, errors.New("an interrupted change to its files is still to be undone; finish that with: portcullis sync")
 	}
 	targets, next, err := l.resolve(form)
 	if err != nil {

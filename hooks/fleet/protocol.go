@@ -85,7 +85,7 @@ func parseReply(output []byte) (Reply, error) {
 	}
 	var reply Reply
 	if err := json.Unmarshal(line, &reply); err != nil {
-		return Reply{}, fmt.Errorf("cannot read the host's answer: %w", err)
+		return Reply{}, fmt.Errorf("cannot read the host's answer: %w; install the same release of portcullis on both", err)
 	}
 	switch reply.Status {
 	case Changed, Unchanged, Skipped, Refused, Unconfirmed, Failed:

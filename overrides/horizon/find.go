@@ -50,7 +50,7 @@ func Find(root disk.Root) (Installation, error) {
 			continue
 		}
 		if err != nil {
-			return Installation{}, fmt.Errorf("cannot look for Horizon: %w", err)
+			return Installation{}, fmt.Errorf("cannot look for Horizon: %w%s", err, disk.Mend(err))
 		}
 		return locate(root, pkg)
 	}
@@ -71,7 +71,7 @@ func locate(root disk.Root, pkg string) (Installation, error) {
 	for _, p := range []*string{&found.ConfDir, &found.SettingsDir, &found.SettingsFile} {
 		resolved, err := root.Resolve(*p)
 		if err != nil {
-			return Installation{}, fmt.Errorf("cannot look for Horizon: %w", err)
+			return Installation{}, fmt.Errorf("cannot look for Horizon: %w%s", err, disk.Mend(err))
 		}
 		*p = root.Logical(resolved)
 	}

@@ -116,6 +116,11 @@ type Backend interface {
 	Remove(ctx context.Context, options Options) ([]Change, error)
 }
 
+// Unfinished adds the next step to an error that leaves converging to be done again.
+func Unfinished(err error) error {
+	return fmt.Errorf("%w\nmend the cause, then run: portcullis sync", err)
+}
+
 // Refuse returns an error for the part of a policy that was written at origin.
 func Refuse(origin policy.Origin, format string, args ...any) error {
 	err := fmt.Errorf(format, args...)

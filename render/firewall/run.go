@@ -28,7 +28,7 @@ func RunWithin(ctx context.Context, limit time.Duration, program string, args ..
 	case err == nil:
 		return string(output), nil
 	case errors.Is(ctx.Err(), context.DeadlineExceeded):
-		return "", fmt.Errorf("%q did not end within %v", line, limit)
+		return "", fmt.Errorf("%q did not end within %v; see what holds it up, then try again", line, limit)
 	case len(output) > 0:
 		return "", fmt.Errorf("%q failed: %s", line, strings.TrimSpace(string(output)))
 	}

@@ -48,7 +48,7 @@ func list(protocol uint8, st state) ([]socket, error) {
 	}
 	found, err := listFromProc(protocol, st)
 	if err != nil {
-		return nil, fmt.Errorf("cannot list sockets: %w (sock_diag: %w)", err, diagErr)
+		return nil, fmt.Errorf("cannot list sockets: %w (sock_diag: %w); mount /proc", err, diagErr)
 	}
 	return found, nil
 }

@@ -86,7 +86,7 @@ func (b Backend) Check(ctx context.Context, plan firewall.Plan) error {
 	}
 	bus, err := b.connect(ctx)
 	if err != nil {
-		return fmt.Errorf("cannot check the zones that the policy names: %w", err)
+		return fmt.Errorf("cannot check the zones that the policy names: %w; try again when firewalld answers", err)
 	}
 	defer bus.close()
 	s := newSession(bus, true)

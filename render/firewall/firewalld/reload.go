@@ -21,7 +21,7 @@ func (b *bus) reload() {
 		return
 	}
 	if b.restore(before, after); b.err != nil {
-		b.err = fmt.Errorf("some runtime settings of others' were lost in firewalld's reload: %w", b.err)
+		b.err = fmt.Errorf("some runtime settings of others' were lost in firewalld's reload: %w; set them again", b.err)
 	}
 }
 

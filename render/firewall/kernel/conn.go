@@ -72,7 +72,7 @@ type reply struct {
 }
 
 // errInterrupted means that the ruleset changed while it was being listed.
-var errInterrupted = errors.New("the ruleset keeps changing")
+var errInterrupted = errors.New("the ruleset keeps changing; try again when the program that changes it has finished")
 
 // ask sends a request and returns the objects in the answer.
 func (c *Conn) ask(h header, attrs Attrs) ([]reply, error) {

@@ -166,7 +166,7 @@ func (b Backend) Converge(ctx context.Context, plan firewall.Plan) ([]firewall.C
 		boot.Install(ctx, files, rulesetStem)
 	}
 	if changes = append(changes, files.Changes...); files.Err != nil {
-		return changes, fmt.Errorf("the firewall is in force, but may not be after a reboot: %w", files.Err)
+		return changes, firewall.Unfinished(fmt.Errorf("the firewall is in force, but may not be after a reboot: %w", files.Err))
 	}
 	return changes, nil
 }
@@ -216,7 +216,7 @@ func (b Backend) apply(conn *kernel.Conn, w *wanted) ([]firewall.Change, error) 
 			first = err
 		}
 	}
-	return nil, fmt.Errorf("the firewall is unchanged: %w", first)
+	return nil, firewall.Unfinished(fmt.Errorf("the firewall is unchanged: %w", first))
 }
 
 func (l *live) editFor(w *wanted, replace bool) (*edit, error) {

@@ -73,7 +73,7 @@ func (b Backend) Converge(ctx context.Context, plan firewall.Plan) ([]firewall.C
 	hookIn(files)
 	made, rulesErr := ensureRules(ctx, plan.Mark, plan.DryRun)
 	if failed := errors.Join(files.Err, rulesErr); failed != nil {
-		err = errors.Join(err, fmt.Errorf("denies are in force, but ufw may still drop what is allowed: %w", failed))
+		err = errors.Join(err, firewall.Unfinished(fmt.Errorf("denies are in force, but ufw may still drop what is allowed: %w", failed)))
 	}
 	return slices.Concat(changes, files.Changes, made), err
 }
