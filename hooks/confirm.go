@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"portcullis/unitstate"
@@ -170,11 +169,4 @@ func (m *Machine) lastPending(id string) (string, error) {
 		return pending.Reason, nil
 	}
 	return "", errors.New("no change is waiting to be confirmed; only one made with --confirm-within needs it")
-}
-
-// withoutContext returns env less what ties a process to a hook or to a relative root.
-func withoutContext(env Environ) []string {
-	return slices.DeleteFunc(append([]string{}, env...), func(pair string) bool {
-		return strings.HasPrefix(pair, "JUJU_") || strings.HasPrefix(pair, "PORTCULLIS_")
-	})
 }

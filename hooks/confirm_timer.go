@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -219,4 +220,11 @@ func (m *Machine) leaveSession(ctx context.Context) error {
 	case <-ctx.Done():
 		return fmt.Errorf("systemd did not answer within %s", scopeTimeout)
 	}
+}
+
+// withoutContext returns env less what ties a process to a hook or to a relative root.
+func withoutContext(env Environ) []string {
+	return slices.DeleteFunc(append([]string{}, env...), func(pair string) bool {
+		return strings.HasPrefix(pair, "JUJU_") || strings.HasPrefix(pair, "PORTCULLIS_")
+	})
 }

@@ -130,3 +130,9 @@ func (m *Machine) Located(err error) error {
 	}
 	return err
 }
+
+func (m *Machine) warnAll(warnings []string) {
+	for _, warning := range warnings {
+		m.Warn("%s", warning)
+	}
+}

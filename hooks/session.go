@@ -2,9 +2,12 @@ package hooks
 
 import (
 	"context"
+	"fmt"
+	"path/filepath"
 
 	"portcullis/hooks/draft"
 	"portcullis/unitstate"
+	"portcullis/unitstate/disk"
 )
 
 // hookSession answers the tools of a running hook from its draft.
@@ -69,8 +72,43 @@ func (m *Machine) View() (*unitstate.State, error) {
 	return m.Store.Load()
 }
 
-func (m *Machine) warnAll(warnings []string) {
-	for _, warning := range warnings {
-		m.Warn("%s", warning)
+// unitSession is the part of a draft.Session that is the same inside a hook and outside one.
+type unitSession struct {
+	machine *Machine
+	unit    string
+}
+
+func (s unitSession) Unit() string { return s.unit }
+
+func (s unitSession) Log(level, message string) error { return s.machine.log(s.unit, level, message) }
+
+// Resource writes the unit a copy, under the file name that the charm declares.
+func (s unitSession) Resource(name string) (string, error) {
+	store := s.machine.Store
+	state, err := store.Load()
+	if err != nil {
+		return "", err
 	}
+	_, app, err := state.Unit(s.unit)
+	if err == nil {
+		err = app.Charm.CheckResource(name)
+	}
+	if err != nil {
+		return "", err
+	}
+	digest, ok := app.Resources[name]
+	if !ok {
+		return "", fmt.Errorf("resource %q not found; attach it with: portcullis attach-resource %s %s=FILE", name, unitstate.ApplicationOf(s.unit), name)
+	}
+	data, err := store.Blob(digest)
+	if err != nil {
+		return "", err
+	}
+	dir, err := store.Mkdir(filepath.Join(unitsDir, unitFolder(s.unit), resourcesDir, name))
+	if err != nil {
+		return "", err
+	}
+	path := filepath.Join(dir, app.Charm.Resources[name])
+	_, err = disk.EnsureFile(path, data, disk.Attrs{Mode: 0o644})
+	return path, err
 }

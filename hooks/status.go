@@ -1,7 +1,6 @@
 package hooks
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -101,41 +100,4 @@ func (p *Port) noteFew(lead string, items []string) {
 	if len(items) > 0 {
 		p.Notes = append(p.Notes, lead+" "+strings.Join(items, ", "))
 	}
-}
-
-// Enforcement is whether the firewall does what the state says.
-type Enforcement struct {
-	Enabled bool   `json:"enabled" yaml:"enabled"`
-	Backend string `json:"backend,omitempty" yaml:"backend,omitempty"`
-	// Enforced is true only if the kernel was read and found in line.
-	Enforced bool `json:"enforced" yaml:"enforced"`
-	// Doubt says why it is not enforced, and how to mend that.
-	Doubt string `json:"doubt,omitempty" yaml:"doubt,omitempty"`
-	// Unconfirmed is a change that will be undone unless confirmed.
-	Unconfirmed string `json:"unconfirmed,omitempty" yaml:"unconfirmed,omitempty"`
-}
-
-// Enforcement compares the kernel with the committed state.
-func (m *Machine) Enforcement(ctx context.Context) (Enforcement, error) {
-	state, err := m.Store.Load()
-	if err != nil {
-		return Enforcement{}, err
-	}
-	e := Enforcement{Enabled: state.Firewall.Enabled(), Backend: state.Firewall.Backend}
-	if pending := state.Firewall.Pending; pending != nil {
-		e.Unconfirmed = pending.String()
-	}
-	if !e.Enabled {
-		e.Doubt = firewallIsOff
-		return e, nil
-	}
-	switch changes, err := m.changeFirewall(ctx, state, Pass{}, true); {
-	case err != nil:
-		e.Doubt = fmt.Sprintf("the firewall may not be in force: %v", err)
-	case len(changes) > 0:
-		e.Doubt = "the firewall differs from the state; see how with portcullis firewall status, and mend it with: portcullis sync"
-	default:
-		e.Enforced = true
-	}
-	return e, nil
 }

@@ -104,14 +104,6 @@ func readConfigFile(path string, declared unitstate.Charm, revision *hooks.Revis
 	return err
 }
 
-func viewApplication(m *hooks.Machine, name string) (*unitstate.Application, error) {
-	state, err := m.View()
-	if err != nil {
-		return nil, err
-	}
-	return state.Application(name)
-}
-
 func showConfig(c *cmdline.Call, m *hooks.Machine) error {
 	app, err := viewApplication(m, c.Args[0])
 	if err != nil {

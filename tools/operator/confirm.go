@@ -2,34 +2,10 @@ package operator
 
 import (
 	"fmt"
-	"time"
 
 	"portcullis/hooks"
 	"portcullis/tools/cmdline"
 )
-
-// guardedFlags are the flags of a command that changes who gets in, followed by
-// its own. Call.Machine honours them.
-func guardedFlags(own ...cmdline.Flag) []cmdline.Flag {
-	return append(own,
-		cmdline.Flag{Name: "force", Usage: "Go ahead even if the change shuts out your SSH connection or connected peers"},
-		confirmWithinFlag(`Undo the change after this long, unless "firewall confirm" follows`),
-		cmdline.DryRunFlag(),
-	)
-}
-
-func confirmWithinFlag(usage string) cmdline.Flag {
-	const shortest, longest = time.Second, 24 * time.Hour
-	flag := cmdline.DurationFlag("confirm-within", usage)
-	// Zero must not pass: it would quietly mean a change with no undo.
-	flag.Check = func(value string) error {
-		if d, err := time.ParseDuration(value); err != nil || d < shortest || d > longest {
-			return fmt.Errorf("%q is not a time between 1s and 24h; write a number with its unit, such as 60s or 5m", value)
-		}
-		return nil
-	}
-	return flag
-}
 
 func firewallConfirmCommand() *cmdline.Command {
 	return &cmdline.Command{

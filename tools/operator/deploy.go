@@ -16,18 +16,6 @@ import (
 
 const noApplication = "no application name specified"
 
-// hookFlags are the flags of a command that runs hooks, after its own.
-func hookFlags(own ...cmdline.Flag) []cmdline.Flag {
-	return append(own, timeoutFlag(), cmdline.DryRunFlag())
-}
-
-func timeoutFlag() cmdline.Flag {
-	flag := cmdline.DurationFlag("timeout", "End a hook that runs this long, and wait no longer for another")
-	flag.Aliases = []string{"wait"} // its name in Juju 3
-	flag.Default = strings.TrimSuffix(hooks.DefaultTimeout.String(), "0s")
-	return flag
-}
-
 // revisionFlags are what deploy and refresh share.
 func revisionFlags(own ...cmdline.Flag) []cmdline.Flag {
 	return guardedFlags(append(own,
@@ -156,22 +144,4 @@ func addUnitCommand() *cmdline.Command {
 			return m.Revise(c.Context, c.Command.Name, &hooks.Revision{Application: c.Args[0], Units: unitCount(c)})
 		}),
 	}
-}
-
-func adoptCommand() *cmdline.Command {
-	return &cmdline.Command{
-		Name:    "adopt",
-		Summary: "Follow the ports of a unit that a real Juju runs",
-		Details: `Run it inside the unit's Juju context. It records the unit, its endpoints and
-the ports that Juju lists for it; "portcullis sync" lists them again. Juju does
-not tell a unit its exposure, so give it with "portcullis expose".`,
-		Examples: []string{"juju exec -a openstack-dashboard -- portcullis adopt"},
-		Flags:    guardedFlags(),
-		Run:      cmdline.OnMachine(func(c *cmdline.Call, m *hooks.Machine) error { return m.Adopt(c.Context) }),
-	}
-}
-
-// modelFlag is accepted so that a command line can be copied from Juju.
-func modelFlag() cmdline.Flag {
-	return cmdline.Flag{Name: "model", Aliases: []string{"m"}, Value: "MODEL", Hidden: true}
 }

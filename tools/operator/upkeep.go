@@ -3,6 +3,7 @@ package operator
 import (
 	"cmp"
 	"fmt"
+	"time"
 
 	"portcullis/hooks"
 	"portcullis/tools/cmdline"
@@ -54,6 +55,61 @@ and beside a real Juju it leaves out juju-exec and juju-run.`,
 				for _, link := range links {
 					fmt.Fprintln(c.Stdout, "+ link", link)
 				}
+			}
+			return err
+		}),
+	}
+}
+
+func rollbackCommand() *cmdline.Command {
+	return &cmdline.Command{
+		Name:    "rollback",
+		Summary: "Undo the last change to exposure, spaces or the firewall policy",
+		Details: `Run again, it undoes the change before, up to ten. It does not undo what hooks
+did to ports, config or files.`,
+		Examples: []string{"portcullis rollback --dry-run", "portcullis rollback"},
+		Flags:    guardedFlags(),
+		Run: cmdline.OnMachine(func(c *cmdline.Call, m *hooks.Machine) error {
+			reason, changes, err := m.Rollback(c.Context)
+			if reason != "" && !m.DryRun {
+				fmt.Fprintf(c.Stdout, "rolled back %q\n", reason)
+				for _, change := range changes {
+					fmt.Fprintln(c.Stdout, change)
+				}
+			}
+			return err
+		}),
+	}
+}
+
+func restoreCommand() *cmdline.Command {
+	return &cmdline.Command{
+		Name:    "restore",
+		Summary: "Replace damaged state with the newest sound one in the history",
+		Details: `The damaged files are kept in the state folder, under damaged/. Sound state is
+never touched: to undo a change, see "portcullis rollback".`,
+		Examples: []string{"portcullis restore"},
+		Flags:    []cmdline.Flag{cmdline.DryRunFlag()},
+		Run: cmdline.OnMachine(func(c *cmdline.Call, m *hooks.Machine) error {
+			done, err := m.Restore(c.Context)
+			mood := ""
+			if m.DryRun {
+				mood = "would have "
+			}
+			if from := done.From; from != nil {
+				fmt.Fprintf(c.Stdout, "%srestored commit %d of %s (%s)\n", mood, from.Generation, from.Time.Format(time.RFC3339), from.Reason)
+			}
+			for _, path := range done.Records {
+				fmt.Fprintf(c.Stdout, "%srestored %s\n", mood, path)
+			}
+			for _, path := range done.Lost {
+				fmt.Fprintf(c.Stdout, "%sstarted %s afresh, as its copy is damaged too\n", mood, path)
+			}
+			for _, path := range done.SetAside {
+				fmt.Fprintf(c.Stdout, "%skept the damaged file as %s\n", mood, path)
+			}
+			if err == nil && !done.Any() {
+				c.Note("nothing to restore: the state in %s is sound", m.Store.Dir())
 			}
 			return err
 		}),
