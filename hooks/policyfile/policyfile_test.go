@@ -319,8 +319,11 @@ func FuzzRead(f *testing.F) {
 			return
 		}
 		stored, err := policy.Decode(policy.Encode(got.Policy))
-		if err != nil || policy.Diff(got.Policy, stored).String() != "" {
+		if err != nil {
 			t.Fatalf("the policy does not survive being stored: %v", err)
+		}
+		if d := policy.Diff(got.Policy, stored); len(d.Added)+len(d.Removed)+len(d.Lists) > 0 {
+			t.Fatalf("storing the policy changed it:\n%s", d)
 		}
 		policy.Compile(stored, policy.Bindings{})
 	})

@@ -41,7 +41,7 @@ func TestEveryOrderOfRulesGivesTheSameSetsAndExplanations(t *testing.T) {
 		if !reflect.DeepEqual(policy.Compile(in.Policy, in.Bindings), policy.Compile(&shuffled, in.Bindings)) {
 			t.Fatal("the sets differ")
 		}
-		if difference := policy.Diff(in.Policy, &shuffled); difference.String() != "" {
+		if difference := policy.Diff(in.Policy, &shuffled); len(difference.Added)+len(difference.Removed)+len(difference.Lists) > 0 {
 			t.Fatalf("the order counts as a difference:\n%s", difference)
 		}
 		for _, packet := range drawPackets(t) {
