@@ -37,8 +37,8 @@ func TestRows(t *testing.T) {
 		name string
 		run  func(*bench)
 	}{
-		{"hook", inHook}, {"ports", durablePorts}, {"hundred", hundredPorts},
-		{"blocklist", loadBlocklist}, {"loaded", withBlocklist}, {"zip", stageZIP}, {"sync", idleSync},
+		{"hook", inHook}, {"sync", idleSync}, {"ports", durablePorts}, {"hundred", hundredPorts},
+		{"blocklist", loadBlocklist}, {"loaded", withBlocklist}, {"zip", stageZIP},
 	} {
 		t.Run(row.name, func(t *testing.T) {
 			if !*measure {

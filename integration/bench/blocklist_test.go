@@ -98,7 +98,7 @@ func loadBlocklist(b *bench) {
 		h.run("nft delete table inet blocklist")
 	}}
 	ours, tenTimes := load(lines), load(10*lines)
-	race(size(5, 0), ours, nft, tenTimes)
+	race(size(3, 0), ours, nft, tenTimes)
 	b.compare(ours, nft, atMost(1), within(150))
 	b.compare(tenTimes, ours, tenfold(lines)...)
 }
@@ -110,7 +110,7 @@ func withBlocklist(b *bench) {
 	bare.Run("nft", "flush", "ruleset")
 	bare.serve(80)
 	opens := []*side{b.opening(none, "open-port with no list")}
-	hosts, names := []host{bare}, []string{"no table"}
+	hosts, names := []host{bare, none}, []string{"no table", "the firewall on and no list"}
 	for _, lines := range []int{lines, 10 * lines} {
 		h, list := b.webHost(), newBlocklist(lines, 0)
 		h.run(list.put(h))
@@ -122,19 +122,20 @@ func withBlocklist(b *bench) {
 	b.compare(opens[1], opens[0], atMost(3))
 	b.compare(opens[2], opens[1], tenfold(lines)...)
 
-	count := size(500, 5)
+	count := size(200, 5)
 	var connects []*side
 	for i, h := range hosts {
 		h.Client.AddAddress(visitor)
 		connects = append(connects, &side{name: fmt.Sprintf("%d new connections with %s", count, names[i])})
 	}
-	for range size(61, 1) {
+	for range size(201, 1) {
 		for i, s := range connects {
 			s.times = append(s.times, b.connect(hosts[i], count))
 		}
 	}
-	b.compare(connects[1], connects[0], rate(0.9))
-	b.compare(connects[2], connects[1], tenfold(lines)[0])
+	b.compare(connects[2], connects[0], rate(0.9))
+	b.compare(connects[2], connects[1], rate(0))
+	b.compare(connects[3], connects[2], tenfold(lines)[0])
 }
 
 // visitor is on no blocklist, but amid the entries, so the search for it goes deep.

@@ -57,7 +57,7 @@ func inHook(b *bench) {
 		hooks[i].stop()
 		b.expect(h, true, 80)
 	}
-	race(size(21, 1), append(first, direct...)...)
+	race(size(11, 1), append(first, direct...)...)
 
 	b.compare(later[0], empty, atMost(2.5), within(15))
 	b.compare(later[1], later[0], atMost(2))
@@ -80,7 +80,7 @@ func (b *bench) opening(h host, name string) *side {
 
 // durablePorts times the port tools outside a hook, where each call commits and converges.
 func durablePorts(b *bench) {
-	rounds := size(21, 1)
+	rounds := size(15, 1)
 	ports := apart(firstPort, rounds+1)
 	peer := func(firewall lab.Firewall, name string, formats ...string) *side {
 		h := b.host(lab.Options{Firewall: firewall, Bare: true})

@@ -59,7 +59,7 @@ func faster(factor float64) target {
 
 func rate(least float64) target {
 	return func(ours, peer *side) (string, string, bool) {
-		return fmt.Sprintf("%.2fx the rate", peer.over(ours)), bound("at least %gx", least), peer.over(ours) >= least
+		return fmt.Sprintf("%.3fx the rate", peer.over(ours)), bound("at least %gx", least), peer.over(ours) >= least
 	}
 }
 
