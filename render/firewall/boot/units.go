@@ -6,7 +6,12 @@ import (
 	"fmt"
 	"os"
 	"path"
+	"strconv"
 	"strings"
+	"time"
+
+	systemd "github.com/coreos/go-systemd/v22/dbus"
+	"github.com/godbus/dbus/v5"
 
 	"portcullis/render/firewall"
 	"portcullis/unitstate/disk"
@@ -91,7 +96,7 @@ func installUnits(ctx context.Context, files *firewall.Files, ruleset string) {
 	if len(files.Changes) > before {
 		systemctl(ctx, files, "daemon-reload")
 	}
-	if !timerStarted(files.Root) {
+	if !files.DryRun && underSystemd(files.Root) && !timerStarted(ctx) {
 		systemctl(ctx, files, "start", syncTimer)
 	}
 }
@@ -120,10 +125,19 @@ func underSystemd(root disk.Root) bool {
 	return !root.Scratch() && err == nil
 }
 
-// timerStarted asks without D-Bus, so that an idle sync never waits for systemd.
-func timerStarted(root disk.Root) bool {
-	_, err := os.Lstat(path.Join(root.Dir(), "/run/systemd/units/invocation:"+syncTimer))
-	return err == nil
+// timerStarted asks systemd on its own socket, at a fraction of the cost of running
+// systemctl. With no quick answer it says no, and systemctl then tells what is wrong.
+func timerStarted(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel() // which closes the connection
+	conn, err := dbus.Dial("unix:path=/run/systemd/private", dbus.WithContext(ctx))
+	if err != nil || conn.Auth([]dbus.Auth{dbus.AuthExternal(strconv.Itoa(os.Geteuid()))}) != nil {
+		return false
+	}
+	var state string
+	timer := conn.Object("org.freedesktop.systemd1", dbus.ObjectPath("/org/freedesktop/systemd1/unit/"+systemd.PathBusEscape(syncTimer)))
+	err = timer.CallWithContext(ctx, "org.freedesktop.DBus.Properties.Get", 0, "org.freedesktop.systemd1.Unit", "ActiveState").Store(&state)
+	return err == nil && state == "active"
 }
 
 func systemctl(ctx context.Context, files *firewall.Files, args ...string) {
