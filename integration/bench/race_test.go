@@ -6,6 +6,7 @@ import (
 	"bufio"
 	"fmt"
 	"io"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -116,7 +117,7 @@ func race(rounds int, sides ...*side) {
 
 // quantile returns the time that a share q of the rounds did not exceed.
 func (s *side) quantile(q float64) time.Duration {
-	return slices.Sorted(slices.Values(s.times))[int(q*float64(len(s.times)-1)+0.5)]
+	return slices.Sorted(slices.Values(s.times))[int(math.RoundToEven(q*float64(len(s.times)-1)))]
 }
 
 // over returns s's median as a multiple of other's.
