@@ -256,7 +256,7 @@ func (r *reloader) reject(unit string, cause error, harmless bool) bool {
 	for _, owner := range suspects {
 		rejection := r.Held(owner)
 		if err := r.undo(owner); err != nil {
-			rejection = fmt.Errorf("%w\nputting the earlier files back failed: %w", cause, err)
+			rejection = fmt.Errorf("%w\nputting the earlier files back failed: %w\nmend the cause, then run: portcullis sync", cause, err)
 		}
 		r.errs = append(r.errs, NotInForce(owner, rejection))
 	}

@@ -63,10 +63,13 @@ func (e *NotFoundError) Error() string {
 	return fmt.Sprintf("application %q not found", e.Name)
 }
 
+// NothingDeployed is the mend where a state holds no application.
+const NothingDeployed = "deploy a charm first, or pass the --root that it was deployed under"
+
 // Mend says what to do about it.
 func (e *NotFoundError) Mend() string {
 	if len(e.Known) == 0 {
-		return "deploy a charm first, or pass the --root that it was deployed under"
+		return NothingDeployed
 	}
 	return input.Suggest(e.Name, e.Known)
 }

@@ -41,7 +41,7 @@ of a bundle: add them before deploying it elsewhere.`,
 		Run: viewing(func(c *cmdline.Call, m *hooks.Machine, state *unitstate.State) error {
 			base, overlay, err := bundle.Export(state, c.Bool("include-charm-defaults"))
 			if err != nil {
-				return fmt.Errorf("%w\nlooked in %s", err, m.Store.Dir())
+				return fmt.Errorf("%w\nlooked in %s; %s", err, m.Store.Dir(), unitstate.NothingDeployed)
 			}
 			var out bytes.Buffer
 			err = cmdline.WriteYAML(&out, base)
