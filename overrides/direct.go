@@ -134,7 +134,7 @@ func (d Direct) admitFiles(sources []vet.Source) error {
 // WriteAll stages what the state has applied to the target, and reports what changed.
 func (d Direct) WriteAll(applied unitstate.Applied) ([]render.Change, error) {
 	form := render.Form{Input: render.Fingerprint(
-		applied.Source, string(applied.Archive), fmt.Sprint(applied.AllowProtected), packageStamp(d.Ledger.Root), render.Build())}
+		applied.Source, string(applied.Archive), fmt.Sprint(applied.AllowProtected), packageStamp(d.Ledger.Root), render.BuildID())}
 	if current, err := d.Ledger.Current(d.Owner(), form.Input); current {
 		return nil, err
 	}

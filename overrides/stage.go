@@ -68,7 +68,7 @@ func (s *stage) options() vet.Options {
 
 // basis identifies all that a check's result depends on, but for the archive.
 func (s *stage) basis() string {
-	return render.Fingerprint(s.packaged, fmt.Sprint(s.next.Rendered, s.next.MainFiles, s.next.AllowProtected), render.Build())
+	return render.Fingerprint(s.packaged, fmt.Sprint(s.next.Rendered, s.next.MainFiles, s.next.AllowProtected), render.BuildID())
 }
 
 // check puts a stored archive in force if it passes, and otherwise keeps the

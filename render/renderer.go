@@ -65,7 +65,7 @@ func (r *Renderer) WriteAll() ([]Change, error) {
 // Input is a Fingerprint of all that Render depends on.
 func (r *Renderer) Input() string {
 	unit, _ := json.Marshal(r.Unit) // It was read from JSON.
-	return Fingerprint(string(unit), Build())
+	return Fingerprint(string(unit), BuildID())
 }
 
 // Render renders some of the manifest's files, with extra variables, and leaves
@@ -119,9 +119,9 @@ func (r *Renderer) context(extra map[string]jinja.Value) (manifest.Context, erro
 	return context, nil
 }
 
-// Build tells this program from other releases, which may render otherwise.
+// BuildID tells this program from other releases, which may render otherwise.
 // It belongs in every Form's Input.
-func Build() string {
+func BuildID() string {
 	var build string
 	if info, ok := debug.ReadBuildInfo(); ok {
 		build = info.Main.Version

@@ -74,8 +74,8 @@ func (t OptionType) Typed(value input.Node) string {
 	return text
 }
 
-// Text returns a config value as it would be typed: a string has no quotes.
-func Text(value json.RawMessage) string {
+// ConfigText returns a config value as it would be typed: a string has no quotes.
+func ConfigText(value json.RawMessage) string {
 	var text string
 	if json.Unmarshal(value, &text) == nil {
 		return text

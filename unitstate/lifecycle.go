@@ -131,7 +131,7 @@ func (s *State) SetCharm(name string, charm Charm) []string {
 	}
 	for _, key := range slices.Sorted(maps.Keys(app.Config)) {
 		option := charm.Options[key]
-		value, ok := option.Type.Parse(Text(app.Config[key]))
+		value, ok := option.Type.Parse(ConfigText(app.Config[key]))
 		if app.Config[key] = value; !ok {
 			delete(app.Config, key)
 			warnings = append(warnings, fmt.Sprintf("the value of option %q is dropped: the charm now takes %s for it", key, cmp.Or(string(option.Type), "nothing")))

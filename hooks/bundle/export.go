@@ -54,7 +54,7 @@ func Export(state *unitstate.State, withDefaults bool) (base, overlay Document, 
 
 // optionNode writes a value so that any YAML reader, and Read, gets it back.
 func optionNode(value json.RawMessage) *yaml.Node {
-	text := unitstate.Text(value)
+	text := unitstate.ConfigText(value)
 	node := &yaml.Node{Kind: yaml.ScalarNode, Value: text}
 	if value[0] != '"' {
 		return node

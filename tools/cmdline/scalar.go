@@ -24,7 +24,7 @@ func (s Scalar) MarshalJSON() ([]byte, error) {
 func (s Scalar) MarshalYAML() (any, error) {
 	data, err := s.MarshalJSON()
 	if data[0] == '"' {
-		return unitstate.Text(data), err
+		return unitstate.ConfigText(data), err
 	}
 	return &yaml.Node{Kind: yaml.ScalarNode, Value: string(data)}, err
 }
@@ -38,5 +38,5 @@ func (s Scalar) Smart() string {
 	case "false":
 		return "False"
 	}
-	return unitstate.Text(json.RawMessage(s))
+	return unitstate.ConfigText(json.RawMessage(s))
 }

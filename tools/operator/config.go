@@ -118,7 +118,7 @@ func showConfig(c *cmdline.Call, m *hooks.Machine) error {
 		if c.IsSet("format") {
 			return cmdline.Print(c, cmdline.Scalar(value), nil)
 		}
-		return c.Output([]byte(unitstate.Text(value) + "\n"))
+		return c.Output([]byte(unitstate.ConfigText(value) + "\n"))
 	}
 	report := configReport{Application: c.Args[0], Charm: app.Charm.Name, Settings: map[string]setting{}}
 	for name, option := range app.Charm.Options {
@@ -133,7 +133,7 @@ func showConfig(c *cmdline.Call, m *hooks.Machine) error {
 	return cmdline.Print(c, report, func(p *cmdline.Page) {
 		p.Table("Option", "Type", "Source", "Value")
 		for _, name := range slices.Sorted(maps.Keys(report.Settings)) {
-			p.Row(name, string(report.Settings[name].Type), report.Settings[name].Source, unitstate.Text(values[name]))
+			p.Row(name, string(report.Settings[name].Type), report.Settings[name].Source, unitstate.ConfigText(values[name]))
 		}
 	})
 }
