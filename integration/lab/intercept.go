@@ -47,11 +47,11 @@ func traps() map[int32]trap {
 // The kernel's struct seccomp_notif and struct seccomp_notif_resp.
 type (
 	notice struct {
-		id          uint64
-		thread, _   uint32
-		number, _   int32
-		instruction uint64
-		args        [6]uint64
+		id        uint64
+		thread, _ uint32
+		number, _ int32
+		_         uint64
+		args      [6]uint64
 	}
 	answer struct {
 		id    uint64
