@@ -46,7 +46,7 @@ func faultErrands(n int) []faultErrand {
 		{"add-space", fmt.Sprintf("portcullis add-space %s 10.%d.%d.0/24", name, 100+n/256, n%256), []string{name}, ""},
 		{"expose", fmt.Sprintf("portcullis expose crowd --endpoints e%d --to-cidrs fd00:%d::/64", n, n+1), []string{fmt.Sprintf("fd00:%d::/64", n+1)}, ""},
 		{"config", fmt.Sprintf("portcullis config crowd o%d=%s", n, name), []string{name}, ""},
-		{"deploy", "portcullis deploy ./crowd " + name + " --no-hooks", []string{name + "/0"}, ""},
+		{"deploy", "portcullis deploy ./guest " + name, []string{name + "/0"}, ""},
 		{"firewall load", fmt.Sprintf("echo 'trusted: [fd01:%d::1]' | portcullis firewall load /dev/stdin", n), nil, ""},
 		{"attach-resource", fmt.Sprintf("cp policy.zip %d.zip; echo %[1]d >>%[1]d.zip; portcullis attach-resource shop zip=%[1]d.zip", n), nil, ""},
 		{"sync", "portcullis sync", nil, ""},
@@ -80,7 +80,7 @@ func faultCrowd(t *testing.T, each int, program string) {
 	for n := range total {
 		metadata, config = fmt.Sprintf("%s  e%d:\n", metadata, n), fmt.Sprintf("%s  o%d: {type: string}\n", config, n)
 	}
-	h.put(map[string]string{"/root/crowd/metadata.yaml": metadata, "/root/crowd/config.yaml": config})
+	h.put(map[string]string{"/root/crowd/metadata.yaml": metadata, "/root/crowd/config.yaml": config, "/root/guest/metadata.yaml": "name: guest"})
 	h.Sh("portcullis deploy ./crowd -n 4; portcullis expose crowd; rm /usr/local/bin/portcullis")
 	h.Put(program, "/usr/local/bin/portcullis")
 
