@@ -69,7 +69,7 @@ func (e *evaluation) run(rule kernel.Rule) outcome {
 // offset returns where a register starts. Each has one number in 16-byte steps or another in 4.
 func offset(register uint64) int {
 	if register >= unix.NFT_REG32_00 {
-		return min(int(register-unix.NFT_REG32_00)*4, registerBytes)
+		return int(min(register-unix.NFT_REG32_00, registerBytes/4)) * 4
 	}
 	return min(max(int(register)-1, 0)*16, registerBytes)
 }
