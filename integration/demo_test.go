@@ -68,6 +68,14 @@ func TestDemoNeedsNoRoot(t *testing.T) {
 	if strings.HasPrefix(whole, "unshare:") {
 		lab.Skip(t, "the demo sends packets only where users may have namespaces: "+whole)
 	}
+	readme, err := os.ReadFile(lab.Checkout(t, "README.md"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, excerpt, _ := strings.Cut(string(readme), "```text\n")
+	if excerpt, _, _ = strings.Cut(excerpt, "```"); excerpt == "" || !strings.Contains(whole, excerpt) {
+		t.Errorf("the README shows:\n%s\nand the demo printed:\n%s", excerpt, whole)
+	}
 	lab.HasAll(t, "the demo", whole, append(always,
 		"from 10.1.1.7     let in", "from fd00:1::7    let in", "from 203.0.113.9  kept out", "from 2001:db8::9  kept out",
 		"from 10.1.1.7     kept out", "The connections were real")...)
