@@ -174,3 +174,21 @@ func (d faultDisk) round(p *faultTwins, c faultCourse, write string) (outcome st
 	p.mend(c, reached, fault)
 	return outcome
 }
+
+// A folder that was made for a unit's file, and could not go with it, goes later.
+func TestFaultFolderOutlastsAReadOnlyDisk(t *testing.T) {
+	t.Parallel()
+	host := lab.NewHost(t, lab.Options{})
+	host.Sh(`mkdir -p /srv/app/templates /srv/disk && cd /srv/app
+		echo 'name: app' >metadata.yaml && echo text >templates/a
+		echo 'files: [{template: a, path: /srv/disk/made/deep/a}]' >render.yaml
+		portcullis deploy /srv/app
+		mount --bind /srv/disk /srv/disk && mount --bind /srv/disk/made/deep /srv/disk/made/deep
+		mount -o remount,bind,ro /srv/disk
+		portcullis remove-application app
+		umount -R /srv/disk
+		portcullis sync`)
+	if left := host.Run("find", "/srv/disk", "-mindepth", "1"); left != "" {
+		t.Errorf("sync left:\n%s", left)
+	}
+}

@@ -2,6 +2,7 @@ package render
 
 import (
 	"errors"
+	"io/fs"
 	"maps"
 	"slices"
 
@@ -27,12 +28,20 @@ func (l *Ledger) CleanUp() error {
 	}
 	slices.Sort(l.books.Folders)
 	for i, dir := range slices.Backward(l.books.Folders) {
-		if !l.holdsClaim(dir) {
-			_ = disk.Remove(l.locate(dir)) // One that holds another's files is theirs now.
+		waits := slices.ContainsFunc(l.books.Folders[i+1:], func(inner string) bool { return within(inner, dir) })
+		if !waits && !l.holdsClaim(dir) && l.dropFolder(dir) {
 			l.books.Folders = slices.Delete(l.books.Folders, i, i+1)
 		}
 	}
 	return errors.Join(append(errs, l.save(), l.record.RemoveLeftovers())...)
+}
+
+// dropFolder removes a folder that we made, and reports whether we are done with
+// it. One that holds another's files is theirs now; one that cannot go yet, as
+// on a read-only disk, is tried again at the next converge.
+func (l *Ledger) dropFolder(dir string) bool {
+	err := disk.Remove(l.locate(dir))
+	return err == nil || errors.Is(err, fs.ErrExist)
 }
 
 // needed returns the paths that a form or an unfinished trial refers to.
