@@ -175,7 +175,7 @@ func (d faultDisk) round(p *faultTwins, c faultCourse, write string) (outcome st
 	return outcome
 }
 
-// A folder that was made for a unit's file, and could not go with it, goes later.
+// A folder that was made for a unit's file, and could not go with it, is reported and goes later.
 func TestFaultFolderOutlastsAReadOnlyDisk(t *testing.T) {
 	t.Parallel()
 	host := lab.NewHost(t, lab.Options{})
@@ -184,10 +184,10 @@ func TestFaultFolderOutlastsAReadOnlyDisk(t *testing.T) {
 		echo 'files: [{template: a, path: /srv/disk/made/deep/a}]' >render.yaml
 		portcullis deploy /srv/app
 		mount --bind /srv/disk /srv/disk && mount --bind /srv/disk/made/deep /srv/disk/made/deep
-		mount -o remount,bind,ro /srv/disk
-		portcullis remove-application app
-		umount -R /srv/disk
-		portcullis sync`)
+		mount -o remount,bind,ro /srv/disk`)
+	lab.HasAll(t, "remove-application", host.Try("portcullis", "remove-application", "app").String(),
+		"ERROR", "cannot remove /srv/disk/made/deep: read-only file system")
+	host.Sh("umount -R /srv/disk && portcullis sync")
 	if left := host.Run("find", "/srv/disk", "-mindepth", "1"); left != "" {
 		t.Errorf("sync left:\n%s", left)
 	}

@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"maps"
 	"slices"
+	"syscall"
 
 	"portcullis/unitstate/disk"
 )
@@ -29,19 +30,26 @@ func (l *Ledger) CleanUp() error {
 	slices.Sort(l.books.Folders)
 	for i, dir := range slices.Backward(l.books.Folders) {
 		waits := slices.ContainsFunc(l.books.Folders[i+1:], func(inner string) bool { return within(inner, dir) })
-		if !waits && !l.holdsClaim(dir) && l.dropFolder(dir) {
-			l.books.Folders = slices.Delete(l.books.Folders, i, i+1)
+		if waits || l.holdsClaim(dir) {
+			continue
 		}
+		if err := l.dropFolder(dir); err != nil {
+			errs = append(errs, err)
+			continue
+		}
+		l.books.Folders = slices.Delete(l.books.Folders, i, i+1)
 	}
 	return errors.Join(append(errs, l.save(), l.record.RemoveLeftovers())...)
 }
 
-// dropFolder removes a folder that we made, and reports whether we are done with
-// it. One that holds another's files is theirs now; one that cannot go yet, as
-// on a read-only disk, is tried again at the next converge.
-func (l *Ledger) dropFolder(dir string) bool {
+// dropFolder removes a folder that we made. One that holds another's files, or
+// has become a mount point, is theirs now.
+func (l *Ledger) dropFolder(dir string) error {
 	err := disk.Remove(l.locate(dir))
-	return err == nil || errors.Is(err, fs.ErrExist)
+	if errors.Is(err, fs.ErrExist) || errors.Is(err, syscall.EBUSY) {
+		return nil
+	}
+	return err
 }
 
 // needed returns the paths that a form or an unfinished trial refers to.
