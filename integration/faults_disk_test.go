@@ -192,3 +192,19 @@ func TestFaultFolderOutlastsAReadOnlyDisk(t *testing.T) {
 		t.Errorf("sync left:\n%s", left)
 	}
 }
+
+// So is the firewall's own folder.
+func TestFaultFirewallFolderOutlastsAReadOnlyDisk(t *testing.T) {
+	t.Parallel()
+	host := lab.NewHost(t, lab.Options{})
+	host.Sh(`portcullis firewall enable
+		mount --bind /etc /etc
+		for path in /etc/portcullis /etc/systemd /etc/nftables.conf; do mount --bind $path $path; done
+		: >/etc/nftables.conf
+		mount -o remount,bind,ro /etc`)
+	lab.HasAll(t, "firewall disable", host.Try("portcullis", "firewall", "disable").String(),
+		"ERROR", "cannot remove /etc/portcullis: read-only file system")
+	if host.Sh("umount -R /etc && portcullis sync"); host.Exists("/etc/portcullis") {
+		t.Error("sync left /etc/portcullis")
+	}
+}
