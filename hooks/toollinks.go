@@ -69,11 +69,8 @@ func (m *Machine) unlinkJujud() error {
 		return nil //nolint:nilerr // there is none
 	}
 	dir := filepath.Dir(juju.OurDaemon)
-	err := disk.RemoveAll(dir)
-	if tools := filepath.Dir(dir); os.Remove(tools) == nil {
-		_ = os.Remove(filepath.Dir(tools))
-	}
-	return err
+	tools := filepath.Dir(dir)
+	return errors.Join(disk.RemoveAll(dir), disk.Prune(tools), disk.Prune(filepath.Dir(tools)))
 }
 
 // InstallTools links each tool's name in dir to this program, and returns the

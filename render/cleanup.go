@@ -2,10 +2,8 @@ package render
 
 import (
 	"errors"
-	"io/fs"
 	"maps"
 	"slices"
-	"syscall"
 
 	"portcullis/unitstate/disk"
 )
@@ -33,23 +31,13 @@ func (l *Ledger) CleanUp() error {
 		if waits || l.holdsClaim(dir) {
 			continue
 		}
-		if err := l.dropFolder(dir); err != nil {
+		if err := disk.Prune(l.locate(dir)); err != nil {
 			errs = append(errs, err)
 			continue
 		}
 		l.books.Folders = slices.Delete(l.books.Folders, i, i+1)
 	}
 	return errors.Join(append(errs, l.save(), l.record.RemoveLeftovers())...)
-}
-
-// dropFolder removes a folder that we made. One that holds another's files, or
-// has become a mount point, is theirs now.
-func (l *Ledger) dropFolder(dir string) error {
-	err := disk.Remove(l.locate(dir))
-	if errors.Is(err, fs.ErrExist) || errors.Is(err, syscall.EBUSY) {
-		return nil
-	}
-	return err
 }
 
 // needed returns the paths that a form or an unfinished trial refers to.

@@ -5,7 +5,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"syscall"
 
 	"portcullis/unitstate/disk"
 )
@@ -87,13 +86,8 @@ func (f *Files) Sweep(path string) {
 
 // Prune deletes a folder if it is empty.
 func (f *Files) Prune(path string) {
-	onDisk, ok := f.locate(path)
-	if !ok || f.DryRun || !errors.Is(syscall.Rmdir(onDisk), syscall.EROFS) {
-		return
-	}
-	// A read-only disk gives that answer for a missing or a full folder too.
-	if entries, err := os.ReadDir(onDisk); err == nil && len(entries) == 0 {
-		f.Err = disk.Remove(onDisk)
+	if onDisk, ok := f.locate(path); ok && !f.DryRun {
+		f.Err = disk.Prune(onDisk)
 	}
 }
 

@@ -118,6 +118,26 @@ func RemoveAll(path string) error {
 	return remove(path, (*os.Root).RemoveAll)
 }
 
+// Prune deletes the folder at path if it is empty. Anything else there, a mount
+// point included, is somebody's, and stays with no error.
+func Prune(path string) error {
+	// A read-only disk refuses before it looks, so rmdir cannot tell these apart.
+	dir, err := os.OpenFile(path, os.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW, 0)
+	if errors.Is(err, unix.ENOTDIR) {
+		return nil
+	} else if err == nil {
+		names, _ := dir.Readdirnames(1) // rmdir has the last word
+		if _ = dir.Close(); len(names) > 0 {
+			return nil
+		}
+	}
+	err = Remove(path)
+	if errors.Is(err, fs.ErrExist) || errors.Is(err, unix.EBUSY) {
+		return nil
+	}
+	return err
+}
+
 func remove(path string, how func(*os.Root, string) error) error {
 	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
 		return nil

@@ -69,3 +69,15 @@ func TestLeftoversAreNotPeoplesBackups(t *testing.T) {
 		t.Errorf("got %v", got)
 	}
 }
+
+func TestPruneTakesOnlyAnEmptyFolder(t *testing.T) {
+	dir := t.TempDir()
+	check(t, os.Mkdir(dir+"/empty", 0o755), os.MkdirAll(dir+"/full/inner", 0o755),
+		os.WriteFile(dir+"/file", nil, 0o600), os.Symlink("full/inner", dir+"/link"))
+	for name, stays := range map[string]bool{"empty": false, "missing": false, "missing/deep": false, "full": true, "file": true, "link": true} {
+		check(t, disk.Prune(filepath.Join(dir, name)))
+		if _, err := os.Lstat(filepath.Join(dir, name)); (err == nil) != stays {
+			t.Errorf("%s: stays is %v, want %v", name, err == nil, stays)
+		}
+	}
+}
