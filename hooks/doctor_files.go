@@ -11,6 +11,7 @@ import (
 	"portcullis/overrides/horizon"
 	"portcullis/unitstate"
 	"portcullis/unitstate/disk"
+	"portcullis/unitstate/input"
 )
 
 func (m *Machine) examineFiles() []Finding {
@@ -78,7 +79,7 @@ func (m *Machine) examineHorizon(state *unitstate.State) []Finding {
 			e.problem("chmod a+r "+shellWord(resolved), "the web server cannot read %s, so Horizon may allow everything", file)
 		}
 	}
-	return e.otherwise("%s has the %s layout, with policies for %d services", installation.ConfDir, layout, len(policies.Services))
+	return e.otherwise("%s has the %s layout, with policies for %s", installation.ConfDir, layout, input.Count(len(policies.Services), "service"))
 }
 
 func (m *Machine) onlyRootReads(file string) bool {
@@ -107,7 +108,7 @@ func (m *Machine) examineOverrides(state *unitstate.State) []Finding {
 		for _, reason := range status.Reasons {
 			e.problem(syncMend, "the overrides for %s are stale: %s", status.Target, reason)
 		}
-		findings = append(findings, e.otherwise("%s has %d rules in force, from %s", status.Target, status.Rules, status.Source)...)
+		findings = append(findings, e.otherwise("%s has %s in force, from %s", status.Target, input.Count(status.Rules, "rule"), status.Source)...)
 	}
 	return findings
 }

@@ -12,6 +12,7 @@ import (
 	"portcullis/render"
 	"portcullis/render/service"
 	"portcullis/unitstate"
+	"portcullis/unitstate/input"
 )
 
 // filesMemory is what one command remembers from one of its converges to the next.
@@ -125,7 +126,7 @@ func (m *Machine) reportChanges(changes []render.Change, pass Pass) {
 		case pass.Sync && i < shown:
 			m.Note("%s %s", change.Action, change.Path)
 		case pass.Sync && i == shown:
-			m.Note("and %d more files", len(changes)-shown)
+			m.Note("and %s", input.Count(len(changes)-shown, "more file"))
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"portcullis/overrides"
 	"portcullis/tools/cmdline"
 	"portcullis/unitstate"
+	"portcullis/unitstate/input"
 )
 
 // targetFlag is --service, for overridesTarget.
@@ -56,13 +57,7 @@ the same things, apply the same archive with --service on that service's hosts.`
 }
 
 func tally(rules, files int) string {
-	count := func(n int, noun string) string {
-		if n != 1 {
-			noun += "s"
-		}
-		return fmt.Sprint(n, " ", noun)
-	}
-	return count(rules, "rule") + " in " + count(files, "file")
+	return input.Count(rules, "rule") + " in " + input.Count(files, "file")
 }
 
 func overridesClearCommand() *cmdline.Command {
