@@ -9,12 +9,14 @@ import (
 	"github.com/godbus/dbus/v5"
 
 	"portcullis/render/firewall"
+	"portcullis/unitstate/disk"
 )
 
 // session changes firewalld's runtime and permanent configurations side by
 // side, so that no change needs a reload and none is lost by one.
 type session struct {
 	*bus
+	root               disk.Root
 	dryRun             bool
 	runtime, permanent layout
 	paths              map[string]dbus.ObjectPath // of our permanent policies
@@ -22,8 +24,8 @@ type session struct {
 	changes            []firewall.Change
 }
 
-func newSession(b *bus, dryRun bool) *session {
-	return &session{bus: b, dryRun: dryRun, runtime: newLayout(), permanent: newLayout(), paths: map[string]dbus.ObjectPath{}}
+func newSession(b *bus, root disk.Root, dryRun bool) *session {
+	return &session{bus: b, root: root, dryRun: dryRun, runtime: newLayout(), permanent: newLayout(), paths: map[string]dbus.ObjectPath{}}
 }
 
 // change makes a change, unless this is a dry run. One that is made to both configurations is noted once.
@@ -70,7 +72,7 @@ func (s *session) read() {
 	}
 	for _, name := range all.permanent {
 		if isOurIPSet(name) {
-			s.permanent.ipsets[name] = ask[[]string](s.bus, s.permanentIPSet(name), "config.ipset.getEntries")
+			s.permanent.ipsets[name] = s.permanentEntries(name)
 		}
 	}
 }

@@ -31,9 +31,11 @@ var errNotRunning = errors.New("firewalld is not running")
 // nothing and give zero values, so a caller checks err when it has done a step.
 type bus struct {
 	conn *dbus.Conn
-	ctx  context.Context // a bus lasts for one operation
-	stop context.CancelFunc
-	err  error
+	// daemon is firewalld's unique name on the bus, which changes when it restarts.
+	daemon string
+	ctx    context.Context // a bus lasts for one operation
+	stop   context.CancelFunc
+	err    error
 }
 
 // connect returns errNotRunning if firewalld or D-Bus is not. It never starts either.
@@ -43,21 +45,22 @@ func connect(ctx context.Context) (*bus, error) {
 	// ConnectSystemBus has no error by which to tell that there is no bus.
 	address := cmp.Or(os.Getenv("DBUS_SYSTEM_BUS_ADDRESS"), "unix:path=/run/dbus/system_bus_socket")
 	conn, err := dbus.Connect(address, dbus.WithContext(ctx))
-	var running bool
+	var owner string
 	if err == nil {
-		err = conn.BusObject().CallWithContext(ctx, "org.freedesktop.DBus.NameHasOwner", 0, busName).Store(&running)
+		err = conn.BusObject().CallWithContext(ctx, "org.freedesktop.DBus.GetNameOwner", 0, busName).Store(&owner)
 	}
+	refusal, _ := errors.AsType[dbus.Error](err)
 	switch {
 	case !watchdog.Stop():
 		err = fmt.Errorf(`D-Bus did not answer within %v; see "systemctl status dbus"`, patience)
 	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ECONNREFUSED):
 		err = fmt.Errorf("%w, or D-Bus is not", errNotRunning)
+	case refusal.Name == "org.freedesktop.DBus.Error.NameHasNoOwner":
+		err = errNotRunning
 	case err != nil:
 		err = fmt.Errorf("cannot reach D-Bus: %w", err)
-	case !running:
-		err = errNotRunning
 	default:
-		return &bus{conn: conn, ctx: ctx, stop: stop}, nil
+		return &bus{conn: conn, daemon: owner, ctx: ctx, stop: stop}, nil
 	}
 	stop()
 	return nil, err
@@ -146,6 +149,10 @@ func (b *bus) permanentIPSet(name string) dbus.ObjectPath {
 
 func (b *bus) entries(ipset string) []string {
 	return ask[[]string](b, mainPath, "ipset.getEntries", ipset)
+}
+
+func (b *bus) permanentEntries(ipset string) []string {
+	return ask[[]string](b, b.permanentIPSet(ipset), "config.ipset.getEntries")
 }
 
 // names lists the policies or the ipsets that there are.

@@ -89,7 +89,7 @@ func (b Backend) Check(ctx context.Context, plan firewall.Plan) error {
 		return fmt.Errorf("cannot check the zones that the policy names: %w; try again when firewalld answers", err)
 	}
 	defer bus.close()
-	s := newSession(bus, true)
+	s := newSession(bus, b.Root, true)
 	z := s.zones()
 	if s.readPolicies(); s.err != nil {
 		return s.err
@@ -189,7 +189,8 @@ func (b Backend) allow(ctx context.Context, plan firewall.Plan) ([]firewall.Chan
 		return nil, err
 	}
 	defer bus.close()
-	s, units := newSession(bus, plan.DryRun), unitRules(plan.Units)
+	s, units := newSession(bus, b.Root, plan.DryRun), unitRules(plan.Units)
+	s.finishReload()
 	if plan.UnitsOnly {
 		if s.readPolicies(unitsPolicy); len(s.runtime.policies)+len(s.permanent.policies) == 2 {
 			wanted := allowing(way{anyZone, hostZone}, units)
@@ -224,7 +225,8 @@ func (b Backend) Remove(ctx context.Context, options firewall.Options) ([]firewa
 	root := b.Root
 	if bus, err := b.connect(ctx); err == nil {
 		defer bus.close()
-		s := newSession(bus, options.DryRun)
+		s := newSession(bus, b.Root, options.DryRun)
+		s.finishReload()
 		s.read()
 		if s.removeAll(); s.err != nil || options.DryRun {
 			return s.changes, s.err
@@ -234,8 +236,10 @@ func (b Backend) Remove(ctx context.Context, options firewall.Options) ([]firewa
 	} else if !errors.Is(err, errNotRunning) {
 		return nil, err
 	}
+	files := &firewall.Files{Root: b.Root, DryRun: options.DryRun}
+	files.Remove(notePath)
+	files.Root = root
 	// Policies go first, since they name ipsets.
-	files := &firewall.Files{Root: root, DryRun: options.DryRun}
 	for _, dir := range []string{"/etc/firewalld/policies", "/etc/firewalld/ipsets"} {
 		onDisk, err := root.Resolve(dir)
 		if err != nil {

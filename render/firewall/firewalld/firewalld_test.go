@@ -102,13 +102,26 @@ func TestLostSettingsKeepTheirTypesAndOrder(t *testing.T) {
 	was := settings{keyPorts: ports, "masquerade": dbus.MakeVariant(true), keyTarget: dbus.MakeVariant("DROP")}
 	now := settings{"services": dbus.MakeVariant([]string{"ssh"}), "masquerade": dbus.MakeVariant(false)}
 	var got []string
-	for _, update := range lostSettings(was, now) {
+	for _, update := range lostSettings(optionsOf(was), optionsOf(now), optionsOf(now)) {
 		for key, variant := range update {
 			got = append(got, fmt.Sprintf("%s %s %v", key, variant.Signature(), variant.Value()))
 		}
 	}
-	want := []string{"masquerade b true", "ports a(ss) [{90 tcp}]", "ports a(ss) [{90 tcp} {80 tcp}]", "services as []"}
+	want := []string{"masquerade b true", "services as []", "ports a(ss) [{90 tcp}]", "ports a(ss) [{90 tcp} {80 tcp}]"}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
+	}
+}
+
+func TestMergeKeepsWhatWasSetAfterAReload(t *testing.T) {
+	was := []string{"kept", "added before", "dropped after", "added twice"}
+	base := []string{"kept", "dropped before", "dropped after"}
+	now := []string{"kept", "dropped before", "added after", "added twice"}
+	want := []string{"kept", "added before", "added twice", "added after"}
+	if diff := cmp.Diff(want, merge(was, base, now)); diff != "" {
+		t.Error(diff)
+	}
+	if got := merge(was, base, was); !slices.Equal(got, was) {
+		t.Errorf("with no reload made: %q", got)
 	}
 }
