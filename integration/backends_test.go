@@ -187,22 +187,28 @@ func backendFootprint(h backendHost) string {
 	return h.Sh(script)
 }
 
+// addOthersRules gives the host rules of every kind that are not ours. They open ports 80, 90 and 91.
+func (h backendHost) addOthersRules() {
+	h.t.Helper()
+	h.Serve("80/tcp", "90/tcp", "91/tcp")
+	h.Behind()
+	h.Feed("table inet theirs { chain i { type filter hook input priority 5; ip saddr 10.7.0.1 drop; }; }", "nft", "-f", "-")
+	h.Sh(map[lab.Firewall]string{
+		lab.NFTables: `printf '# no newline at the end' >>/etc/nftables.conf`,
+		lab.UFW: `ufw allow 80/tcp comment mine; ufw allow 90/tcp; iptables -I ufw-after-input -p tcp --dport 91 -j ACCEPT
+			printf '#!/bin/bash\necho $1 >>/root/ran\nexit 0\n' >/etc/ufw/after.init; chmod 700 /etc/ufw/after.init`,
+		lab.Firewalld: `firewall-cmd --permanent --new-ipset=theirs --type=hash:ip; firewall-cmd --permanent --zone=work --add-source=10.8.0.0/16
+			firewall-cmd --reload; firewall-cmd --ipset=theirs --add-entry=10.6.0.1
+			firewall-cmd --add-port=80/tcp --add-port=90-91/tcp; firewall-cmd --add-forward-port=port=99:proto=tcp:toport=90; firewall-cmd --remove-service=ssh
+			firewall-cmd --zone=home --change-source=10.8.0.0/16; firewall-cmd --zone=dmz --add-interface=eth1; firewall-cmd --zone=dmz --add-masquerade
+			firewall-cmd --add-rich-rule='rule family=ipv4 source address=10.7.0.2 drop'; firewall-cmd --policy=allow-host-ipv6 --add-port=92/tcp
+			firewall-cmd --direct --add-chain ipv4 filter mine; firewall-cmd --direct --add-rule ipv4 filter mine 0 -j RETURN`,
+	}[h.kind])
+}
+
 func TestOthersRulesAreLeftAsTheyWere(t *testing.T) {
 	onEachBackend(t, lab.Options{}, func(t *testing.T, h backendHost) {
-		h.Serve("80/tcp", "90/tcp", "91/tcp")
-		h.Behind()
-		h.Feed("table inet theirs { chain i { type filter hook input priority 5; ip saddr 10.7.0.1 drop; }; }", "nft", "-f", "-")
-		h.Sh(map[lab.Firewall]string{
-			lab.NFTables: `printf '# no newline at the end' >>/etc/nftables.conf`,
-			lab.UFW: `ufw allow 80/tcp comment mine; ufw allow 90/tcp; iptables -I ufw-after-input -p tcp --dport 91 -j ACCEPT
-				printf '#!/bin/bash\necho $1 >>/root/ran\nexit 0\n' >/etc/ufw/after.init; chmod 700 /etc/ufw/after.init`,
-			lab.Firewalld: `firewall-cmd --permanent --new-ipset=theirs --type=hash:ip; firewall-cmd --permanent --zone=work --add-source=10.8.0.0/16
-				firewall-cmd --reload; firewall-cmd --ipset=theirs --add-entry=10.6.0.1
-				firewall-cmd --add-port=80/tcp --add-port=90-91/tcp; firewall-cmd --add-forward-port=port=99:proto=tcp:toport=90; firewall-cmd --remove-service=ssh
-				firewall-cmd --zone=home --change-source=10.8.0.0/16; firewall-cmd --zone=dmz --add-interface=eth1; firewall-cmd --zone=dmz --add-masquerade
-				firewall-cmd --add-rich-rule='rule family=ipv4 source address=10.7.0.2 drop'; firewall-cmd --policy=allow-host-ipv6 --add-port=92/tcp
-				firewall-cmd --direct --add-chain ipv4 filter mine; firewall-cmd --direct --add-rule ipv4 filter mine 0 -j RETURN`,
-		}[h.kind])
+		h.addOthersRules()
 		before := backendFootprint(h)
 		theirs := map[string]lab.Result{"10.1.1.1 90/tcp": lab.Open, "10.1.1.1 91/tcp": lab.Open, "10.7.0.1 90/tcp": lab.Drop}
 

@@ -65,7 +65,7 @@ func (k *faultKills) round(p *faultTwins, c faultCourse, random *rand.Rand) (lan
 	step, delay := faultStep(c.calls, random), time.Duration(random.IntN(3)/2*random.IntN(5000))*time.Microsecond
 	again, againStep := random.IntN(3) == 0, random.IntN(40)
 
-	out, at := faultKill(p.victim, step, delay, c.args...)
+	out, at := faultKill(p.victim.Machine, step, delay, c.args...)
 	fault := fmt.Sprintf("%q killed %v after step %d (%v)", c.args[2], delay, step, at)
 	if landed = out.Code != 0; landed && !faultKilled(out) {
 		p.t.Fatalf("%s failed by itself: %v", fault, out)
@@ -85,7 +85,7 @@ func (k *faultKills) round(p *faultTwins, c faultCourse, random *rand.Rand) (lan
 		phase = "everything, but not yet in force"
 	}
 	if again {
-		out, at := faultKill(p.victim, againStep, 0, "portcullis", "sync")
+		out, at := faultKill(p.victim.Machine, againStep, 0, "portcullis", "sync")
 		again, fault = faultKilled(out), fmt.Sprintf("%s, and sync at step %d (%v)", fault, againStep, at)
 		p.whole(c, fault)
 	}
@@ -136,6 +136,8 @@ func faultPlace(call lab.Call) string {
 		return "overrides"
 	case strings.HasPrefix(name, "/etc/portcullis"), strings.HasPrefix(name, "/etc/systemd"), strings.Contains(name, "nftables.conf"):
 		return "boot files"
+	case strings.HasPrefix(name, "/etc/ufw"), strings.HasPrefix(name, "/etc/firewalld"), strings.Contains(name, "portcullis-firewalld"):
+		return "a front end's files"
 	case !inStore:
 		return "rendered files"
 	case folder == "" || strings.Contains(folder, "state.json"):
@@ -145,8 +147,7 @@ func faultPlace(call lab.Call) string {
 }
 
 // faultKill kills a command just before one of its calls or, given a delay, that long after.
-func faultKill(h *faultHost, step int, delay time.Duration, args ...string) (out lab.Output, at lab.Call) {
-	h.t.Helper()
+func faultKill(h *lab.Machine, step int, delay time.Duration, args ...string) (out lab.Output, at lab.Call) {
 	out = h.Intercept(func(call lab.Call) {
 		if step--; step != -1 {
 			return

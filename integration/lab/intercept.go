@@ -21,6 +21,8 @@ type Call struct {
 	Verb string
 	// Path is what it acts on, as the machine names it: for a rename, the new name.
 	Path string
+	// Data is how a write to a socket begins. Such a write is a send.
+	Data string
 	// Command is the first portcullis process. The caller is that one, or a tool of its hook.
 	Command *os.Process
 }
@@ -41,6 +43,7 @@ func traps() map[int32]trap {
 		unix.SYS_RENAMEAT: {"rename", 2, 3}, unix.SYS_RENAMEAT2: {"rename", 2, 3}, unix.SYS_UNLINKAT: {"remove", 0, 1},
 		unix.SYS_FCHMOD: {"chmod", 0, noPath}, unix.SYS_FSYNC: {"sync", 0, noPath}, unix.SYS_FLOCK: {"lock", 0, noPath},
 		unix.SYS_CONNECT: {"connect", 0, noPath}, unix.SYS_SENDTO: {"send", 0, noPath}, unix.SYS_SENDMSG: {"send", 0, noPath},
+		unix.SYS_WRITE: {"send", 0, noPath},
 	}
 }
 
@@ -170,8 +173,11 @@ func (n notice) call() (Call, bool) {
 	}
 	trap := traps()[n.number]
 	path, _ := os.Readlink(n.proc(fmt.Sprint("fd/", int32(n.args[trap.fd])))) // There is none beside an absolute path.
+	if n.number == unix.SYS_WRITE {
+		return Call{Verb: trap.verb, Path: path, Data: string(n.memory(n.args[1], n.args[2]))}, strings.HasPrefix(path, "socket:")
+	}
 	if trap.path != noPath {
-		name := n.text(n.args[trap.path])
+		name := unix.ByteSliceToString(n.memory(n.args[trap.path], unix.PathMax))
 		if path = filepath.Join(path, name); filepath.IsAbs(name) {
 			path = name
 		}
@@ -179,16 +185,16 @@ func (n notice) call() (Call, bool) {
 	return Call{Verb: trap.verb, Path: path}, true
 }
 
-// text reads a C string from the caller's memory.
-func (n notice) text(address uint64) string {
+// memory reads the start of a buffer of the caller's.
+func (n notice) memory(address, size uint64) []byte {
 	memory, err := os.Open(n.proc("mem"))
 	if err != nil {
-		return ""
+		return nil
 	}
 	defer memory.Close()
-	buffer := make([]byte, 1024)
+	buffer := make([]byte, min(size, 1024))
 	_, _ = memory.ReadAt(buffer, int64(address)) // It may end before the buffer does.
-	return unix.ByteSliceToString(buffer)
+	return buffer
 }
 
 // process returns the process whose thread makes the call.
