@@ -47,7 +47,7 @@ func (r *Rule) Parse() (Expr, error) {
 
 // References lists the names in the rule's rule: checks, in order. The caller
 // must not change the list.
-func (r *Rule) References() []string { return r.measured().references }
+func (r *Rule) References() []string { return r.measured().names() }
 
 func (r *Rule) measured() shape {
 	if r.shape.depth == 0 {

@@ -47,14 +47,17 @@ const (
 func (s *Set) Faults(files []*File) []Fault {
 	w := linkWalk{set: s}
 	for _, file := range files {
-		for i := 0; i < len(file.Rules) && len(w.faults) < maxProblems; i++ {
-			w.visit(s.byName[file.Rules[i].Name])
+		for _, def := range s.Winners(file) {
+			if len(w.faults) >= maxProblems {
+				return w.faults
+			}
+			w.visit(def)
 		}
 	}
 	var rest []string
-	for name, def := range s.byName {
-		if def.links.state == unvisited && len(w.faults) < maxProblems {
-			rest = append(rest, name)
+	for i := range s.all {
+		if def := &s.all[i]; def.links.state == unvisited && len(w.faults) < maxProblems && s.winner(i) == def {
+			rest = append(rest, def.Name)
 		}
 	}
 	slices.Sort(rest)
@@ -100,7 +103,7 @@ func (w *linkWalk) visit(def *Definition) links {
 // follow adds to a rule's own size that of the rules that it refers to.
 func (w *linkWalk) follow(own shape) links {
 	total := links{state: sound, checks: own.checks}
-	for _, name := range own.references {
+	for _, name := range own.names() {
 		if def := w.set.Resolve(name); def != nil {
 			part := w.visit(def)
 			total = links{max(total.state, part.state), max(total.depth, part.depth), min(total.checks+part.checks, MaxChecks+1)}
@@ -113,8 +116,15 @@ func (w *linkWalk) follow(own shape) links {
 // shape is the size of one rule, not counting those that it refers to. The
 // zero shape is one not yet measured.
 type shape struct {
-	references    []string
+	references    *[]string // a pointer is smaller than a slice, and most rules have none
 	depth, checks int32
+}
+
+func (s shape) names() []string {
+	if s.references == nil {
+		return nil
+	}
+	return *s.references
 }
 
 func shapeOf(e Expr) shape {
@@ -130,7 +140,10 @@ func (s *shape) measure(e Expr, depth int32) {
 	}
 	if e.op == opRule {
 		_, name := e.sides()
-		s.references = append(s.references, name)
+		if s.references == nil {
+			s.references = new([]string)
+		}
+		*s.references = append(*s.references, name)
 	}
 	for _, arg := range e.args {
 		s.measure(arg, depth+1)

@@ -2,6 +2,7 @@ package oslo
 
 import (
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -59,6 +60,12 @@ func (d *Definition) Roles() []string {
 // Set is all the rules of one service.
 type Set struct {
 	byName map[string]*Definition
+	// all has each file's rules in a row, and then the defaults that hold. A walk
+	// through it is far quicker than a lookup for each name in a large set.
+	all    []Definition
+	starts map[*File]int
+	// contested holds the names that several files define.
+	contested map[string]bool
 }
 
 // NewSet merges a service's rules as oslo.policy does. The last of files to
@@ -70,12 +77,12 @@ func NewSet(defaultsFile string, defaults []Default, files []*File) *Set {
 	for _, file := range files {
 		count += len(file.Rules)
 	}
-	s := &Set{byName: make(map[string]*Definition, count)}
-	all := make([]Definition, 0, count) // one allocation, never grown
+	s := &Set{byName: make(map[string]*Definition, count), starts: map[*File]int{}, contested: map[string]bool{}}
+	s.all = make([]Definition, 0, count) // never grown, so pointers into it last
 	for _, file := range files {
+		s.starts[file] = len(s.all)
 		for i := range file.Rules {
-			all = append(all, Definition{Rule: &file.Rules[i], File: file})
-			s.byName[file.Rules[i].Name] = &all[len(all)-1]
+			s.define(Definition{Rule: &file.Rules[i], File: file})
 		}
 	}
 	stock := &File{Name: defaultsFile}
@@ -89,10 +96,37 @@ func NewSet(defaultsFile string, defaults []Default, files []*File) *Set {
 		} else if d.Old.Name != "" && d.Old.Text != d.Text {
 			def.Text = either(d.Text, d.Old.Text)
 		}
-		all = append(all, def)
-		s.byName[d.Name] = &all[len(all)-1]
+		s.define(def)
 	}
 	return s
+}
+
+func (s *Set) define(def Definition) {
+	names := len(s.byName)
+	s.all = append(s.all, def)
+	if s.byName[def.Name] = &s.all[len(s.all)-1]; len(s.byName) == names {
+		s.contested[def.Name] = true
+	}
+}
+
+// winner returns the definition that holds for the name of the one at an index in all.
+func (s *Set) winner(i int) *Definition {
+	if name := s.all[i].Name; s.contested[name] {
+		return s.byName[name]
+	}
+	return &s.all[i]
+}
+
+// Winners yields each rule of one of the set's files, and the definition that holds for its name.
+func (s *Set) Winners(file *File) iter.Seq2[*Rule, *Definition] {
+	return func(yield func(*Rule, *Definition) bool) {
+		start := s.starts[file]
+		for i := range file.Rules {
+			if !yield(&file.Rules[i], s.winner(start+i)) {
+				return
+			}
+		}
+	}
 }
 
 // either writes the rule that holds when a or b does.

@@ -53,8 +53,8 @@ func (c *checker) checkService(service horizon.Service, overrides []*override) {
 		s.refuseFault(fault)
 	}
 	for _, file := range files {
-		for _, rule := range file.Rules {
-			s.checkName(file, rule)
+		for rule, winner := range s.rules.Winners(file) {
+			s.checkName(file, *rule, winner)
 		}
 	}
 }
@@ -144,12 +144,12 @@ func (s *serviceCheck) refuseFault(fault oslo.Fault) {
 
 func isProtected(name string) bool { return name == "admin_required" || name == "cloud_admin" }
 
-func (s *serviceCheck) checkName(file *oslo.File, rule oslo.Rule) {
+func (s *serviceCheck) checkName(file *oslo.File, rule oslo.Rule, winner *oslo.Definition) {
 	if isProtected(rule.Name) && !s.opts.AllowProtected {
 		s.refuseRule(file, rule, "it is protected, as it decides who is an administrator", "remove it, or allow it with --allow-protected (in a charm, allow-protected in render.yaml)")
 		return
 	}
-	if winner := s.rules.Lookup(rule.Name); winner.File != file && winner.Text != rule.Text && !s.saturated() {
+	if winner.File != file && winner.Text != rule.Text && !s.saturated() {
 		s.warnRule(file, rule, "it has no effect, as "+winner.Origin()+" loads later and sets it too", "keep one of them, or give this file a name that sorts later")
 	}
 	current, known := s.stock[rule.Name]
@@ -173,7 +173,7 @@ func (s *serviceCheck) checkDeprecated(file *oslo.File, rule oslo.Rule) {
 		}
 		heirs = append(heirs, fmt.Sprintf("%q", d.Name))
 		if isProtected(d.Name) && !s.opts.AllowProtected {
-			s.checkName(file, oslo.Rule{Name: d.Name, Line: rule.Line})
+			s.checkName(file, oslo.Rule{Name: d.Name, Line: rule.Line}, s.rules.Lookup(d.Name))
 		}
 	}
 	if len(heirs) > 0 {
