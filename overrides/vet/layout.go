@@ -46,9 +46,11 @@ func (c *checker) place(entries []archive.Entry) []*override {
 			c.refuse(entry.Path, fmt.Sprintf("the name is longer than %d bytes", maxFileName), "shorten it")
 		case clash:
 			c.refuse(entry.Path, fmt.Sprintf("it and %q would both be staged as %q", other, o.path), "rename one of them")
-			o.path += fmt.Sprint(len(overrides)) // so that its rules are checked too
 		case packaged && c.opts.Service == "":
 			c.refuse(entry.Path, fmt.Sprintf("it would replace the packaged file %q", o.path), "rename it")
+		}
+		if clash {
+			o.path += fmt.Sprint(len(overrides)) // so that its rules are checked too
 		}
 		taken[o.path] = entry.Path
 		overrides = append(overrides, o)

@@ -368,3 +368,11 @@ func BenchmarkCheck500Files(b *testing.B) {
 		}
 	}
 }
+
+func TestLongNamesThatClashAreBothRefused(t *testing.T) {
+	long := "compute/" + strings.Repeat("x", 200)
+	_, err := vet.Check("p.zip", zipOf(t, files{long + ".yaml": builder + "a: rule:a\n", long + ".yml": "stop: '!'"}), vet.Options{Base: base(t)})
+	if text := fmt.Sprint(err); strings.Count(text, "longer than 200 bytes") != 2 || !strings.Contains(text, "it makes a cycle") {
+		t.Error(err)
+	}
+}
