@@ -342,13 +342,13 @@ func TestRulesAreCountedAcrossFiles(t *testing.T) {
 // What is staged passes again unchanged, whatever was given.
 func FuzzCheck(f *testing.F) {
 	opts := vet.Options{Base: base(f)}
-	f.Add("compute/x.yaml", builder)
-	f.Add(`w\Nova\x.JSON`, `{"é": "rule:start or 'a':%(b)s", "hosts": ""}`)
-	f.Fuzz(func(t *testing.T, name, text string) {
-		if strings.HasSuffix(name, "/") || len(name) > 1000 {
+	f.Add("compute/x.yaml", builder, "nova/x.yml", "stop: rule:hosts")
+	f.Add(`w\Nova\x.JSON`, `{"é": "rule:start or 'a':%(b)s", "hosts": ""}`, "compute/y.yaml", "hosts: rule:é")
+	f.Fuzz(func(t *testing.T, name, text, otherName, otherText string) {
+		if strings.HasSuffix(name, "/") || strings.HasSuffix(otherName, "/") || len(name+otherName) > 1000 {
 			return
 		}
-		first, err := vet.Check("p.zip", zipOf(t, files{name: text}), opts)
+		first, err := vet.Check("p.zip", zipOf(t, files{name: text, otherName: otherText}), opts)
 		if err != nil {
 			return
 		}
