@@ -6,8 +6,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 )
 
@@ -181,13 +183,28 @@ func SyncTree(path string) error {
 		}
 		return err
 	})
-	// Starting every write before waiting for any lets them share one journal commit.
+	// Starting every write before waiting for any lets them share one journal
+	// commit, and waiting for several at once lets them share a flush of the disk.
 	for _, wait := range []bool{false, true} {
-		for i := 0; err == nil && i < len(all); i++ {
-			err = flush(all[i], wait)
+		if err == nil {
+			err = flushAll(all, wait)
 		}
 	}
 	return failed("write", path, err)
+}
+
+func flushAll(paths []string, wait bool) error {
+	const mostWorkers, leastEach = 16, 16
+	var workers errgroup.Group
+	for some := range slices.Chunk(paths, max(leastEach, len(paths)/mostWorkers+1)) {
+		workers.Go(func() (err error) {
+			for i := 0; err == nil && i < len(some); i++ {
+				err = flush(some[i], wait)
+			}
+			return err
+		})
+	}
+	return workers.Wait()
 }
 
 func flush(path string, wait bool) error {
