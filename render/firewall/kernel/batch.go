@@ -94,7 +94,13 @@ func (b *Batch) AddSet(set Set) {
 			length += align(field)
 			fields = fields.WithNested(unix.NFTA_LIST_ELEM, Attrs{}.WithNumber(setFieldLength, uint32(field)))
 		}
-		description = description.WithNested(unix.NFTA_SET_DESC, Attrs{}.WithNested(setDescConcat, fields))
+		description = description.WithNested(setDescConcat, fields)
+	}
+	if set.Capacity > 0 {
+		description = description.WithNumber(unix.NFTA_SET_DESC_SIZE, uint32(set.Capacity))
+	}
+	if description != nil {
+		description = Attrs{}.WithNested(unix.NFTA_SET_DESC, description)
 	}
 	const bigEndian = 2 // tells nft how to print the keys
 	attrs := setAddress(b.Table, set.Name).

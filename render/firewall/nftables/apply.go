@@ -64,7 +64,7 @@ func (l *live) fits(want table) bool {
 	}) && !slices.ContainsFunc(want.sets, func(s set) bool {
 		have, exists := l.sets[s.name]
 		_, wanted := s.describe()
-		return exists && (have.KeyType != wanted.KeyType || have.Flags&^kernel.SetConcatenated != unix.NFT_SET_INTERVAL)
+		return exists && (have.KeyType != wanted.KeyType || (have.Flags^wanted.Flags)&^kernel.SetConcatenated != 0)
 	})
 }
 

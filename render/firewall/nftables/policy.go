@@ -14,21 +14,24 @@ import (
 type view struct {
 	remote, local func(policy.Family) field
 	port          func(policy.Protocol) field
+	// everyPacket is set where rules meet more than a connection's first.
+	everyPacket bool
 }
 
 // policyHalf returns the chains that the frame jumps to, and their sets. With
 // an empty policy they are empty.
 func policyHalf(id string, p firewall.Policy) table {
 	var (
-		arriving   = view{source, destination, destinationPort}
-		leaving    = view{destination, source, destinationPort}
-		redirected = view{source, originalDestination, originalPort}
-		answering  = view{destination, source, sourcePort}
+		arriving   = view{remote: source, local: destination, port: destinationPort}
+		leaving    = view{remote: destination, local: source, port: destinationPort}
+		redirected = view{remote: source, local: originalDestination, port: originalPort}
+		answering  = view{remote: destination, local: source, port: sourcePort}
 	)
-	b := policyBuilder{links: p.Links, named: map[string]bool{}}
+	b := policyBuilder{links: p.Links, named: map[string]bool{}, sieves: map[string]sieve{}}
 	sets, regular := policy.Compile(p.Written, p.Bindings), kernel.Hook{}
 	b.addChain(policyChain, regular, note(id))
 	addDenies := func(name, direction string, chain policy.Chain, v view) {
+		v.everyPacket = true
 		b.addChain(direction+name, regular, append(
 			b.rules(chain.Deny, v, direction+denied), b.rules(chain.Reject, v, direction+rejected)...)...)
 	}
@@ -69,6 +72,8 @@ type policyBuilder struct {
 	table
 	links map[string][]firewall.Link
 	named map[string]bool
+	// sieves has each list's, by its ID: the zero sieve if it has none.
+	sieves map[string]sieve
 }
 
 // use adds a set, unless it is there. Sets are named by their content, so a
@@ -86,6 +91,9 @@ func (b *policyBuilder) rules(matches []policy.Match, v view, verdict string) []
 	var rules []term
 	for _, m := range matches {
 		remote, local := b.among(v.remote(m.Family), m.Family, m.Remote), b.among(v.local(m.Family), m.Family, m.Local)
+		if v.everyPacket && m.Remote != nil {
+			remote = join(b.sift(v.remote(m.Family), m.Family, m.Remote), remote)
+		}
 		rest := join(remote, local, b.service(m, v), goTo(verdict))
 		for _, from := range b.ways(ingress(), m.Ingress, m.Family, source) {
 			for _, to := range b.ways(egress(), m.Egress, m.Family, destination) {
@@ -106,6 +114,19 @@ func (b *policyBuilder) among(f field, family policy.Family, addresses *policy.A
 	default:
 		return b.inSet(f, family, addresses)
 	}
+}
+
+// sift matches at least the addresses, and is quicker to rule others out.
+func (b *policyBuilder) sift(f field, family policy.Family, addresses *policy.AddressSet) term {
+	s, made := b.sieves[addresses.ID]
+	if !made {
+		s = newSieve(family, addresses.Ranges)
+		b.sieves[addresses.ID] = s
+	}
+	if s.networks == nil {
+		return term{}
+	}
+	return s.passes(f, b.use(s.set(addresses.ID)))
 }
 
 func (b *policyBuilder) inSet(f field, family policy.Family, addresses *policy.AddressSet) term {

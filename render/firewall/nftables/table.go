@@ -2,6 +2,7 @@ package nftables
 
 import (
 	"slices"
+	"strconv"
 
 	"golang.org/x/sys/unix"
 
@@ -45,7 +46,11 @@ func (t table) appendText(text []byte) []byte {
 	add("table ", tableID().String(), " {\n")
 	for _, s := range t.sets {
 		keyType, _ := s.describe()
-		add("\tset ", s.name, " {\n\t\ttype ", keyType, "\n\t\tflags interval\n")
+		kind := "flags interval"
+		if s.points {
+			kind = "size " + strconv.Itoa(s.size)
+		}
+		add("\tset ", s.name, " {\n\t\ttype ", keyType, "\n\t\t", kind, "\n")
 		if s.size > 0 {
 			add("\t\telements = {\n")
 			for box := range s.all {
