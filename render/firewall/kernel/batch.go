@@ -166,6 +166,9 @@ func appendElement(list Attrs, element Element) Attrs {
 	return list.close(start)
 }
 
+// mostParts is how many buffers one system call takes: UIO_MAXIOV. More have to be copied into one.
+const mostParts = 1024
+
 // Commit makes a batch's changes in one transaction. After an error, nothing has changed.
 func (c *Conn) Commit(b *Batch) error {
 	c.room(b.size)
@@ -178,7 +181,7 @@ func (c *Conn) CommitInParts(b *Batch) error {
 	room := c.room(b.size)
 	for rest := b.messages; len(rest) > 0; {
 		count, size := 1, len(rest[0].encoded)
-		for ; count < len(rest) && size+len(rest[count].encoded) <= room; count++ {
+		for ; count < min(len(rest), mostParts-2) && size+len(rest[count].encoded) <= room; count++ {
 			size += len(rest[count].encoded)
 		}
 		if err := c.transact(b, rest[:count]); err != nil {
@@ -198,7 +201,6 @@ func (c *Conn) transact(b *Batch, messages []message) error {
 		parts = append(parts, m.encoded)
 	}
 	parts = append(parts, appendMessage(nil, header{kind: unix.NFNL_MSG_BATCH_END, resource: unix.NFNL_SUBSYS_NFTABLES}, nil))
-	const mostParts = 1024 // UIO_MAXIOV
 	if len(parts) > mostParts {
 		parts = [][]byte{slices.Concat(parts...)}
 	}

@@ -43,6 +43,12 @@ func (t table) appendText(text []byte) []byte {
 			text = append(text, word...)
 		}
 	}
+	const usualLine = len("\t\t\t192.168.100.0/24,\n")
+	lines := 0
+	for _, s := range t.sets {
+		lines += s.size
+	}
+	text = slices.Grow(text, lines*usualLine)
 	add("table ", tableID().String(), " {\n")
 	for _, s := range t.sets {
 		keyType, _ := s.describe()
