@@ -62,10 +62,16 @@ func (s *State) PolicyID() string {
 // FirewallUnits returns what the units ask of the firewall, on a host whose sshd listens on sshPorts.
 func (s *State) FirewallUnits(sshPorts []uint16) policy.Units {
 	units := policy.Units{SSHPorts: sshPorts}
-	for _, open := range s.Ingress() {
-		units.Exposed = append(units.Exposed, policy.UnitRange{Unit: open.Unit, Service: serviceOf(open.Range), Sources: open.Networks()})
+	ingress, guards := s.Ingress(), s.Guards()
+	units.Exposed, units.Guarded = slices.Grow(units.Exposed, len(ingress)), slices.Grow(units.Guarded, len(guards))
+	var networks []netip.Prefix
+	for i, open := range ingress {
+		if i == 0 || !slices.Equal(open.Sources, ingress[i-1].Sources) {
+			networks = open.Networks()
+		}
+		units.Exposed = append(units.Exposed, policy.UnitRange{Unit: open.Unit, Service: serviceOf(open.Range), Sources: networks})
 	}
-	for _, guard := range s.Guards() {
+	for _, guard := range guards {
 		units.Guarded = append(units.Guarded, policy.UnitRange{Unit: guard.Unit, Service: serviceOf(guard.Range)})
 	}
 	return units

@@ -3,6 +3,7 @@ package unitstate
 import (
 	"fmt"
 	"net/netip"
+	"slices"
 
 	"portcullis/unitstate/expose"
 	"portcullis/unitstate/input"
@@ -83,12 +84,18 @@ func (i Ingress) Networks() []netip.Prefix { return expose.Networks(i.Sources) }
 
 // Ingress returns every open range, exposed or not, by unit and then by range.
 // It is derived afresh, so it follows every change to ports, exposure and spaces.
+// Ranges may share their Sources.
 func (s *State) Ingress() []Ingress {
 	var all []Ingress
 	for _, name := range s.UnitNames() {
-		exposure := s.Applications[ApplicationOf(name)].Exposure
-		for _, open := range s.Units[name].Ports {
-			all = append(all, Ingress{Unit: name, Entry: open, Sources: exposure.Sources(open, s.Spaces)})
+		exposure, ranges := s.Applications[ApplicationOf(name)].Exposure, s.Units[name].Ports
+		all = slices.Grow(all, len(ranges))
+		var sources []string
+		for i, open := range ranges {
+			if i == 0 || !slices.Equal(open.Endpoints, ranges[i-1].Endpoints) {
+				sources = slices.Clip(exposure.Sources(open, s.Spaces))
+			}
+			all = append(all, Ingress{Unit: name, Entry: open, Sources: sources})
 		}
 	}
 	return all
@@ -106,6 +113,7 @@ type Guard struct {
 func (s *State) Guards() []Guard {
 	var all []Guard
 	for _, name := range s.UnitNames() {
+		all = slices.Grow(all, len(s.Units[name].Guarded))
 		for _, r := range s.Units[name].Guarded {
 			all = append(all, Guard{Unit: name, Range: r})
 		}

@@ -123,8 +123,9 @@ func sweep(family Family, protocol Protocol, exposed []UnitRange) []Box {
 	}
 	slices.SortFunc(waiting, func(a, b *UnitRange) int { return a.Service.Ports.Compare(b.Service.Ports) })
 
-	var boxes []Box
-	var sources []netip.Prefix
+	boxes := slices.Grow([]Box(nil), len(waiting))
+	var sources, last []netip.Prefix
+	var ranges []netipx.IPRange // of last
 	for stretch := (PortRange{}); len(waiting)+len(open) > 0; stretch.From = stretch.To + 1 {
 		if len(open) == 0 {
 			stretch.From = waiting[0].Service.Ports.From
@@ -139,7 +140,11 @@ func sweep(family Family, protocol Protocol, exposed []UnitRange) []Box {
 		if len(waiting) > 0 {
 			stretch.To = min(stretch.To, waiting[0].Service.Ports.From-1)
 		}
-		boxes = appendBoxes(boxes, family.ranges(sources), stretch)
+		if !slices.Equal(sources, last) {
+			last = append(last[:0], sources...)
+			ranges = family.ranges(sources)
+		}
+		boxes = appendBoxes(boxes, ranges, stretch)
 		open = slices.DeleteFunc(open, func(r *UnitRange) bool { return r.Service.Ports.To == stretch.To })
 	}
 	return boxes

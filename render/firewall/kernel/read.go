@@ -220,7 +220,13 @@ func (c *Conn) Sets(table Table) ([]Set, error) {
 // the square of their number: seconds for 100,000.
 func (c *Conn) Elements(table Table, set string) ([]Element, error) {
 	replies, err := c.list(unix.NFT_MSG_GETSETELEM, table.Family, setAddress(table, set))
-	var elements []Element
+	count := 0
+	for _, r := range replies {
+		for range r.Get(unix.NFTA_SET_ELEM_LIST_ELEMENTS).All {
+			count++
+		}
+	}
+	elements := make([]Element, 0, count)
 	for _, r := range replies {
 		for _, item := range r.Get(unix.NFTA_SET_ELEM_LIST_ELEMENTS).All {
 			elements = append(elements, decodeElement(item))

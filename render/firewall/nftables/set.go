@@ -198,15 +198,25 @@ func (s set) decode(elements []kernel.Element) []policy.Box {
 
 // difference returns the ranges that have lacks, and those that it holds in excess.
 func (s set) difference(have []policy.Box) (missing, excess []policy.Box) {
-	unwanted := make(map[policy.Box]bool, len(have))
-	for _, box := range have {
-		unwanted[box] = true
+	order := func(a, b policy.Box) int {
+		if by := a.Ports.Compare(b.Ports); by != 0 {
+			return by
+		}
+		return cmp.Or(a.Addresses.From().Compare(b.Addresses.From()), a.Addresses.To().Compare(b.Addresses.To()))
 	}
+	slices.SortFunc(have, order)
+	wanted := make([]bool, len(have))
 	for box := range s.all {
-		if !unwanted[box] {
+		if i, found := slices.BinarySearchFunc(have, box, order); found {
+			wanted[i] = true
+		} else {
 			missing = append(missing, box)
 		}
-		delete(unwanted, box)
 	}
-	return missing, slices.DeleteFunc(have, func(box policy.Box) bool { return !unwanted[box] })
+	for i, box := range have {
+		if !wanted[i] {
+			excess = append(excess, box)
+		}
+	}
+	return missing, excess
 }
