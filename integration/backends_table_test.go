@@ -111,14 +111,16 @@ func TestSievedList(t *testing.T) {
 		list = fmt.Appendf(list, "11.%d.%d.9\n2001:db8:%x::9\n", i>>8, i&0xff, i)
 	}
 	h.WriteFile("/root/list", string(list), 0o644)
+	h.WriteFile("/root/wide", string(list)+"32.0.0.0/4\n2a00::/26\n", 0o644)
 	h.enable()
 	live := h.Client.Connect("11.0.7.9", h.IPv4, 80)
-	h.load("rules: [{action: deny, source-file: list}]\n")
+	h.load("rules: [{action: deny, source-file: list}, {action: deny, direction: out, destination-file: wide}]\n")
 	if lab.Echoes(live) {
 		t.Error("a connection outlived its deny")
 	}
 	written := backendListing(h)
-	lab.HasAll(t, "the table", strings.Join(written, "\n"), "ip saddr & 255.255.255.0 == @sieve24_", "ip6 saddr & ffff:ffff:ffff:: == @sieve48_")
+	lab.HasAll(t, "the table", strings.Join(written, "\n"), "ip saddr & 255.255.255.0 == @sieve24_", "ip6 saddr & ffff:ffff:ffff:: == @sieve48_",
+		"ip daddr & 255.255.0.0 == @sieve16_", "ip6 daddr & ffff:ffff:fc00:: == @sieve38_")
 	const sieve = ` inet portcullis $(grep -oh -m1 'sieve24_[0-9a-f]*' /etc/portcullis/policy-*)`
 	for _, step := range []string{
 		"nft -f /etc/portcullis/firewall.nft", "nft flush set" + sieve + "; portcullis sync", "nft delete element" + sieve + " '{ 11.0.0.0 }'; portcullis sync",
@@ -137,6 +139,12 @@ func TestSievedList(t *testing.T) {
 		want[other+" 80/tcp"] = lab.Open
 	}
 	h.Expect(want)
+	h.Client.Serve("81/tcp")
+	for to, blocked := range map[string]bool{"11.0.0.9": true, "47.255.0.1": true, "2a00:3f::1": true, "11.0.0.8": false, "48.0.0.1": false, "2a00:40::1": false} {
+		if got := h.Outbound(to, "81/tcp"); got.Blocked() != blocked {
+			t.Errorf("outbound to %s: %s", to, got)
+		}
+	}
 }
 
 func TestPortCallLeavesTheLargeHalfAlone(t *testing.T) {

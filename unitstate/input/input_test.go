@@ -109,3 +109,11 @@ func FuzzDocuments(f *testing.F) {
 		}
 	})
 }
+
+func TestCount(t *testing.T) {
+	for n, want := range []string{"0 rules", "1 rule", "2 rules"} {
+		if got := input.Count(n, "rule"); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
