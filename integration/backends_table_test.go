@@ -132,10 +132,10 @@ func TestSievedList(t *testing.T) {
 		h.expectInSync()
 	}
 	want := map[string]lab.Result{}
-	for _, listed := range strings.Fields("11.0.0.9 11.16.103.9 12.0.0.128 12.0.2.1 12.0.3.127 2001:db8::9 2001:db8:1067::9 2001:db9:3::1") {
+	for listed := range strings.FieldsSeq("11.0.0.9 11.16.103.9 12.0.0.128 12.0.2.1 12.0.3.127 2001:db8::9 2001:db8:1067::9 2001:db9:3::1") {
 		want[listed+" 80/tcp"] = lab.Drop
 	}
-	for _, other := range strings.Fields("11.0.0.8 11.16.104.9 12.0.0.127 12.0.3.128 2001:db8::8 2001:db8:1068::9 2001:db9:4::1") {
+	for other := range strings.FieldsSeq("11.0.0.8 11.16.104.9 12.0.0.127 12.0.3.128 2001:db8::8 2001:db8:1068::9 2001:db9:4::1") {
 		want[other+" 80/tcp"] = lab.Open
 	}
 	h.Expect(want)

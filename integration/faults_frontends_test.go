@@ -18,7 +18,9 @@ import (
 func frontEndShape(h backendHost) []string {
 	h.t.Helper()
 	text := backendFootprint(h) + h.Sh(`JUJU_UNIT_NAME=u/0 portcullis opened-ports; find /run -maxdepth 1 -name '*portcullis-*'; nft list tables`)
-	lines := slices.DeleteFunc(strings.Split(text, "\n"), func(line string) bool { return strings.HasPrefix(line, "/etc/firewalld/") && strings.Contains(line, ".old ") })
+	lines := slices.DeleteFunc(strings.Split(text, "\n"), func(line string) bool {
+		return strings.HasPrefix(line, "/etc/firewalld/") && strings.Contains(line, ".old ")
+	})
 	slices.Sort(lines)
 	return lines
 }
