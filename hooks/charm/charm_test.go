@@ -153,6 +153,8 @@ func TestInstallKeepsWhatTheUnitMade(t *testing.T) {
 
 func FuzzMetadata(f *testing.F) {
 	f.Add(named+"provides: {db: a}\nresources: {r: }", "options: {n: {type: float, default: 1e3}}", "hooks/install", "-> ../dispatch")
+	f.Add(named, "", "link", "-> "+strings.Repeat("a/", 2100))
+	f.Add(named, "", "link", "-> "+strings.Repeat("a", 300))
 	f.Add(named, "", "a/../b", "#!/bin/sh\r\n")
 	f.Fuzz(func(t *testing.T, metadata, config, name, content string) {
 		if strings.HasSuffix(name, "/") || len(name) > 200 {

@@ -167,8 +167,10 @@ func checkEntries(charm string, entries []entry) error {
 		}
 		isDir[e.name] = e.mode.IsDir()
 		switch {
-		case slices.ContainsFunc(strings.Split(e.name, "/"), func(part string) bool { return len(part) > maxName || strings.Contains(part, "\x00") }):
+		case !isPath(e.name):
 			fail(e, "is no name that a file can have", "rename it")
+		case !isPath(e.link):
+			fail(e, fmt.Sprintf("is a link to %.80q, which is no name that a file can have", e.link), "pack the charm again")
 		case e.mode&fs.ModeSymlink != 0:
 			if e.link == "" || path.IsAbs(e.link) || !filepath.IsLocal(path.Join(path.Dir(e.name), e.link)) {
 				fail(e, fmt.Sprintf("is a link to %q, outside the charm", e.link), "put a copy of its target there")
@@ -189,6 +191,12 @@ func checkEntries(charm string, entries []entry) error {
 			Mend: "leave out what its hooks do not need"}
 	}
 	return problems.Err()
+}
+
+// isPath reports whether the kernel would take text as a path.
+func isPath(text string) bool {
+	return len(text) < maxLink && !strings.Contains(text, "\x00") &&
+		!slices.ContainsFunc(strings.Split(text, "/"), func(part string) bool { return len(part) > maxName })
 }
 
 func damaged(charm, name string, err error) error {
