@@ -100,7 +100,19 @@ func TestFaultKillInFirewalldReload(t *testing.T) {
 		h.Expect(map[string]lab.Result{"10.1.1.1 90/tcp": lab.Reject})
 	}
 
-	killAfterReload("portcullis", "firewall", "enable")
+	// A kill just before the reload loses nothing, so a port that is then shut stays shut.
+	h.Sh("firewall-cmd --add-port=93/tcp")
+	h.Intercept(func(call lab.Call) {
+		if call.Verb == "sync" && call.Path == "/run" {
+			_ = call.Command.Kill() // It may have ended.
+		}
+	}, "portcullis", "firewall", "enable")
+	h.Sh("test -e /run/portcullis-firewalld.json; firewall-cmd --remove-port=93/tcp")
+
+	killAfterReload("portcullis", "sync")
+	if h.Sh("grep -c '\"93\"' /run/portcullis-firewalld.json || true") != "0\n" {
+		t.Error("a port that was shut after the kill came back")
+	}
 	h.Sh("firewall-cmd --add-port=93/tcp")
 	if drift := fmt.Sprint(h.status().Drift); !strings.Contains(drift, "put back the runtime settings") {
 		t.Errorf("drift: %s", drift)

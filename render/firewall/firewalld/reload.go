@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 
 	"portcullis/render/firewall"
 )
@@ -17,7 +18,9 @@ const notePath = "/run/portcullis-firewalld.json"
 // reloadNote lets a later command put back what the reload of a killed one discarded.
 type reloadNote struct {
 	// Daemon is the run of firewalld that had these settings.
-	Daemon             string
+	Daemon string
+	// Ours is what only a reload changes, and so tells whether there was one.
+	Ours               map[string]string
 	Runtime, Permanent snapshot
 }
 
@@ -26,7 +29,7 @@ type reloadNote struct {
 func (s *session) reload() {
 	// A reload that fails can leave every port open.
 	s.do(mainPath, "checkPermanentConfig")
-	note := reloadNote{Daemon: s.daemon, Runtime: s.runtimeSnapshot(), Permanent: s.permanentSnapshot()}
+	note := reloadNote{Daemon: s.daemon, Ours: s.runtime.fixed(), Runtime: s.runtimeSnapshot(), Permanent: s.permanentSnapshot()}
 	text, _ := json.Marshal(note) // It holds only strings and numbers.
 	files := firewall.Files{Root: s.root, Err: s.err}
 	files.Sweep(notePath)
@@ -46,14 +49,32 @@ func (s *session) finishReload() {
 	case errors.Is(err, fs.ErrNotExist):
 	case err != nil:
 		s.err = err
-	case json.Unmarshal(text, &note) == nil && note.Daemon == s.daemon:
+	case json.Unmarshal(text, &note) == nil && note.Daemon == s.daemon && s.reloadedSince(note):
 		s.change("daemon", "put back the runtime settings from before a reload", func() {
 			s.putBack(note.Runtime, note.Permanent, s.runtimeSnapshot())
 		})
-	default: // Whoever restarted firewalld discarded them.
+	case s.err == nil: // None was lost, or whoever restarted firewalld discarded them.
 		files.Remove(notePath)
 	}
 	s.err = cmp.Or(s.err, files.Err)
+}
+
+func (s *session) reloadedSince(note reloadNote) bool {
+	now := newSession(s.bus, s.root, true)
+	now.read()
+	return s.err == nil && !maps.Equal(note.Ours, now.runtime.fixed())
+}
+
+// fixed returns the names of the ipsets and the policies, with each policy's target.
+func (l layout) fixed() map[string]string {
+	names := map[string]string{}
+	for name := range l.ipsets {
+		names[name] = ""
+	}
+	for name, policy := range l.policies {
+		names[name] = policy.target
+	}
+	return names
 }
 
 // putBack restores the runtime settings, and removes the note unless firewalld
