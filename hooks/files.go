@@ -66,7 +66,7 @@ func (m *Machine) convergeFiles(state *unitstate.State, pass Pass) (finish func(
 }
 
 func (m *Machine) ledger(pass Pass) (*render.Ledger, error) {
-	options := render.Options{Root: m.Root, DryRun: m.DryRun, NoServices: m.Root.Scratch()}
+	options := render.Options{Root: m.Root, DryRun: m.DryRun, NoServices: m.Root.Scratch(), Thorough: pass.Sync}
 	options.Warn = func(format string, args ...any) {
 		if text := fmt.Sprintf(format, args...); m.files.news(text) {
 			m.Warn("%s", text)

@@ -48,6 +48,15 @@ func (n note) sourceOf(archive unitstate.Digest) string {
 
 func (n note) on() bool { return n.Good != nil || n.Refused != nil }
 
+// damaged reports whether files that the note keeps are lost. Staging again makes them anew.
+func (n note) damaged(l *render.Ledger) bool {
+	_, err := l.KeptFiles(n.Rendered)
+	if err == nil && n.Good != nil {
+		_, err = l.KeptFiles(n.Good.Staged)
+	}
+	return err != nil
+}
+
 func (n note) encode() []byte {
 	text, _ := json.Marshal(n) // It holds only strings, numbers and booleans.
 	return text

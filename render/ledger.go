@@ -31,6 +31,8 @@ type Options struct {
 	// NoServices makes changes owe no reload. Those owed already stay owed.
 	NoServices bool
 	Retry      Retry
+	// Thorough has owners check what they keep in the store, as well as their files.
+	Thorough bool
 	// Warn, if set, is told of what succeeded but may not be what was meant.
 	Warn func(format string, args ...any)
 }
