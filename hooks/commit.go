@@ -42,8 +42,10 @@ func (m *Machine) commitFirewall(ctx context.Context, reason string, edit Edit) 
 
 func (m *Machine) commitThen(ctx context.Context, reason string, edit Edit, converge func(context.Context, Pass) error) error {
 	var release func()
+	var edited *unitstate.State
+	var generation uint64
 	err := m.update(ctx, reason, func(state *unitstate.State) error {
-		release = m.holdSignals()
+		release, edited, generation = m.holdSignals(), state, state.Commit.Generation
 		return edit(state)
 	})
 	if release != nil {
@@ -52,7 +54,7 @@ func (m *Machine) commitThen(ctx context.Context, reason string, edit Edit, conv
 	if err != nil {
 		return err
 	}
-	m.committed = !m.DryRun
+	m.committed, m.wrote = !m.DryRun, m.wrote || !m.DryRun && edited.Commit.Generation != generation
 	return converge(context.WithoutCancel(ctx), Pass{})
 }
 

@@ -72,8 +72,9 @@ type Machine struct {
 	Store *unitstate.Store
 
 	files filesMemory
-	// committed is set once the command has stored a change.
-	committed bool
+	// committed is set while the state holds all that the command has asked for, and
+	// wrote once it has stored anything.
+	committed, wrote bool
 }
 
 // Open returns the machine under rootDir, or the real one if that is empty. It
@@ -120,13 +121,18 @@ func stateDir(root disk.Root, env Environ) (string, error) {
 
 // Located adds the state folder and a mend to an error about a missing unit or
 // application: the usual cause is being another user, or under another root. To
-// one about a full or read-only disk it adds that the change is stored, if it is.
+// one about a full or read-only disk it adds how much of the change is stored.
 func (m *Machine) Located(err error) error {
 	if missing, ok := errors.AsType[*unitstate.NotFoundError](err); ok {
 		return fmt.Errorf("%w\nlooked in %s; %s", err, m.Store.Dir(), missing.Mend())
 	}
-	if m.committed && (errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) || errors.Is(err, syscall.EROFS)) {
-		return fmt.Errorf("%w\nthe change is stored; once the disk is mended, run portcullis sync, and see what is left with: portcullis doctor", err)
+	const mend = "once the disk is mended, run portcullis sync, and see what is left with: portcullis doctor"
+	switch {
+	case !errors.Is(err, syscall.ENOSPC) && !errors.Is(err, syscall.EDQUOT) && !errors.Is(err, syscall.EROFS):
+	case m.committed:
+		return fmt.Errorf("%w\nthe change is stored; %s", err, mend)
+	case m.wrote:
+		return fmt.Errorf("%w\npart of the change is stored, and the command may have to be given again; %s", err, mend)
 	}
 	return err
 }

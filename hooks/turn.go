@@ -87,7 +87,9 @@ func (m *Machine) takeTurn(ctx context.Context, command, subject string, check E
 	}
 	defer unlock()
 	t := &turn{Machine: m}
-	err = work(t)
+	if err = work(t); err != nil {
+		m.committed = false
+	}
 	if unmet := errors.Join(t.once, t.lasting); unmet != nil {
 		err = errors.Join(err, &ConvergeError{Err: unmet})
 	}

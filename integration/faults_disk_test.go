@@ -154,7 +154,10 @@ func (d faultDisk) round(p *faultTwins, c faultCourse, write string) (outcome st
 		}
 	default:
 		outcome = "stored, and not in force"
-		// The operator must not take it that nothing has happened.
+		// The operator must not take it that nothing has happened, or that all has.
+		if !stored && len(c.job.finish) == 0 && strings.Contains(out.Stderr, "\nthe change is stored") {
+			p.t.Errorf("%s: only a part is stored, and the error says otherwise: %v", fault, out)
+		}
 		if !strings.Contains(out.Stderr, "the change is stored") && !strings.Contains(out.Stderr, "run it again") {
 			p.t.Errorf("%s: a change is stored, and the error does not say so: %v", fault, out)
 		}
@@ -206,5 +209,18 @@ func TestFaultFirewallFolderOutlastsAReadOnlyDisk(t *testing.T) {
 		"ERROR", "cannot remove /etc/portcullis: read-only file system")
 	if host.Sh("umount -R /etc && portcullis sync"); host.Exists("/etc/portcullis") {
 		t.Error("sync left /etc/portcullis")
+	}
+}
+
+// A removal commits several times, and the first may have nothing to write.
+func TestFaultRemovalOnAReadOnlyDiskClaimsNothing(t *testing.T) {
+	t.Parallel()
+	host := lab.NewHost(t, lab.Options{})
+	host.Sh(`mkdir app && echo 'name: app' >app/metadata.yaml && portcullis deploy ./app
+		mount --bind /var/lib/portcullis /var/lib/portcullis && mount -o remount,bind,ro /var/lib/portcullis`)
+	for _, removal := range []string{"remove-application app", "remove-unit app/0"} {
+		if out := host.TrySh("portcullis " + removal); out.Code != 1 || !strings.Contains(out.Stderr, "read-only") || strings.Contains(out.Stderr, "is stored") {
+			t.Errorf("want it refused whole: %v", out)
+		}
 	}
 }
