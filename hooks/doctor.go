@@ -79,7 +79,7 @@ func (m *Machine) Doctor(ctx context.Context) []Finding {
 	if state == nil {
 		return append(findings, m.examineHorizon(unitstate.New())...)
 	}
-	findings = append(findings, examineUnits(state)...)
+	findings = append(findings, m.examineUnits(state)...)
 	findings = append(findings, m.examineFiles()...)
 	findings = append(findings, m.examineHorizon(state)...)
 	findings = append(findings, m.examineOverrides(state)...)
@@ -134,7 +134,7 @@ func (m *Machine) examineCopies(e *examination, state *unitstate.State) {
 	for _, name := range state.ApplicationNames() {
 		app := state.Applications[name]
 		if app.Charm.Digest != "" && m.Store.CheckCharm(app.Charm.Digest) != nil {
-			e.problem(fmt.Sprintf("portcullis refresh %s --path %s", name, shellWord(app.Charm.Source)), "the stored copy of %s's charm is missing or damaged", name)
+			e.problem(refreshMend(name, app.Charm), "the stored copy of %s's charm is missing or damaged", name)
 		}
 		for _, resource := range slices.Sorted(maps.Keys(app.Resources)) {
 			blob(app.Resources[resource], name+"'s resource "+resource, fmt.Sprintf("portcullis attach-resource %s %s=FILE", name, resource))
@@ -142,7 +142,11 @@ func (m *Machine) examineCopies(e *examination, state *unitstate.State) {
 	}
 }
 
-func examineUnits(state *unitstate.State) []Finding {
+func refreshMend(app string, charm unitstate.Charm) string {
+	return fmt.Sprintf("portcullis refresh %s --path %s", app, shellWord(charm.Source))
+}
+
+func (m *Machine) examineUnits(state *unitstate.State) []Finding {
 	if len(state.Units) == 0 {
 		return nil
 	}
@@ -152,6 +156,11 @@ func examineUnits(state *unitstate.State) []Finding {
 			e.problem(fmt.Sprintf("portcullis hook %s %s", name, unit.Failure.Hook), "hook %q of %s failed: %s", unit.Failure.Hook, name, unit.Failure.Cause)
 		} else if len(unit.Pending) > 0 {
 			e.warn(fmt.Sprintf("portcullis hook %s %s", name, unit.Pending[0]), "%s has yet to run %s", name, strings.Join(unit.Pending, ", "))
+		}
+		app := unitstate.ApplicationOf(name)
+		charm := state.Applications[app].Charm
+		if altered := m.alteredHooks(name, charm.Digest); len(altered) > 0 && m.Store.CheckCharm(charm.Digest) == nil {
+			e.warn(refreshMend(app, charm), "%s's own copy of its charm has been changed: %s", name, strings.Join(altered, ", "))
 		}
 	}
 	for _, warning := range state.EmptySpaceWarnings() {

@@ -65,6 +65,8 @@ type turn struct {
 	once, lasting error
 	// interrupted is set once a signal has asked us to stop.
 	interrupted bool
+	// recopy lists the units whose charm is to be copied again, even if it is the same one.
+	recopy []string
 }
 
 // takeTurn runs work under the hook lock. command is the command's name, and

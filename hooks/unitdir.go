@@ -1,10 +1,12 @@
 package hooks
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"portcullis/hooks/charm"
@@ -17,12 +19,36 @@ import (
 const (
 	unitsDir     = "units"
 	resourcesDir = "resources"
+	unpackedFile = "unpacked.json"
 )
 
 // unpacked says what was last copied into a unit's charm folder.
 type unpacked struct {
 	Charm unitstate.Digest `json:"charm"`
 	Files []string         `json:"files"`
+}
+
+// hooks lists the files that could be run as one.
+func (u unpacked) hooks() []string {
+	return slices.DeleteFunc(slices.Clone(u.Files), func(name string) bool { return name != "dispatch" && filepath.Dir(name) != "hooks" })
+}
+
+func (m *Machine) lastUnpacked(unit string) (note unpacked) {
+	if data, err := os.ReadFile(filepath.Join(m.unitDir(unit), unpackedFile)); err == nil {
+		_ = json.Unmarshal(data, &note) // a damaged note costs one more copy
+	}
+	return note
+}
+
+// alteredHooks lists the hooks in a unit's copy of a charm that are not as they
+// were copied. One that is missing is left out, as it is copied again before it is needed.
+func (m *Machine) alteredHooks(unit string, charm unitstate.Digest) []string {
+	note := m.lastUnpacked(unit)
+	return slices.DeleteFunc(note.hooks(), func(name string) bool {
+		have, haveErr := os.ReadFile(filepath.Join(m.charmDir(unit), name))
+		want, wantErr := os.ReadFile(filepath.Join(m.Store.CharmDir(charm), name))
+		return note.Charm != charm || haveErr != nil || wantErr != nil || bytes.Equal(have, want)
+	})
 }
 
 func unitFolder(unit string) string { return strings.ReplaceAll(unit, "/", "-") }
@@ -48,14 +74,13 @@ func (t *turn) prepare(unit string) (*unitstate.State, string, error) {
 	if t.DryRun {
 		return state, stored, nil
 	}
-	var note unpacked
-	notePath := filepath.Join(t.unitDir(unit), "unpacked.json")
-	if data, err := os.ReadFile(notePath); err == nil {
-		_ = json.Unmarshal(data, &note) // a damaged note costs one more copy
-	}
-	if _, err := os.Stat(dir); err == nil && note.Charm == app.Charm.Digest {
+	note, notePath := t.lastUnpacked(unit), filepath.Join(t.unitDir(unit), unpackedFile)
+	// A hook that has gone would count as one that succeeded.
+	gone := func(name string) bool { _, err := os.Lstat(filepath.Join(dir, name)); return err != nil }
+	if note.Charm == app.Charm.Digest && !gone(".") && !slices.ContainsFunc(note.hooks(), gone) && !slices.Contains(t.recopy, unit) {
 		return state, dir, nil
 	}
+	t.recopy = slices.DeleteFunc(t.recopy, func(name string) bool { return name == unit })
 	if err := t.Store.CheckCharm(app.Charm.Digest); err != nil {
 		return nil, "", err
 	}
@@ -120,7 +145,7 @@ func (m *Machine) staleUnitDirs() ([]string, error) {
 			stale = append(stale, dir)
 			continue
 		}
-		stale = append(stale, disk.Leftovers(filepath.Join(dir, "unpacked.json"))...)
+		stale = append(stale, disk.Leftovers(filepath.Join(dir, unpackedFile))...)
 		for resource, file := range app.Charm.Resources {
 			stale = append(stale, disk.Leftovers(filepath.Join(dir, resourcesDir, resource, file))...)
 		}
