@@ -75,13 +75,16 @@ func (m *Machine) Intercept(before func(Call), args ...string) Output {
 	var stdout, stderr strings.Builder
 	cmd := m.Command(ctx, args...)
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
-	listener, err := startFiltered(cmd)
+	started, ended := make(chan error, 1), make(chan error, 1)
+	listener, err := startFiltered(cmd, started)
 	check(m.t, err)
 	defer func() { _ = unix.Close(listener) }()
-	ended := make(chan struct{})
 	go func() {
-		_ = cmd.Wait() // The exit status says it all.
-		close(ended)
+		err := <-started
+		if err == nil {
+			_ = cmd.Wait() // The exit status says it all.
+		}
+		ended <- err
 	}()
 
 	var command *os.Process
@@ -106,7 +109,7 @@ func (m *Machine) Intercept(before func(Call), args ...string) Output {
 		}
 		_ = ioctl(listener, unix.SECCOMP_IOCTL_NOTIF_SEND, &answer{id: n.id, flags: unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE})
 	}
-	<-ended
+	check(m.t, <-ended)
 	return Output{args, stdout.String(), stderr.String(), cmd.ProcessState.ExitCode()}
 }
 
@@ -122,33 +125,37 @@ func ioctl[T any](fd int, request uintptr, arg *T) error {
 	}
 }
 
-// startFiltered starts cmd under a seccomp filter, and returns its listener. A
-// filter cannot be taken off, so the thread that passes it on is then let die.
-func startFiltered(cmd *exec.Cmd) (listener int, err error) {
+// startFiltered returns the listener of a seccomp filter, under which it starts cmd
+// and sends the outcome to started. Starting may itself make calls that wait for
+// an answer. A filter cannot be taken off, so the thread that passes it on is then let die.
+func startFiltered(cmd *exec.Cmd, started chan<- error) (listener int, err error) {
 	done := make(chan struct{})
 	go func() {
-		defer close(done)
 		runtime.LockOSThread()
 		if unix.Gettid() == os.Getpid() { // The first thread never dies.
+			defer close(done)
 			defer runtime.UnlockOSThread()
-			listener, err = startFiltered(cmd)
+			listener, err = startFiltered(cmd, started)
 			return
 		}
 		code := filter()
 		program := unix.SockFprog{Len: uint16(len(code)), Filter: &code[0]}
 		fd, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER,
 			unix.SECCOMP_FILTER_FLAG_NEW_LISTENER|unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV, uintptr(unsafe.Pointer(&program)))
-		if errno != 0 {
+		if listener = int(fd); errno != 0 {
 			err = fmt.Errorf("cannot intercept system calls, which takes Linux 5.19: %w", errno)
-			return
 		}
-		listener, err = int(fd), cmd.Start()
+		if close(done); errno == 0 {
+			started <- cmd.Start()
+		}
 	}()
 	<-done
 	return listener, err
 }
 
 // filter reports the traps, but of the opens only those that may create a file.
+// It passes writes of 8 bytes: with one, Go's runtime wakes its poller, at moments
+// when it could never run the goroutine that answers.
 func filter() []unix.SockFilter {
 	const numberAt, thirdArgumentAt = 0, 32
 	const load, ifEqual, ifSet = unix.BPF_LD | unix.BPF_W | unix.BPF_ABS, unix.BPF_JMP | unix.BPF_JEQ, unix.BPF_JMP | unix.BPF_JSET
@@ -156,6 +163,8 @@ func filter() []unix.SockFilter {
 	code := []unix.SockFilter{
 		{Code: load, K: numberAt}, {Code: ifEqual, K: unix.SYS_OPENAT, Jf: 3},
 		{Code: load, K: thirdArgumentAt}, {Code: ifSet, K: unix.O_CREAT, Jt: 1}, allow,
+		{Code: load, K: numberAt}, {Code: ifEqual, K: unix.SYS_WRITE, Jf: 3},
+		{Code: load, K: thirdArgumentAt}, {Code: ifEqual, K: 8, Jf: 1}, allow,
 		{Code: load, K: numberAt},
 	}
 	for number := range traps() {

@@ -158,3 +158,15 @@ func TestAKilledTestLeavesNothing(t *testing.T) {
 		return nil
 	})
 }
+
+// "go test" logs the files that a test opens, and writes the log out now and then,
+// which may be from the thread that is starting a command under the filter.
+func TestInterceptOutlastsTheTestsOwnWrites(t *testing.T) {
+	t.Parallel()
+	host := lab.NewHost(t, lab.Options{Bare: true})
+	for range 300 {
+		if out := host.Intercept(func(call lab.Call) { t.Errorf("portcullis did not run, and yet: %v", call) }, "true"); out.Code != 0 {
+			t.Fatal(out)
+		}
+	}
+}
