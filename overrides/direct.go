@@ -135,8 +135,7 @@ func (d Direct) admitFiles(sources []vet.Source) error {
 func (d Direct) WriteAll(applied unitstate.Applied) ([]render.Change, error) {
 	form := render.Form{Input: render.Fingerprint(
 		applied.Source, string(applied.Archive), fmt.Sprint(applied.AllowProtected), packageStamp(d.Ledger.Root), render.BuildID())}
-	again := d.Ledger.Thorough && readNote(d.Ledger, d.Owner()).damaged(d.Ledger)
-	if current, err := d.Ledger.Current(d.Owner(), form.Input); current && !again {
+	if current, err := d.Ledger.Current(d.Owner(), form.Input); current && !newStage(d.Ledger, d.Owner(), d.Target).owed() {
 		return nil, err
 	}
 	s, err := d.stage(applied.AllowProtected)

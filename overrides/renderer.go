@@ -63,8 +63,7 @@ func (r *Renderer) WriteAll() ([]render.Change, error) {
 		form.Input = render.Fingerprint(form.Input, packageStamp(r.Ledger.Root))
 	}
 	s.brought = r.Brought != ""
-	again := s.brought && s.last.Refused != nil || (s.brought || r.Ledger.Thorough) && s.last.damaged(r.Ledger)
-	if current, err := r.Ledger.Current(r.Unit.Name, form.Input); current && !again {
+	if current, err := r.Ledger.Current(r.Unit.Name, form.Input); current && !s.owed() {
 		return nil, err
 	}
 	if needsHorizon {

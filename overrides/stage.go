@@ -40,6 +40,14 @@ func newStage(l *render.Ledger, owner, target string) *stage {
 	return &stage{ledger: l, last: readNote(l, owner), next: note{Target: target}}
 }
 
+// owed reports whether to stage again although the files on disk are current.
+func (s *stage) owed() bool {
+	if s.brought && s.last.Refused != nil {
+		return true
+	}
+	return (s.brought || s.ledger.Thorough) && s.last.damaged(s.ledger)
+}
+
 // packageStamp changes whenever what findHorizon gives does, at a small part of the
 // cost. It belongs in a form's Input, and must be taken before the files are read.
 func packageStamp(root disk.Root) string {
