@@ -54,7 +54,10 @@ func (m *Machine) commitThen(ctx context.Context, reason string, edit Edit, conv
 	if err != nil {
 		return err
 	}
-	m.committed, m.wrote = !m.DryRun, m.wrote || !m.DryRun && edited.Commit.Generation != generation
+	if !m.DryRun {
+		m.committed = true
+		m.wrote = m.wrote || edited.Commit.Generation != generation // an edit that changes nothing is not stored
+	}
 	return converge(context.WithoutCancel(ctx), Pass{})
 }
 

@@ -79,16 +79,15 @@ func (m *Machine) revise(ctx context.Context, command, subject string, revisions
 			}
 			m.files.bring(r)
 		}
-		state, err := t.Store.Load()
-		if err != nil {
-			return err
-		}
-		for _, r := range revisions {
-			if r.Charm != nil {
-				t.recopy = append(t.recopy, state.UnitsOf(r.Application)...)
+		err := t.commit(ctx, command+" "+subject, func(state *unitstate.State) error {
+			for _, r := range revisions {
+				if r.Charm != nil {
+					t.recopy = append(t.recopy, state.UnitsOf(r.Application)...)
+				}
 			}
-		}
-		if err := t.commit(ctx, command+" "+subject, edit); err != nil {
+			return edit(state)
+		})
+		if err != nil {
 			return errors.Join(err, t.Store.Collect())
 		}
 		t.warnAll(warnings)

@@ -44,10 +44,13 @@ func (m *Machine) lastUnpacked(unit string) (note unpacked) {
 // were copied. One that is missing is left out, as it is copied again before it is needed.
 func (m *Machine) alteredHooks(unit string, charm unitstate.Digest) []string {
 	note := m.lastUnpacked(unit)
+	if note.Charm != charm {
+		return nil
+	}
 	return slices.DeleteFunc(note.hooks(), func(name string) bool {
 		have, haveErr := os.ReadFile(filepath.Join(m.charmDir(unit), name))
 		want, wantErr := os.ReadFile(filepath.Join(m.Store.CharmDir(charm), name))
-		return note.Charm != charm || haveErr != nil || wantErr != nil || bytes.Equal(have, want)
+		return haveErr != nil || wantErr != nil || bytes.Equal(have, want)
 	})
 }
 
