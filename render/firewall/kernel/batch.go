@@ -178,10 +178,11 @@ func (c *Conn) Commit(b *Batch) error {
 // CommitInParts is Commit for changes that no packet can see yet. It uses several
 // transactions if one would not fit, so after an error the earlier ones stand.
 func (c *Conn) CommitInParts(b *Batch) error {
+	const mostMessages = mostParts - 2 // transact adds a beginning and an end
 	room := c.room(b.size)
 	for rest := b.messages; len(rest) > 0; {
 		count, size := 1, len(rest[0].encoded)
-		for ; count < min(len(rest), mostParts-2) && size+len(rest[count].encoded) <= room; count++ {
+		for ; count < min(len(rest), mostMessages) && size+len(rest[count].encoded) <= room; count++ {
 			size += len(rest[count].encoded)
 		}
 		if err := c.transact(b, rest[:count]); err != nil {

@@ -14,26 +14,23 @@ import (
 type view struct {
 	remote, local func(policy.Family) field
 	port          func(policy.Protocol) field
-	// everyPacket is set where rules meet more than a connection's first.
-	everyPacket bool
 }
 
 // policyHalf returns the chains that the frame jumps to, and their sets. With
 // an empty policy they are empty.
 func policyHalf(id string, p firewall.Policy) table {
 	var (
-		arriving   = view{remote: source, local: destination, port: destinationPort}
-		leaving    = view{remote: destination, local: source, port: destinationPort}
-		redirected = view{remote: source, local: originalDestination, port: originalPort}
-		answering  = view{remote: destination, local: source, port: sourcePort}
+		arriving   = view{source, destination, destinationPort}
+		leaving    = view{destination, source, destinationPort}
+		redirected = view{source, originalDestination, originalPort}
+		answering  = view{destination, source, sourcePort}
 	)
 	b := policyBuilder{links: p.Links, named: map[string]bool{}, sieves: map[string]sieve{}}
 	sets, regular := policy.Compile(p.Written, p.Bindings), kernel.Hook{}
 	b.addChain(policyChain, regular, note(id))
 	addDenies := func(name, direction string, chain policy.Chain, v view) {
-		v.everyPacket = true
 		b.addChain(direction+name, regular, append(
-			b.rules(chain.Deny, v, direction+denied), b.rules(chain.Reject, v, direction+rejected)...)...)
+			b.rules(chain.Deny, v, direction, denied), b.rules(chain.Reject, v, direction, rejected)...)...)
 	}
 	addDenies(redirectRules, in, sets.In, redirected)
 	addDenies(resumeRules, in, policy.Chain{Deny: forTCP(sets.In.Deny), Reject: forTCP(sets.In.Reject)}, answering)
@@ -43,7 +40,7 @@ func policyHalf(id string, p firewall.Policy) table {
 			v = leaving
 		}
 		addDenies(denyRules, direction, chain, v)
-		b.addChain(direction+allowRules, regular, b.rules(chain.Allow, v, direction+allowed)...)
+		b.addChain(direction+allowRules, regular, b.rules(chain.Allow, v, direction, allowed)...)
 		if chain.Closed {
 			b.addChain(direction+defaultRules, regular, goTo(direction+closed))
 		} else if direction != forward {
@@ -87,14 +84,14 @@ func (b *policyBuilder) use(s set) string {
 }
 
 // rules returns rules that send what the matches match to a verdict's chain.
-func (b *policyBuilder) rules(matches []policy.Match, v view, verdict string) []term {
+func (b *policyBuilder) rules(matches []policy.Match, v view, direction, verdict string) []term {
 	var rules []term
 	for _, m := range matches {
 		remote, local := b.among(v.remote(m.Family), m.Family, m.Remote), b.among(v.local(m.Family), m.Family, m.Local)
-		if v.everyPacket && m.Remote != nil {
+		if verdict != allowed && m.Remote != nil { // an allow meets only a connection's first packet
 			remote = join(b.sift(v.remote(m.Family), m.Family, m.Remote), remote)
 		}
-		rest := join(remote, local, b.service(m, v), goTo(verdict))
+		rest := join(remote, local, b.service(m, v), goTo(direction+verdict))
 		for _, from := range b.ways(ingress(), m.Ingress, m.Family, source) {
 			for _, to := range b.ways(egress(), m.Egress, m.Family, destination) {
 				rules = append(rules, join(isFamily(m.Family), from, to, rest))
