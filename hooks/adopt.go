@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"portcullis/hooks/charm"
-	"portcullis/hooks/draft"
 	"portcullis/hooks/juju"
+	"portcullis/hooks/toolapi"
 	"portcullis/unitstate"
 	"portcullis/unitstate/ports"
 )
@@ -26,7 +26,7 @@ func (m *Machine) juju() juju.Juju {
 
 // InJujuHook reports whether the environment is that of a real Juju's hook.
 func (e Environ) InJujuHook() bool {
-	id := draft.ContextID(e.Get("JUJU_CONTEXT_ID"))
+	id := toolapi.ContextID(e.Get("JUJU_CONTEXT_ID"))
 	return id != "" && !id.Ours()
 }
 
@@ -89,7 +89,7 @@ func (m *Machine) JujuRuns(unit string) bool {
 // MirrorPortCall passes a port tool's call to the real Juju's tool and returns
 // its exit status. If Juju agrees, the unit is adopted and the change, which is
 // the zero one for a listing, is made here too.
-func (m *Machine) MirrorPortCall(ctx context.Context, call juju.Call, change draft.Change) (int, error) {
+func (m *Machine) MirrorPortCall(ctx context.Context, call juju.Call, change toolapi.Change) (int, error) {
 	unit := m.Env.Get("JUJU_UNIT_NAME")
 	adopt, warnings, err := m.adoption(ctx)
 	if err != nil {
@@ -135,11 +135,11 @@ func (m *Machine) refreshAdopted(ctx context.Context, state *unitstate.State) er
 			continue
 		}
 		if err := m.refreshUnit(ctx, unit, app.Charm, state.Units[unit].Ports); err != nil {
-			mend := "run sync again when Juju answers"
+			fix := "run sync again when Juju answers"
 			if clash, ok := errors.AsType[*unitstate.ConflictError](err); ok {
-				mend = fmt.Sprintf("Juju does not know of %[1]s, so free the range with: portcullis run --unit %[1]s 'close-port %[2]s'", clash.Owner, clash.With)
+				fix = fmt.Sprintf("Juju does not know of %[1]s, so free the range with: portcullis run --unit %[1]s 'close-port %[2]s'", clash.Owner, clash.With)
 			}
-			failed = errors.Join(failed, fmt.Errorf("the ports of %s stay as last listed: %w; %s", unit, err, mend))
+			failed = errors.Join(failed, fmt.Errorf("the ports of %s stay as last listed: %w; %s", unit, err, fix))
 		}
 	}
 	return failed

@@ -64,7 +64,7 @@ func (m *Machine) arm(reason string, before, after *unitstate.State) error {
 		m.Safety.id = rand.Text()
 	}
 	if err := m.startTimer(m.Safety.id); err != nil {
-		return fmt.Errorf("cannot start the timer that would undo the change, so nothing was changed: %w; mend the cause and try again", err)
+		return fmt.Errorf("cannot start the timer that would undo the change, so nothing was changed: %w; fix the cause and try again", err)
 	}
 	m.Safety.armed = true
 	after.AwaitConfirmation(before, m.Safety.id, reason, start.Add(within))

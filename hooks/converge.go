@@ -6,7 +6,7 @@ import (
 	"fmt"
 
 	"portcullis/unitstate"
-	"portcullis/unitstate/input"
+	"portcullis/unitstate/diag"
 )
 
 // Each part of converging has a lock, so that concurrent callers take turns and
@@ -98,7 +98,7 @@ func splitOnce(err error) (once, lasting error) {
 		return e, nil
 	case *ConvergeError:
 		return splitOnce(e.Err)
-	case input.Problems:
+	case diag.Problems:
 	case interface{ Unwrap() []error }:
 		for _, part := range e.Unwrap() {
 			o, l := splitOnce(part)

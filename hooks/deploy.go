@@ -10,7 +10,8 @@ import (
 
 	"portcullis/hooks/charm"
 	"portcullis/unitstate"
-	"portcullis/unitstate/input"
+	"portcullis/unitstate/diag"
+	"portcullis/unitstate/textfile"
 )
 
 // maxResource bounds a resource, which is held in memory while it is stored.
@@ -47,7 +48,7 @@ func (m *Machine) Revise(ctx context.Context, command string, revision *Revision
 func (m *Machine) revise(ctx context.Context, command, subject string, revisions []*Revision, more Edit) error {
 	var warnings, apps []string
 	edit := func(state *unitstate.State) error {
-		var problems input.Problems
+		var problems diag.Problems
 		warnings = nil
 		for _, r := range revisions {
 			found, err := r.apply(state)
@@ -59,7 +60,7 @@ func (m *Machine) revise(ctx context.Context, command, subject string, revisions
 		}
 		return more(state)
 	}
-	var problems input.Problems
+	var problems diag.Problems
 	for _, r := range revisions {
 		apps = append(apps, r.Application)
 		problems.Add(r.readResources())
@@ -96,10 +97,10 @@ func (m *Machine) revise(ctx context.Context, command, subject string, revisions
 }
 
 func (r *Revision) readResources() error {
-	var problems input.Problems
+	var problems diag.Problems
 	r.contents = map[string][]byte{}
 	for _, name := range slices.Sorted(maps.Keys(r.Resources)) {
-		data, err := input.ReadBytes(r.Resources[name], maxResource)
+		data, err := textfile.ReadBytes(r.Resources[name], maxResource)
 		r.contents[name] = data
 		problems.Add(err)
 	}
@@ -126,7 +127,7 @@ func (r *Revision) apply(state *unitstate.State) (warnings []string, err error) 
 	if err != nil {
 		return nil, err
 	}
-	var problems input.Problems
+	var problems diag.Problems
 	problems.Add(app.Configure(r.Config, r.Reset))
 	for _, name := range slices.Sorted(maps.Keys(r.contents)) {
 		source, err := filepath.Abs(r.Resources[name])
@@ -160,7 +161,7 @@ func (r *Revision) setCharm(state *unitstate.State) (*unitstate.Application, []s
 		return app, nil, err
 	}
 	if r.Charm.Name != app.Charm.Name {
-		return nil, nil, input.Hinted(fmt.Errorf("cannot refresh %q to %q", app.Charm.Name, r.Charm.Name),
+		return nil, nil, diag.Hinted(fmt.Errorf("cannot refresh %q to %q", app.Charm.Name, r.Charm.Name),
 			"a refresh keeps the charm's name; deploy a different charm as an application of its own")
 	}
 	return app, slices.Concat(r.Charm.Warnings, state.SetCharm(r.Application, r.Charm.Charm)), nil

@@ -12,8 +12,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"portcullis/unitstate"
+	"portcullis/unitstate/diag"
 	"portcullis/unitstate/disk"
-	"portcullis/unitstate/input"
 )
 
 // Level is how much a finding matters.
@@ -26,7 +26,7 @@ const (
 	LevelProblem Level = "problem"
 )
 
-const syncMend = "portcullis sync"
+const syncFix = "portcullis sync"
 
 // Finding is one thing that Doctor saw.
 type Finding struct {
@@ -34,9 +34,9 @@ type Finding struct {
 	Check string `json:"check" yaml:"check"`
 	Level Level  `json:"level" yaml:"level"`
 	Text  string `json:"text" yaml:"text"`
-	// Mend is the command to run. Words in capitals are for the operator to fill
+	// Fix is the command to run. Words in capitals are for the operator to fill
 	// in. It is empty only at LevelOK.
-	Mend string `json:"mend,omitempty" yaml:"mend,omitempty"`
+	Fix string `json:"mend,omitempty" yaml:"mend,omitempty"`
 }
 
 // examination gathers the findings of one check.
@@ -45,12 +45,12 @@ type examination struct {
 	findings []Finding
 }
 
-func (e *examination) warn(mend, format string, args ...any) {
-	e.findings = append(e.findings, Finding{e.check, LevelWarning, fmt.Sprintf(format, args...), mend})
+func (e *examination) warn(fix, format string, args ...any) {
+	e.findings = append(e.findings, Finding{e.check, LevelWarning, fmt.Sprintf(format, args...), fix})
 }
 
-func (e *examination) problem(mend, format string, args ...any) {
-	e.findings = append(e.findings, Finding{e.check, LevelProblem, fmt.Sprintf(format, args...), mend})
+func (e *examination) problem(fix, format string, args ...any) {
+	e.findings = append(e.findings, Finding{e.check, LevelProblem, fmt.Sprintf(format, args...), fix})
 }
 
 // failed records an error that kept the check from being made.
@@ -60,7 +60,7 @@ func (e *examination) failed(err error) {
 	} else if errors.Is(err, os.ErrPermission) {
 		e.problem("sudo portcullis doctor", "%v", err)
 	} else {
-		e.problem(syncMend, "%v", err)
+		e.problem(syncFix, "%v", err)
 	}
 }
 
@@ -109,7 +109,7 @@ func (m *Machine) examineState() (*unitstate.State, []Finding) {
 	if err := unix.Statfs(dir, &fs); err == nil && fs.Flags&unix.ST_RDONLY != 0 {
 		e.problem(`mount -o remount,rw "$(findmnt -no TARGET -T `+shellWord(dir)+`)"`, "%s is read-only, so nothing can be changed", dir)
 	} else if free := float64(fs.Bavail) * float64(fs.Bsize); err == nil && fs.Blocks > 0 && free < lowSpace {
-		e.warn("df -h "+shellWord(dir), "only %.0f KiB is free in %s%s", free/1024, dir, disk.Mend(unix.ENOSPC))
+		e.warn("df -h "+shellWord(dir), "only %.0f KiB is free in %s%s", free/1024, dir, disk.Fix(unix.ENOSPC))
 	}
 
 	for _, err := range m.Store.CheckRecords() {
@@ -121,20 +121,20 @@ func (m *Machine) examineState() (*unitstate.State, []Finding) {
 
 // examineCopies checks the policies, archives and charms that the state refers to.
 func (m *Machine) examineCopies(e *examination, state *unitstate.State) {
-	blob := func(digest unitstate.Digest, what, mend string) {
+	blob := func(digest unitstate.Digest, what, fix string) {
 		if _, err := m.Store.Blob(digest); digest != "" && err != nil {
-			e.problem(mend, "the stored copy of %s is missing or damaged", what)
+			e.problem(fix, "the stored copy of %s is missing or damaged", what)
 		}
 	}
 	blob(state.Firewall.Policy.Digest, "the firewall policy", "portcullis firewall load FILE")
 	for _, target := range state.Overrides.Targets() {
 		applied := state.Overrides[target]
-		blob(applied.Archive, applied.Source, applyMend(target, applied.Source))
+		blob(applied.Archive, applied.Source, applyFix(target, applied.Source))
 	}
 	for _, name := range state.ApplicationNames() {
 		app := state.Applications[name]
 		if app.Charm.Digest != "" && m.Store.CheckCharm(app.Charm.Digest) != nil {
-			e.problem(refreshMend(name, app.Charm), "the stored copy of %s's charm is missing or damaged", name)
+			e.problem(refreshFix(name, app.Charm), "the stored copy of %s's charm is missing or damaged", name)
 		}
 		for _, resource := range slices.Sorted(maps.Keys(app.Resources)) {
 			blob(app.Resources[resource], name+"'s resource "+resource, fmt.Sprintf("portcullis attach-resource %s %s=FILE", name, resource))
@@ -142,7 +142,7 @@ func (m *Machine) examineCopies(e *examination, state *unitstate.State) {
 	}
 }
 
-func refreshMend(app string, charm unitstate.Charm) string {
+func refreshFix(app string, charm unitstate.Charm) string {
 	return fmt.Sprintf("portcullis refresh %s --path %s", app, shellWord(charm.Source))
 }
 
@@ -160,12 +160,12 @@ func (m *Machine) examineUnits(state *unitstate.State) []Finding {
 		app := unitstate.ApplicationOf(name)
 		charm := state.Applications[app].Charm
 		if altered := m.alteredHooks(name, charm.Digest); len(altered) > 0 && m.Store.CheckCharm(charm.Digest) == nil {
-			e.warn(refreshMend(app, charm), "%s's own copy of its charm has been changed: %s", name, strings.Join(altered, ", "))
+			e.warn(refreshFix(app, charm), "%s's own copy of its charm has been changed: %s", name, strings.Join(altered, ", "))
 		}
 	}
 	for _, warning := range state.EmptySpaceWarnings() {
-		text, mend, _ := strings.Cut(warning, " until: ")
-		e.warn(mend, "%s", text)
+		text, fix, _ := strings.Cut(warning, " until: ")
+		e.warn(fix, "%s", text)
 	}
 	return e.otherwise("no hook has failed or is owed")
 }
@@ -176,5 +176,5 @@ func shellWord(text string) string {
 	if text != "" && strings.Trim(text, plain) == "" {
 		return text
 	}
-	return input.ShellQuote(text)
+	return diag.ShellQuote(text)
 }

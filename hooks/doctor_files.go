@@ -10,8 +10,8 @@ import (
 	"portcullis/overrides"
 	"portcullis/overrides/horizon"
 	"portcullis/unitstate"
+	"portcullis/unitstate/diag"
 	"portcullis/unitstate/disk"
-	"portcullis/unitstate/input"
 )
 
 func (m *Machine) examineFiles() []Finding {
@@ -29,11 +29,11 @@ func (m *Machine) examineFiles() []Finding {
 	owners := ledger.Owners()
 	for _, owner := range owners {
 		for _, file := range ledger.Drifted(owner) {
-			e.problem(syncMend, "%s has been changed or removed since it was written for %s", file, owner)
+			e.problem(syncFix, "%s has been changed or removed since it was written for %s", file, owner)
 		}
 	}
 	for _, service := range ledger.Owed() {
-		e.problem(syncMend, "%s has not been reloaded since its files changed", service.Name)
+		e.problem(syncFix, "%s has not been reloaded since its files changed", service.Name)
 	}
 	if len(owners) == 0 {
 		return e.findings
@@ -79,7 +79,7 @@ func (m *Machine) examineHorizon(state *unitstate.State) []Finding {
 			e.problem("chmod a+r "+shellWord(resolved), "the web server cannot read %s, so Horizon may allow everything", file)
 		}
 	}
-	return e.otherwise("%s has the %s layout, with policies for %s", installation.ConfDir, layout, input.Count(len(policies.Services), "service"))
+	return e.otherwise("%s has the %s layout, with policies for %s", installation.ConfDir, layout, diag.Count(len(policies.Services), "service"))
 }
 
 func (m *Machine) onlyRootReads(file string) bool {
@@ -103,27 +103,27 @@ func (m *Machine) examineOverrides(state *unitstate.State) []Finding {
 	for _, status := range statuses {
 		e := examination{check: "overrides"}
 		if status.Broken != "" && !slices.Contains(status.Reasons, status.Broken) {
-			e.problem(m.brokenMend(state, status), "the newest overrides for %s are not in force: %s", status.Target, status.Broken)
+			e.problem(m.brokenFix(state, status), "the newest overrides for %s are not in force: %s", status.Target, status.Broken)
 		}
 		for _, reason := range status.Reasons {
-			e.problem(syncMend, "the overrides for %s are stale: %s", status.Target, reason)
+			e.problem(syncFix, "the overrides for %s are stale: %s", status.Target, reason)
 		}
-		findings = append(findings, e.otherwise("%s has %s in force, from %s", status.Target, input.Count(status.Rules, "rule"), status.Source)...)
+		findings = append(findings, e.otherwise("%s has %s in force, from %s", status.Target, diag.Count(status.Rules, "rule"), status.Source)...)
 	}
 	return findings
 }
 
-func (m *Machine) brokenMend(state *unitstate.State, status overrides.Status) string {
+func (m *Machine) brokenFix(state *unitstate.State, status overrides.Status) string {
 	if application, spec := m.overridesCharm(state); spec != nil && len(status.Units) > 0 {
 		return fmt.Sprintf("portcullis attach-resource %s %s=FILE", application, spec.Resource)
 	}
-	return applyMend(status.Target, "FILE")
+	return applyFix(status.Target, "FILE")
 }
 
-func applyMend(target, source string) string {
-	mend := "portcullis overrides apply " + shellWord(source)
+func applyFix(target, source string) string {
+	fix := "portcullis overrides apply " + shellWord(source)
 	if target != unitstate.Horizon {
-		mend += " --service " + target
+		fix += " --service " + target
 	}
-	return mend
+	return fix
 }

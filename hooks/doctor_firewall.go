@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"portcullis/render/firewall"
+	"portcullis/render/firewall/backend"
 	"portcullis/unitstate"
 )
 
@@ -21,19 +21,19 @@ func (m *Machine) examineFirewall(ctx context.Context, state *unitstate.State) [
 	}
 	m.examinePending(&e, state.Firewall.Pending)
 	for _, problem := range status.Problems {
-		e.problem(m.firewallMend(ctx, status.Backend), "%s", problem)
+		e.problem(m.firewallFix(ctx, status.Backend), "%s", problem)
 	}
 	boot := examination{check: "boot"}
 	for _, change := range status.Drift {
 		if strings.HasPrefix(change.Object, "/") {
-			boot.problem(syncMend, "%s is not as it should be (sync would %s)", change.Object, change.Action)
+			boot.problem(syncFix, "%s is not as it should be (sync would %s)", change.Object, change.Action)
 		} else {
-			e.problem(syncMend, "%s has drifted (sync would %s)", change.Object, change.Action)
+			e.problem(syncFix, "%s has drifted (sync would %s)", change.Object, change.Action)
 		}
 	}
 	if !status.Enabled {
 		if state.Firewall.Policy.Digest != "" || len(state.Guards()) > 0 {
-			e.warn(m.enableMend(ctx, state), "it is off, so neither the policy nor the units' ports are enforced")
+			e.warn(m.enableFix(ctx, state), "it is off, so neither the policy nor the units' ports are enforced")
 		}
 		return append(e.otherwise("it is off, and there is nothing to enforce"), boot.findings...)
 	}
@@ -43,11 +43,11 @@ func (m *Machine) examineFirewall(ctx context.Context, state *unitstate.State) [
 			"%q allows %s, but %s stops it; change that rule, or drop the allow", override.Rule, override.Packet, override.By)
 	}
 	if gap := status.BootGap; gap != nil {
-		mend := "apt-get install nftables"
-		if firewall.FindProgram(m.Root, "nft") != "" {
-			mend = `echo "@reboot root $(command -v portcullis) sync" >/etc/cron.d/portcullis`
+		fix := "apt-get install nftables"
+		if backend.FindProgram(m.Root, "nft") != "" {
+			fix = `echo "@reboot root $(command -v portcullis) sync" >/etc/cron.d/portcullis`
 		}
-		boot.warn(mend, "%s", gap.Cause)
+		boot.warn(fix, "%s", gap.Cause)
 	}
 	bootText := "the firewall is restored at boot"
 	if m.Root.Scratch() {
@@ -60,28 +60,28 @@ func (m *Machine) examinePending(e *examination, pending *unitstate.Pending) {
 	switch {
 	case pending == nil:
 	case timeLeft(pending) == 0:
-		e.problem(syncMend, "%q was not confirmed in time, and has not been undone", pending.Reason)
+		e.problem(syncFix, "%q was not confirmed in time, and has not been undone", pending.Reason)
 	case !m.timerRuns():
-		e.problem(syncMend, "%q waits to be confirmed, and the timer that would undo it is gone", pending.Reason)
+		e.problem(syncFix, "%q waits to be confirmed, and the timer that would undo it is gone", pending.Reason)
 	default:
 		e.warn("portcullis firewall confirm", "%s", pending)
 	}
 }
 
-// firewallMend is the first thing to try when the firewall cannot be checked or converged.
-func (m *Machine) firewallMend(ctx context.Context, name string) string {
+// firewallFix is the first thing to try when the firewall cannot be checked or converged.
+func (m *Machine) firewallFix(ctx context.Context, name string) string {
 	if os.Geteuid() != 0 {
 		return "sudo portcullis doctor"
 	}
-	if backend, err := m.backend(name); err == nil && name == firewall.Firewalld {
-		if presence, err := backend.Detect(ctx); err != nil || presence != firewall.Running {
+	if b, err := m.backend(name); err == nil && name == backend.Firewalld {
+		if presence, err := b.Detect(ctx); err != nil || presence != backend.Running {
 			return "systemctl restart firewalld"
 		}
 	}
-	return syncMend
+	return syncFix
 }
 
-func (m *Machine) enableMend(ctx context.Context, state *unitstate.State) string {
+func (m *Machine) enableFix(ctx context.Context, state *unitstate.State) string {
 	if _, err := m.chooseBackend(ctx, state, ""); err != nil {
 		return "portcullis firewall enable --backend nftables"
 	}

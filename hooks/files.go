@@ -12,7 +12,7 @@ import (
 	"portcullis/render"
 	"portcullis/render/service"
 	"portcullis/unitstate"
-	"portcullis/unitstate/input"
+	"portcullis/unitstate/diag"
 )
 
 // filesMemory is what one command remembers from one of its converges to the next.
@@ -20,7 +20,7 @@ type filesMemory struct {
 	// brought maps the resources that the command attaches to their paths as typed.
 	brought map[unitstate.Digest]string
 	// insist retries what a sync would, so that a command succeeds if it is given
-	// again once the cause of a failed check is mended.
+	// again once the cause of a failed check is fixed.
 	insist bool
 	// told is what has been said, which other units and hooks would only repeat.
 	told []string
@@ -115,7 +115,7 @@ func (m *Machine) writeFiles(ledger *render.Ledger, state *unitstate.State) (all
 	return all, errors.Join(errs...)
 }
 
-// reportChanges prints a dry run's diff, and what a sync had to mend. The
+// reportChanges prints a dry run's diff, and what a sync had to repair. The
 // changes of any other command were asked for.
 func (m *Machine) reportChanges(changes []render.Change, pass Pass) {
 	const shown = 10
@@ -126,7 +126,7 @@ func (m *Machine) reportChanges(changes []render.Change, pass Pass) {
 		case pass.Sync && i < shown:
 			m.Note("%s %s", change.Action, change.Path)
 		case pass.Sync && i == shown:
-			m.Note("and %s", input.Count(len(changes)-shown, "more file"))
+			m.Note("and %s", diag.Count(len(changes)-shown, "more file"))
 		}
 	}
 }

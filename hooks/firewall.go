@@ -9,11 +9,11 @@ import (
 	"slices"
 	"sync"
 
-	"portcullis/render/firewall"
+	"portcullis/render/firewall/backend"
 	"portcullis/render/firewall/firewalld"
 	"portcullis/render/firewall/nftables"
+	"portcullis/render/firewall/sockets"
 	"portcullis/render/firewall/ufw"
-	"portcullis/render/sockets"
 	"portcullis/unitstate"
 	"portcullis/unitstate/policy"
 )
@@ -24,37 +24,37 @@ func (m *Machine) table() nftables.Backend {
 
 // backends returns every backend: front ends first, which is the order both for
 // choosing one and for removing them.
-func (m *Machine) backends() []firewall.Backend {
+func (m *Machine) backends() []backend.Backend {
 	table := m.table()
-	return []firewall.Backend{firewalld.Backend{Root: m.Root, Table: table}, ufw.Backend{Root: m.Root, Table: table}, table}
+	return []backend.Backend{firewalld.Backend{Root: m.Root, Table: table}, ufw.Backend{Root: m.Root, Table: table}, table}
 }
 
-func (m *Machine) backend(name string) (firewall.Backend, error) {
-	for _, backend := range m.backends() {
-		if backend.Name() == name {
-			return backend, nil
+func (m *Machine) backend(name string) (backend.Backend, error) {
+	for _, b := range m.backends() {
+		if b.Name() == name {
+			return b, nil
 		}
 	}
 	return nil, fmt.Errorf("there is no firewall backend %q; use nftables, ufw or firewalld", name)
 }
 
 // firewallPlan returns what state asks for. It reads the policy only when asked to.
-func (m *Machine) firewallPlan(state *unitstate.State, sshPorts []uint16) firewall.Plan {
-	return firewall.Plan{
+func (m *Machine) firewallPlan(state *unitstate.State, sshPorts []uint16) backend.Plan {
+	return backend.Plan{
 		Mark:     markOf(state),
 		Units:    policy.CompileUnits(state.FirewallUnits(sshPorts)),
 		PolicyID: state.PolicyID(),
 		Warn:     m.Warn,
-		Policy: sync.OnceValues(func() (firewall.Policy, error) {
+		Policy: sync.OnceValues(func() (backend.Policy, error) {
 			p, err := m.Store.Policy(state.Firewall.Policy.Digest)
-			return firewall.Policy{Written: p, Bindings: state.Bindings()}, err
+			return backend.Policy{Written: p, Bindings: state.Bindings()}, err
 		}),
 	}
 }
 
 // markOf returns the bit that is set on allowed packets, or 0 if none is.
 func markOf(state *unitstate.State) uint32 {
-	if state.Firewall.Backend != firewall.UFW {
+	if state.Firewall.Backend != backend.UFW {
 		return 0
 	}
 	return cmp.Or(state.Firewall.Mark, ufw.DefaultMark)
@@ -70,7 +70,7 @@ type footprint struct {
 }
 
 func unknownFootprint() footprint {
-	return footprint{Backends: []string{firewall.Firewalld, firewall.UFW, firewall.NFTables}}
+	return footprint{Backends: []string{backend.Firewalld, backend.UFW, backend.NFTables}}
 }
 
 func (m *Machine) footprintRecord() unitstate.Record[footprint] {
@@ -90,11 +90,11 @@ func (m *Machine) convergeFirewall(ctx context.Context, state *unitstate.State, 
 }
 
 // firewallChanges returns what sync would do to the firewall. It writes nothing.
-func (m *Machine) firewallChanges(ctx context.Context, state *unitstate.State) ([]firewall.Change, error) {
+func (m *Machine) firewallChanges(ctx context.Context, state *unitstate.State) ([]backend.Change, error) {
 	return m.changeFirewall(ctx, state, Pass{Sync: true}, true)
 }
 
-func (m *Machine) changeFirewall(ctx context.Context, state *unitstate.State, pass Pass, dryRun bool) ([]firewall.Change, error) {
+func (m *Machine) changeFirewall(ctx context.Context, state *unitstate.State, pass Pass, dryRun bool) ([]backend.Change, error) {
 	record := m.footprintRecord()
 	done, err := record.Load()
 	if _, damaged := errors.AsType[*unitstate.DamagedError](err); damaged {
@@ -112,31 +112,31 @@ func (m *Machine) changeFirewall(ctx context.Context, state *unitstate.State, pa
 	if pass.Sync && !dryRun {
 		saveErr = record.RemoveLeftovers()
 	}
-	options := firewall.Options{DryRun: dryRun, Provisional: state.Firewall.Pending != nil}
+	options := backend.Options{DryRun: dryRun, Provisional: state.Firewall.Pending != nil}
 
-	var changes []firewall.Change
+	var changes []backend.Change
 	var wanted footprint
 	if state.Firewall.Enabled() {
-		var backend firewall.Backend
-		var plan firewall.Plan
-		if backend, plan, err = m.prepareFirewall(state, options); err != nil {
+		var b backend.Backend
+		var plan backend.Plan
+		if b, plan, err = m.prepareFirewall(state, options); err != nil {
 			return nil, err
 		}
-		wanted.Backends = slices.Compact([]string{backend.Name(), firewall.NFTables})
-		wanted.Whole = fmt.Sprintf("%s %#x %s", backend.Name(), plan.Mark, plan.PolicyID)
+		wanted.Backends = slices.Compact([]string{b.Name(), backend.NFTables})
+		wanted.Whole = fmt.Sprintf("%s %#x %s", b.Name(), plan.Mark, plan.PolicyID)
 		plan.UnitsOnly = done.Whole == wanted.Whole && !pass.Sync
 		if done.Whole != wanted.Whole {
 			done = footprint{Backends: slices.Compact(slices.Sorted(slices.Values(append(done.Backends, wanted.Backends...))))}
 			save(done)
 		}
 		defer m.Progress("changing the firewall")()
-		changes, err = backend.Converge(ctx, plan)
+		changes, err = b.Converge(ctx, plan)
 	} else if len(done.Backends) == 0 {
 		return nil, saveErr
 	}
 
 	if err == nil { // an earlier backend stays until the new one has taken over
-		var removed []firewall.Change
+		var removed []backend.Change
 		removed, err = m.removeBackends(ctx, done.Backends, wanted.Backends, options)
 		changes = append(changes, removed...)
 	}
@@ -148,25 +148,25 @@ func (m *Machine) changeFirewall(ctx context.Context, state *unitstate.State, pa
 }
 
 // removeBackends removes what the used backends wrote, unless they are kept. One failure does not stop the rest.
-func (m *Machine) removeBackends(ctx context.Context, used, kept []string, options firewall.Options) (changes []firewall.Change, err error) {
-	for _, backend := range m.backends() {
-		if !slices.Contains(used, backend.Name()) || slices.Contains(kept, backend.Name()) {
+func (m *Machine) removeBackends(ctx context.Context, used, kept []string, options backend.Options) (changes []backend.Change, err error) {
+	for _, b := range m.backends() {
+		if !slices.Contains(used, b.Name()) || slices.Contains(kept, b.Name()) {
 			continue
 		}
 		// What a front end holds serves the table, and so is whoever's that is.
-		if _, foreign := errors.AsType[*nftables.ForeignTableError](m.table().Available()); foreign && backend.Name() != firewall.NFTables {
+		if _, foreign := errors.AsType[*nftables.ForeignTableError](m.table().Available()); foreign && b.Name() != backend.NFTables {
 			continue
 		}
-		removed, removeErr := backend.Remove(ctx, options)
+		removed, removeErr := b.Remove(ctx, options)
 		changes, err = append(changes, removed...), errors.Join(err, removeErr)
 	}
 	return changes, err
 }
 
-func (m *Machine) prepareFirewall(state *unitstate.State, options firewall.Options) (firewall.Backend, firewall.Plan, error) {
-	backend, err := m.backend(state.Firewall.Backend)
+func (m *Machine) prepareFirewall(state *unitstate.State, options backend.Options) (backend.Backend, backend.Plan, error) {
+	b, err := m.backend(state.Firewall.Backend)
 	if err != nil {
-		return nil, firewall.Plan{}, err
+		return nil, backend.Plan{}, err
 	}
 	sshd := sockets.SSHServer{Root: m.Root}
 	if !options.DryRun {
@@ -181,7 +181,7 @@ func (m *Machine) prepareFirewall(state *unitstate.State, options firewall.Optio
 			plan.Undone = new(m.firewallPlan(undone, sshPorts))
 		}
 	}
-	return backend, plan, err
+	return b, plan, err
 }
 
 // checkFirewall refuses a policy, not yet stored, that state's backend could not enforce.
@@ -189,13 +189,13 @@ func (m *Machine) checkFirewall(ctx context.Context, state *unitstate.State, p *
 	if !state.Firewall.Enabled() {
 		return nil
 	}
-	backend, err := m.backend(state.Firewall.Backend)
+	b, err := m.backend(state.Firewall.Backend)
 	if err != nil {
 		return err
 	}
 	plan := m.firewallPlan(state, nil)
-	plan.Policy = func() (firewall.Policy, error) { return firewall.Policy{Written: p, Bindings: state.Bindings()}, nil }
-	return backend.Check(ctx, plan)
+	plan.Policy = func() (backend.Policy, error) { return backend.Policy{Written: p, Bindings: state.Bindings()}, nil }
+	return b.Check(ctx, plan)
 }
 
 // checkEnforceable runs in every commit, and refuses ports and exposure that the
@@ -203,14 +203,14 @@ func (m *Machine) checkFirewall(ctx context.Context, state *unitstate.State, p *
 // since load and enable check theirs before they take the commit lock.
 func (m *Machine) checkEnforceable(ctx context.Context, before, after *unitstate.State) error {
 	rolledBack := len(after.Undo) < len(before.Undo) && after.Firewall.Policy.Digest != before.Firewall.Policy.Digest
-	if !after.Firewall.Enabled() || !rolledBack && after.Firewall.Backend != firewall.Firewalld { // only firewalld limits the units
+	if !after.Firewall.Enabled() || !rolledBack && after.Firewall.Backend != backend.Firewalld { // only firewalld limits the units
 		return nil
 	}
-	backend, err := m.backend(after.Firewall.Backend)
+	b, err := m.backend(after.Firewall.Backend)
 	if err != nil {
 		return err
 	}
 	plan := m.firewallPlan(after, nil)
 	plan.UnitsOnly = !rolledBack
-	return backend.Check(ctx, plan)
+	return b.Check(ctx, plan)
 }

@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"net/netip"
 
-	"portcullis/render/firewall"
+	"portcullis/render/firewall/backend"
 	"portcullis/render/firewall/boot"
 	"portcullis/render/firewall/nftables"
+	"portcullis/render/firewall/sockets"
 	"portcullis/render/firewall/trace"
-	"portcullis/render/sockets"
 	"portcullis/unitstate"
 	"portcullis/unitstate/policy"
 )
@@ -25,7 +25,7 @@ type FirewallStatus struct {
 	// Problems are what kept the firewall from being checked, or stands in its way.
 	Problems []string `json:"problems" yaml:"problems"`
 	// Drift is what sync would change.
-	Drift []firewall.Change `json:"drift" yaml:"drift"`
+	Drift []backend.Change `json:"drift" yaml:"drift"`
 	// BootGap is what the host lacks for the firewall to come back at boot.
 	BootGap   *boot.Gap           `json:"boot-gap,omitempty" yaml:"boot-gap,omitempty"`
 	Counters  []nftables.Counter  `json:"counters" yaml:"counters"`
@@ -54,7 +54,7 @@ func (m *Machine) FirewallStatus(ctx context.Context) (FirewallStatus, error) {
 		return FirewallStatus{}, err
 	}
 	status := FirewallStatus{
-		Enabled: state.Firewall.Enabled(), Backend: state.Firewall.Backend, Problems: []string{}, Drift: []firewall.Change{},
+		Enabled: state.Firewall.Enabled(), Backend: state.Firewall.Backend, Problems: []string{}, Drift: []backend.Change{},
 		Counters: []nftables.Counter{}, Overrides: []trace.Override{}, Unmanaged: []UnmanagedListener{},
 	}
 	if pending := state.Firewall.Pending; pending != nil {
@@ -67,7 +67,7 @@ func (m *Machine) FirewallStatus(ctx context.Context) (FirewallStatus, error) {
 		status.BootGap = boot.FindGap(m.Root)
 		status.note(m.inspectKernel(state, &status))
 	} else if m.firewallIsStranded() {
-		status.Problems = append(status.Problems, `rules from a state that is gone are still in `+firewall.ConfigDir+
+		status.Problems = append(status.Problems, `rules from a state that is gone are still in `+backend.ConfigDir+
 			`; remove them with "portcullis firewall disable", or replace them with "portcullis firewall enable"`)
 	}
 	for _, problem := range m.Problems() {
@@ -75,9 +75,9 @@ func (m *Machine) FirewallStatus(ctx context.Context) (FirewallStatus, error) {
 			status.Problems = append(status.Problems, problem.Cause) // it is why there is drift
 		}
 	}
-	if status.Backend == firewall.UFW && len(status.Problems) == 0 {
-		backend, _ := m.backend(firewall.UFW)
-		if presence, err := backend.Detect(ctx); err == nil && presence != firewall.Running {
+	if status.Backend == backend.UFW && len(status.Problems) == 0 {
+		b, _ := m.backend(backend.UFW)
+		if presence, err := b.Detect(ctx); err == nil && presence != backend.Running {
 			m.Warn("ufw is not running, so nothing filters what is unmanaged; our own verdicts still hold")
 		}
 	}
@@ -106,7 +106,7 @@ func (m *Machine) inspectKernel(state *unitstate.State, status *FirewallStatus) 
 		return err
 	}
 	defer others.Close()
-	byInterface := status.Backend != firewall.Firewalld
+	byInterface := status.Backend != backend.Firewalld
 	status.Overrides = append(status.Overrides, others.Overrides(in, markOf(state), byInterface)...)
 
 	listeners, err := sockets.Listeners()
@@ -150,7 +150,7 @@ type Enforcement struct {
 	Backend string `json:"backend,omitempty" yaml:"backend,omitempty"`
 	// Enforced is true only if the kernel was read and found in line.
 	Enforced bool `json:"enforced" yaml:"enforced"`
-	// Doubt says why it is not enforced, and how to mend that.
+	// Doubt says why it is not enforced, and how to fix that.
 	Doubt string `json:"doubt,omitempty" yaml:"doubt,omitempty"`
 	// Unconfirmed is a change that will be undone unless confirmed.
 	Unconfirmed string `json:"unconfirmed,omitempty" yaml:"unconfirmed,omitempty"`
@@ -174,7 +174,7 @@ func (m *Machine) Enforcement(ctx context.Context) (Enforcement, error) {
 	case err != nil:
 		e.Doubt = fmt.Sprintf("the firewall may not be in force: %v", err)
 	case len(changes) > 0:
-		e.Doubt = "the firewall differs from the state; see how with portcullis firewall status, and mend it with: portcullis sync"
+		e.Doubt = "the firewall differs from the state; see how with portcullis firewall status, and repair it with: portcullis sync"
 	default:
 		e.Enforced = true
 	}

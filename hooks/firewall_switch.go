@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"portcullis/render/firewall"
+	"portcullis/render/firewall/backend"
 	"portcullis/render/firewall/boot"
 	"portcullis/unitstate"
 )
@@ -19,21 +19,21 @@ type FirewallSettings struct {
 
 // prepareEnable returns the settings with their backend chosen, having checked
 // that it can enforce state's policy and ranges. It changes nothing. The error
-// is a *firewall.NotRunningError if the host has no firewall to work with.
+// is a *backend.NotRunningError if the host has no firewall to work with.
 func (m *Machine) prepareEnable(ctx context.Context, state *unitstate.State, settings FirewallSettings) (FirewallSettings, error) {
 	if err := m.table().Available(); err != nil {
 		return settings, err
 	}
-	backend, err := m.chooseBackend(ctx, state, settings.Backend)
+	b, err := m.chooseBackend(ctx, state, settings.Backend)
 	if err != nil {
 		return settings, err
 	}
-	if settings.Backend = backend.Name(); settings.Mark != 0 && settings.Backend != firewall.UFW {
+	if settings.Backend = b.Name(); settings.Mark != 0 && settings.Backend != backend.UFW {
 		return settings, fmt.Errorf("only the ufw backend marks packets, and this host's is %s; leave out --mark", settings.Backend)
 	}
 	enabled := state.Clone()
 	settings.apply(enabled)
-	return settings, backend.Check(ctx, m.firewallPlan(enabled, nil))
+	return settings, b.Check(ctx, m.firewallPlan(enabled, nil))
 }
 
 // apply turns the firewall on in state. The settings come from prepareEnable.
@@ -43,37 +43,37 @@ func (s FirewallSettings) apply(state *unitstate.State) {
 	}
 }
 
-func (m *Machine) chooseBackend(ctx context.Context, state *unitstate.State, name string) (firewall.Backend, error) {
+func (m *Machine) chooseBackend(ctx context.Context, state *unitstate.State, name string) (backend.Backend, error) {
 	switch {
 	case name == "" && state.Firewall.Enabled():
 		return m.backend(state.Firewall.Backend)
 	case name == "":
-		return firewall.Choose(ctx, m.Root, m.backends())
+		return backend.Choose(ctx, m.Root, m.backends())
 	}
-	backend, err := m.backend(name)
+	b, err := m.backend(name)
 	if err != nil {
 		return nil, err
 	}
-	if name != firewall.NFTables {
-		presence, err := backend.Detect(ctx)
-		if err == nil && presence != firewall.Running {
-			err = &firewall.NotRunningError{Name: name, Presence: presence}
+	if name != backend.NFTables {
+		presence, err := b.Detect(ctx)
+		if err == nil && presence != backend.Running {
+			err = &backend.NotRunningError{Name: name, Presence: presence}
 		}
-		return backend, err
+		return b, err
 	}
 	for _, other := range m.backends() {
 		if other.Name() == name {
 			continue
 		}
 		// The table does not depend on the answer, so no answer is no obstacle.
-		if presence, _ := other.Detect(ctx); presence == firewall.Running {
+		if presence, _ := other.Detect(ctx); presence == backend.Running {
 			m.Warn("%s is running, and will still drop what only Portcullis allows; to have it let that through, use --backend %[1]s", other.Name())
 		}
 	}
-	return backend, nil
+	return b, nil
 }
 
-// EnableFirewall turns the firewall on, or mends it if it is, and returns the
+// EnableFirewall turns the firewall on, or fixes it if it is, and returns the
 // backend's name. After a *ConvergeError it is stored as on.
 func (m *Machine) EnableFirewall(ctx context.Context, settings FirewallSettings) (string, error) {
 	state, err := m.Store.Load()
@@ -88,7 +88,7 @@ func (m *Machine) EnableFirewall(ctx context.Context, settings FirewallSettings)
 		return nil
 	}, m.enforceThoroughly)
 	if gap := boot.FindGap(m.Root); err == nil && gap != nil {
-		m.Warn("%s; %s", gap.Cause, gap.Mend)
+		m.Warn("%s; %s", gap.Cause, gap.Fix)
 	}
 	return settings.Backend, err
 }

@@ -11,10 +11,10 @@ import (
 	"slices"
 	"syscall"
 
-	"portcullis/hooks/draft"
 	"portcullis/hooks/process"
+	"portcullis/hooks/toolapi"
 	"portcullis/unitstate"
-	"portcullis/unitstate/input"
+	"portcullis/unitstate/diag"
 )
 
 // HookError is a hook or command that did not succeed.
@@ -32,8 +32,8 @@ func (e *HookError) Error() string {
 	if e.Hook == "" {
 		return e.summary()
 	}
-	return fmt.Sprintf("%s\nmend the cause, then run it again with: portcullis hook %s %s\n"+
-		"if the mend is in the charm, give the unit the new one with: portcullis refresh %s --path CHARM",
+	return fmt.Sprintf("%s\nfix the cause, then run it again with: portcullis hook %s %s\n"+
+		"if the fix is in the charm, give the unit the new one with: portcullis refresh %s --path CHARM",
 		e.summary(), e.Unit, e.Hook, unitstate.ApplicationOf(e.Unit))
 }
 
@@ -85,7 +85,7 @@ func (t *turn) warnOfSlip(dir, unit, hook string) {
 	for _, entry := range entries {
 		names = append(names, entry.Name())
 	}
-	if near := input.Nearest(hook, names); near != "" {
+	if near := diag.Nearest(hook, names); near != "" {
 		t.Warn("%s has no hook %q, so nothing ran; did you mean %q?", unit, hook, near)
 	}
 }
@@ -221,13 +221,13 @@ func hookProgram(dir, hook string) string {
 
 // execute runs a program in the unit's context, and returns the draft that its
 // tools made. hook is empty for a command.
-func (t *turn) execute(ctx context.Context, state *unitstate.State, unit, hook string, program process.Program) (*draft.Draft, int, error) {
-	id, changes := draft.NewContextID(unit, hook, t.Store.Dir()), draft.New(t.Store, unit)
+func (t *turn) execute(ctx context.Context, state *unitstate.State, unit, hook string, program process.Program) (*toolapi.Draft, int, error) {
+	id, changes := toolapi.NewContextID(unit, hook, t.Store.Dir()), toolapi.New(t.Store, unit)
 	tools, err := t.toolsDir()
 	if err != nil {
 		return nil, 0, err
 	}
-	server, err := draft.Serve(id, hookSession{unitSession: unitSession{t.Machine, unit}, Draft: changes})
+	server, err := toolapi.Serve(id, hookSession{unitSession: unitSession{t.Machine, unit}, Draft: changes})
 	if err != nil {
 		return nil, 0, err
 	}
@@ -241,7 +241,7 @@ func (t *turn) execute(ctx context.Context, state *unitstate.State, unit, hook s
 	case errors.Is(err, syscall.ENOEXEC):
 		err = fmt.Errorf(`%w; start the file with a "#!" line, such as #!/bin/sh`, err)
 	case errors.Is(err, fs.ErrNotExist) && isBrokenLink(program.Path):
-		err = fmt.Errorf("%w; it is a link to nothing, so mend the charm and refresh it", err)
+		err = fmt.Errorf("%w; it is a link to nothing, so fix the charm and refresh it", err)
 	case errors.Is(err, fs.ErrNotExist):
 		err = fmt.Errorf(`%w; install the program that its "#!" line names`, err)
 	case errors.Is(err, fs.ErrPermission):

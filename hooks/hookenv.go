@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"portcullis/hooks/draft"
+	"portcullis/hooks/toolapi"
 	"portcullis/unitstate"
 	"portcullis/unitstate/disk"
 )
@@ -20,7 +20,7 @@ const (
 
 // hookEnv builds a hook's environment afresh, as Juju does, so that nothing of
 // the caller's can change how a charm behaves. hook is empty for a command.
-func (m *Machine) hookEnv(state *unitstate.State, id draft.ContextID, hook, tools string) []string {
+func (m *Machine) hookEnv(state *unitstate.State, id toolapi.ContextID, hook, tools string) []string {
 	charmDir := m.charmDir(id.Unit())
 	env := []string{
 		"PATH=" + tools + string(os.PathListSeparator) + cmp.Or(m.Env.Get("PATH"), disk.SystemPath),

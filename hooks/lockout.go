@@ -4,8 +4,8 @@ import (
 	"context"
 	"fmt"
 
-	"portcullis/hooks/lockout"
-	"portcullis/render/sockets"
+	"portcullis/render/firewall/lockout"
+	"portcullis/render/firewall/sockets"
 	"portcullis/unitstate"
 )
 

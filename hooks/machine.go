@@ -119,20 +119,20 @@ func stateDir(root disk.Root, env Environ) (string, error) {
 	return "", errors.New("cannot tell where the state belongs; set HOME or XDG_STATE_HOME, or pass --root DIR")
 }
 
-// Located adds the state folder and a mend to an error about a missing unit or
+// Located adds the state folder and a fix to an error about a missing unit or
 // application: the usual cause is being another user, or under another root. To
 // one about a full or read-only disk it adds how much of the change is stored.
 func (m *Machine) Located(err error) error {
 	if missing, ok := errors.AsType[*unitstate.NotFoundError](err); ok {
-		return fmt.Errorf("%w\nlooked in %s; %s", err, m.Store.Dir(), missing.Mend())
+		return fmt.Errorf("%w\nlooked in %s; %s", err, m.Store.Dir(), missing.Fix())
 	}
-	const mend = "once the disk is mended, run portcullis sync, and see what is left with: portcullis doctor"
+	const fix = "once the disk is fixed, run portcullis sync, and see what is left with: portcullis doctor"
 	switch {
 	case !errors.Is(err, syscall.ENOSPC) && !errors.Is(err, syscall.EDQUOT) && !errors.Is(err, syscall.EROFS):
 	case m.committed:
-		return fmt.Errorf("%w\nthe change is stored; %s", err, mend)
+		return fmt.Errorf("%w\nthe change is stored; %s", err, fix)
 	case m.wrote:
-		return fmt.Errorf("%w\npart of the change is stored, and the command may have to be given again; %s", err, mend)
+		return fmt.Errorf("%w\npart of the change is stored, and the command may have to be given again; %s", err, fix)
 	}
 	return err
 }

@@ -12,7 +12,7 @@ import (
 	"portcullis/overrides/vet"
 	"portcullis/render/manifest"
 	"portcullis/unitstate"
-	"portcullis/unitstate/input"
+	"portcullis/unitstate/diag"
 )
 
 // ApplyOverrides puts the ZIP or folder at source in force for a target (see
@@ -33,7 +33,7 @@ func (m *Machine) ApplyOverrides(ctx context.Context, target, source string, all
 		return applied, err
 	}
 	data, err := archive.Load(source)
-	if p, ok := errors.AsType[input.Problem](err); ok && p.Err == nil { // It could be read, but is over a limit.
+	if p, ok := errors.AsType[diag.Problem](err); ok && p.Err == nil { // It could be read, but is over a limit.
 		_, kept := state.Overrides[target]
 		err = &overrides.RefusedError{Source: source, Kept: kept, Err: err}
 	} else if err == nil {

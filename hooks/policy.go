@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"portcullis/hooks/policyfile"
-	"portcullis/render/sockets"
+	"portcullis/render/firewall/policyfile"
+	"portcullis/render/firewall/sockets"
 	"portcullis/unitstate"
 	"portcullis/unitstate/policy"
 	"portcullis/unitstate/ports"
@@ -114,7 +114,7 @@ func allowsLookups(rule policy.Rule) bool {
 }
 
 // differenceFrom compares a stored policy with p. A stored one that cannot be
-// read counts as empty, since loading another is the way to mend it.
+// read counts as empty, since loading another is the way to fix it.
 func (m *Machine) differenceFrom(digest unitstate.Digest, p *policy.Policy) policy.Difference {
 	old, err := m.Store.Policy(digest)
 	if err != nil {

@@ -9,7 +9,7 @@ import (
 	"sync"
 
 	"portcullis/hooks/fleet"
-	"portcullis/render/firewall"
+	"portcullis/render/firewall/backend"
 	"portcullis/unitstate"
 	"portcullis/unitstate/policy"
 )
@@ -69,11 +69,11 @@ func (m *Machine) receivePolicy(ctx context.Context, request fleet.Request, repl
 		return fleet.Refused, err
 	}
 
-	backend, err := m.chooseBackend(ctx, state, "")
-	if _, none := errors.AsType[*firewall.NotRunningError](err); none && request.Backend != "" {
-		backend, err = m.chooseBackend(ctx, state, request.Backend)
+	b, err := m.chooseBackend(ctx, state, "")
+	if _, none := errors.AsType[*backend.NotRunningError](err); none && request.Backend != "" {
+		b, err = m.chooseBackend(ctx, state, request.Backend)
 	}
-	if none, ok := errors.AsType[*firewall.NotRunningError](err); ok {
+	if none, ok := errors.AsType[*backend.NotRunningError](err); ok {
 		if none.Instead != "" {
 			return fleet.Skipped, none
 		}
@@ -82,9 +82,9 @@ func (m *Machine) receivePolicy(ctx context.Context, request fleet.Request, repl
 	} else if err != nil {
 		return fleet.Failed, err
 	}
-	reply.Backend = backend.Name()
+	reply.Backend = b.Name()
 	if state.Firewall.Enabled() && state.Firewall.Policy.Digest == unitstate.DigestOf(request.Policy) {
-		return m.mendForPush(ctx, state, request, reply)
+		return m.fixForPush(ctx, state, request, reply)
 	}
 
 	stored := unitstate.StoredPolicy{Spaces: p.Spaces()}
@@ -94,7 +94,7 @@ func (m *Machine) receivePolicy(ctx context.Context, request fleet.Request, repl
 	answers := m.lookUp(ctx, p.Names())
 	edit := func(state *unitstate.State) error {
 		stored.Names = answers.over(state.Firewall.Policy.Names)
-		state.Firewall.Policy, state.Firewall.Backend = stored, backend.Name()
+		state.Firewall.Policy, state.Firewall.Backend = stored, b.Name()
 		return refuseWaiting(state)
 	}
 	wanted := state.Clone()
@@ -128,9 +128,9 @@ func refuseWaiting(state *unitstate.State) error {
 	return nil
 }
 
-// mendForPush sees that a policy which is stored already is in force. Drift is
-// mended with no undo, since there are no earlier settings to go back to.
-func (m *Machine) mendForPush(ctx context.Context, state *unitstate.State, request fleet.Request, reply *fleet.Reply) (fleet.Status, error) {
+// fixForPush sees that a policy which is stored already is in force. Drift is
+// fixed with no undo, since there are no earlier settings to go back to.
+func (m *Machine) fixForPush(ctx context.Context, state *unitstate.State, request fleet.Request, reply *fleet.Reply) (fleet.Status, error) {
 	if _, err := m.Store.PutBlob(request.Policy); err != nil {
 		return fleet.Failed, err
 	}

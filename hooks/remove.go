@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"portcullis/unitstate"
-	"portcullis/unitstate/input"
+	"portcullis/unitstate/diag"
 )
 
 // RemoveUnits runs stop and remove for each unit, and removes it. A unit whose
@@ -141,5 +141,5 @@ func (t *turn) lastHook(ctx context.Context, unit, hook string) error {
 		t.Warn("%v", err)
 		return nil
 	}
-	return input.Hinted(err, unit+" is not removed; mend the cause and try again, or pass --force")
+	return diag.Hinted(err, unit+" is not removed; fix the cause and try again, or pass --force")
 }

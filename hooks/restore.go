@@ -26,7 +26,7 @@ func (m *Machine) Restore(ctx context.Context) (unitstate.Restored, error) {
 	var copies examination
 	m.examineCopies(&copies, state)
 	for _, lost := range copies.findings {
-		err = errors.Join(err, fmt.Errorf("%s, and has no second; give it again with: %s", lost.Text, lost.Mend))
+		err = errors.Join(err, fmt.Errorf("%s, and has no second; give it again with: %s", lost.Text, lost.Fix))
 	}
 	return done, err
 }

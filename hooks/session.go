@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"path/filepath"
 
-	"portcullis/hooks/draft"
+	"portcullis/hooks/toolapi"
 	"portcullis/unitstate"
 	"portcullis/unitstate/disk"
 )
@@ -13,23 +13,23 @@ import (
 // hookSession answers the tools of a running hook from its draft.
 type hookSession struct {
 	unitSession
-	*draft.Draft
+	*toolapi.Draft
 }
 
 // directSession answers a tool that is called outside any hook. Each change is
 // a transaction of its own, which does not wait for the hook lock.
 type directSession struct {
 	unitSession
-	commit func(draft.Change) ([]string, error)
+	commit func(toolapi.Change) ([]string, error)
 }
 
 func (s directSession) State() (*unitstate.State, error) { return s.machine.Store.Load() }
 
-func (s directSession) Apply(change draft.Change) ([]string, error) { return s.commit(change) }
+func (s directSession) Apply(change toolapi.Change) ([]string, error) { return s.commit(change) }
 
 // Session returns the session in which a tool acts for the unit outside a hook.
-func (m *Machine) Session(ctx context.Context, unit string) draft.Session {
-	return directSession{unitSession{m, unit}, func(change draft.Change) (warnings []string, err error) {
+func (m *Machine) Session(ctx context.Context, unit string) toolapi.Session {
+	return directSession{unitSession{m, unit}, func(change toolapi.Change) (warnings []string, err error) {
 		reason := change.String()
 		if unit != "" {
 			reason += " (" + unit + ")"
@@ -49,13 +49,13 @@ func (m *Machine) Session(ctx context.Context, unit string) draft.Session {
 
 // ChangeExposure makes an expose or unexpose. Inside a hook it joins that
 // hook's transaction.
-func (m *Machine) ChangeExposure(ctx context.Context, change draft.Change) error {
+func (m *Machine) ChangeExposure(ctx context.Context, change toolapi.Change) error {
 	session := m.Session(ctx, "")
 	if id := m.hookContext(); id != "" && !m.DryRun {
 		if m.Safety != (Safety{}) {
 			return &NestedError{Command: "a change with --force or --confirm-within", Context: string(id)}
 		}
-		session = draft.Client{ID: id}
+		session = toolapi.Client{ID: id}
 	}
 	warnings, err := session.Apply(change)
 	m.warnAll(warnings)
@@ -65,14 +65,14 @@ func (m *Machine) ChangeExposure(ctx context.Context, change draft.Change) error
 // View returns the state to report on: inside a hook, with that hook's changes.
 func (m *Machine) View() (*unitstate.State, error) {
 	if id := m.hookContext(); id != "" {
-		if state, err := (draft.Client{ID: id}).State(); err == nil {
+		if state, err := (toolapi.Client{ID: id}).State(); err == nil {
 			return state, nil
 		}
 	}
 	return m.Store.Load()
 }
 
-// unitSession is the part of a draft.Session that is the same inside a hook and outside one.
+// unitSession is the part of a toolapi.Session that is the same inside a hook and outside one.
 type unitSession struct {
 	machine *Machine
 	unit    string

@@ -5,7 +5,7 @@ import (
 	"errors"
 )
 
-// Sync brings the machine into line with the state, mends drift, and removes
+// Sync brings the machine into line with the state, repairs drift, and removes
 // what killed commands left behind. With nothing to do it writes nothing.
 func (m *Machine) Sync(ctx context.Context, retry bool) error {
 	state, err := m.Store.Load()

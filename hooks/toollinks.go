@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"portcullis/hooks/juju"
+	"portcullis/unitstate/diag"
 	"portcullis/unitstate/disk"
-	"portcullis/unitstate/input"
 )
 
 const (
@@ -36,7 +36,7 @@ func (t *turn) toolsDir() (string, error) {
 	for _, name := range t.Tools {
 		// These never change, and one lost in a power cut is made again here.
 		if err := os.Symlink(programName, filepath.Join(dir, name)); err != nil && !errors.Is(err, fs.ErrExist) {
-			return "", fmt.Errorf("cannot link the hook tools: %w%s", err, disk.Mend(err))
+			return "", fmt.Errorf("cannot link the hook tools: %w%s", err, disk.Fix(err))
 		}
 	}
 	if err := t.linkJujud(program); err != nil {
@@ -81,7 +81,7 @@ func (m *Machine) InstallTools(dir string) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	var problems input.Problems
+	var problems diag.Problems
 	var links []string
 	for _, name := range m.Tools {
 		link := filepath.Join(dir, name)
@@ -91,7 +91,7 @@ func (m *Machine) InstallTools(dir string) ([]string, error) {
 			m.Note("left out %s: Juju is on this machine, and has its own", name)
 		case target == program:
 		case err == nil && filepath.Base(target) != programName && !juju.IsSelf(link):
-			problems.Add(input.Problem{File: link, Cause: "another program has this name", Mend: "choose another folder"})
+			problems.Add(diag.Problem{File: link, Cause: "another program has this name", Fix: "choose another folder"})
 		default:
 			links = append(links, link)
 		}

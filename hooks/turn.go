@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"portcullis/hooks/draft"
+	"portcullis/hooks/toolapi"
 	"portcullis/unitstate"
 )
 
@@ -43,8 +43,8 @@ func (e *NestedError) Error() string {
 }
 
 // hookContext returns the context of the hook of this machine that the caller is in, or "".
-func (m *Machine) hookContext() draft.ContextID {
-	if id := draft.ContextID(m.Env.Get("JUJU_CONTEXT_ID")); id.Of(m.Store.Dir()) {
+func (m *Machine) hookContext() toolapi.ContextID {
+	if id := toolapi.ContextID(m.Env.Get("JUJU_CONTEXT_ID")); id.Of(m.Store.Dir()) {
 		return id
 	}
 	return ""

@@ -45,7 +45,7 @@ func (m *Machine) log(unit, level, message string) error {
 		err = errors.Join(err, f.Close())
 	}
 	if err != nil {
-		return fmt.Errorf("cannot write the log: %w%s", err, disk.Mend(err))
+		return fmt.Errorf("cannot write the log: %w%s", err, disk.Fix(err))
 	}
 	return nil
 }

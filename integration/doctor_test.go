@@ -26,10 +26,10 @@ func doctorFindings(t *testing.T, host *lab.Machine) []hooks.Finding {
 	return slices.DeleteFunc(findings, func(f hooks.Finding) bool { return f.Level == hooks.LevelOK })
 }
 
-// doctorFault is a way to harm a host, and what doctor must say of it. file stands for FILE in the mend.
+// doctorFault is a way to harm a host, and what doctor must say of it. file stands for FILE in the fix.
 type doctorFault struct{ harm, check, text, file string }
 
-// doctorCures harms the host in each way, runs the mend as it is printed, and requires health again.
+// doctorCures harms the host in each way, runs the fix as it is printed, and requires health again.
 func doctorCures(t *testing.T, host *lab.Machine, faults []doctorFault) {
 	t.Helper()
 	if found := doctorFindings(t, host); len(found) > 0 {
@@ -42,14 +42,14 @@ func doctorCures(t *testing.T, host *lab.Machine, faults []doctorFault) {
 		if i < 0 {
 			t.Fatalf("after %q, want %s to say %q; got %+v", fault.harm, fault.check, fault.text, found)
 		}
-		host.Sh(strings.ReplaceAll(found[i].Mend, "FILE", fault.file))
+		host.Sh(strings.ReplaceAll(found[i].Fix, "FILE", fault.file))
 		if left := doctorFindings(t, host); len(left) > 0 {
-			t.Fatalf("%q did not mend %q: %+v", found[i].Mend, fault.harm, left)
+			t.Fatalf("%q did not fix %q: %+v", found[i].Fix, fault.harm, left)
 		}
 	}
 }
 
-func TestDoctorMendsTheFirewall(t *testing.T) {
+func TestDoctorFixesTheFirewall(t *testing.T) {
 	t.Parallel()
 	host := lab.NewHost(t, lab.Options{Systemd: true, SSH: true})
 	host.Serve("80/tcp")
@@ -68,7 +68,7 @@ func TestDoctorMendsTheFirewall(t *testing.T) {
 	})
 }
 
-func TestDoctorMendsHorizon(t *testing.T) {
+func TestDoctorFixesHorizon(t *testing.T) {
 	t.Parallel()
 	host := lab.NewHost(t, lab.Options{Horizon: true})
 	host.Put(lab.Checkout(t, "docs/examples/policy"), "/root/good")

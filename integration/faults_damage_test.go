@@ -193,7 +193,7 @@ func TestFaultDamagedRecordsAndBlobs(t *testing.T) {
 	shop := state.Applications["shop"]
 	const restore, refresh = "portcullis restore", "portcullis refresh shop --path ./shop"
 	charm := "charms/" + string(shop.Charm.Digest)
-	for file, mend := range map[string]string{
+	for file, fix := range map[string]string{
 		"records/files.json":                            restore,
 		"records/firewall.json":                         restore,
 		"blobs/" + string(state.Firewall.Policy.Digest): "portcullis firewall load policy.yaml",
@@ -207,19 +207,19 @@ func TestFaultDamagedRecordsAndBlobs(t *testing.T) {
 			}
 			story := file + " " + name
 			h.damage(filepath.Join(faultStore, file), how)
-			named := strings.Join(strings.Fields(mend)[:2], " ")
+			named := strings.Join(strings.Fields(fix)[:2], " ")
 			if out := h.Try("portcullis", "doctor"); out.Code != 1 || !strings.Contains(out.Stdout, named) {
 				t.Errorf("%s: doctor does not say %q: %v", story, named, out)
 			}
-			if mend != restore {
+			if fix != restore {
 				lab.HasAll(t, story+": restore", h.Try("portcullis", "restore").Stderr, named)
 			}
 			// With a file touched, converging has to render again.
 			h.TrySh("touch /etc/shop/shop.conf; portcullis sync")
 			h.shows(sound, story+", then sync")
-			h.Sh(mend + "; portcullis sync; portcullis doctor")
-			sound.state = h.stage().state // The hooks of the mend store things.
-			h.shows(sound, story+", then "+mend)
+			h.Sh(fix + "; portcullis sync; portcullis doctor")
+			sound.state = h.stage().state // The hooks of the fix store things.
+			h.shows(sound, story+", then "+fix)
 		}
 	}
 	// The record of files knew what /etc/issue had been.

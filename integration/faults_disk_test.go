@@ -174,7 +174,7 @@ func (d faultDisk) round(p *faultTwins, c faultCourse, write string) (outcome st
 	if mount != "" {
 		h.Sh(fmt.Sprintf("mount -o remount,rw,nr_inodes=9000 %s; rm -f %[1]s/%s", mount, faultFiller))
 	}
-	p.mend(c, reached, fault)
+	p.fix(c, reached, fault)
 	return outcome
 }
 

@@ -20,22 +20,22 @@ func TestFaultRecoveryHowToHolds(t *testing.T) {
 	h.Serve("22/tcp")
 	const lockOut = "echo 'rules: [{action: deny, port: 22}]' | portcullis firewall load /dev/stdin; portcullis firewall enable"
 	steps := []struct {
-		fault, mended string
-		lockedOut     bool
+		fault, fixed string
+		lockedOut    bool
 	}{
-		{fault: "true", mended: "true"},
-		{fault: "rm /etc/shop/shop.conf", mended: "portcullis doctor"},
+		{fault: "true", fixed: "true"},
+		{fault: "rm /etc/shop/shop.conf", fixed: "portcullis doctor"},
 		{fault: lockOut, lockedOut: true},
 		{fault: lockOut, lockedOut: true},
 		{fault: lockOut + "; : >" + faultState, lockedOut: true},
-		{fault: "true", mended: "portcullis rollback; portcullis doctor"},
+		{fault: "true", fixed: "portcullis rollback; portcullis doctor"},
 		{
-			fault:  "chmod -x /usr/local/bin/shop-copy; portcullis config shop daemon=1 || chmod +x /usr/local/bin/shop-copy; grep 0 /etc/shop/daemon.conf",
-			mended: "grep 1 /run/shop/shopd; portcullis doctor",
+			fault: "chmod -x /usr/local/bin/shop-copy; portcullis config shop daemon=1 || chmod +x /usr/local/bin/shop-copy; grep 0 /etc/shop/daemon.conf",
+			fixed: "grep 1 /run/shop/shopd; portcullis doctor",
 		},
 		{
-			fault:  `export JUJU_UNIT_NAME=stall/0; portcullis deploy ./stall --no-hooks; portcullis open-port 10004-10005; portcullis config shop count=5 || portcullis close-port 10004-10005`,
-			mended: "grep 'count 5' /run/shop/shop-load; portcullis doctor",
+			fault: `export JUJU_UNIT_NAME=stall/0; portcullis deploy ./stall --no-hooks; portcullis open-port 10004-10005; portcullis config shop count=5 || portcullis close-port 10004-10005`,
+			fixed: "grep 'count 5' /run/shop/shop-load; portcullis doctor",
 		},
 	}
 	blocks := regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(string(page), -1)
@@ -48,7 +48,7 @@ func TestFaultRecoveryHowToHolds(t *testing.T) {
 			h.Expect(map[string]lab.Result{"10.1.0.1 22/tcp": lab.Drop})
 		}
 		h.Sh(strings.ReplaceAll(blocks[i][1], "dashboard/", "shop/"))
-		h.Sh(step.mended)
+		h.Sh(step.fixed)
 		if step.lockedOut {
 			h.Expect(map[string]lab.Result{"10.1.0.1 22/tcp": lab.Open})
 		}

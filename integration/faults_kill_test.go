@@ -89,7 +89,7 @@ func (k *faultKills) round(p *faultTwins, c faultCourse, random *rand.Rand) (lan
 		again, fault = faultKilled(out), fmt.Sprintf("%s, and sync at step %d (%v)", fault, againStep, at)
 		p.whole(c, fault)
 	}
-	p.mend(c, reached, fault)
+	p.fix(c, reached, fault)
 
 	k.mu.Lock()
 	defer k.mu.Unlock()

@@ -102,9 +102,9 @@ func (p *faultTwins) whole(c faultCourse, fault string) int {
 	return reached
 }
 
-// mend checks that one sync brings the victim into line with the stage that it
+// fix checks that one sync brings the victim into line with the stage that it
 // reached, and then takes it to the end of the job.
-func (p *faultTwins) mend(c faultCourse, reached int, fault string) {
+func (p *faultTwins) fix(c faultCourse, reached int, fault string) {
 	p.t.Helper()
 	p.converge("portcullis", "sync")(c.stages[reached], fault+", then sync")
 	if left := p.victim.leftovers(); len(left) > 0 {

@@ -14,7 +14,7 @@ import (
 	"portcullis/render"
 	"portcullis/render/service"
 	"portcullis/unitstate"
-	"portcullis/unitstate/input"
+	"portcullis/unitstate/diag"
 )
 
 // dropInName sorts after every usual name in local_settings.d, so that no
@@ -118,11 +118,11 @@ func zipName(source string) string {
 
 // admitFiles refuses overrides that would replace another's file in a service's policy.d.
 func (d Direct) admitFiles(sources []vet.Source) error {
-	var problems input.Problems
+	var problems diag.Problems
 	for _, source := range sources {
 		file := path.Join(Folder(d.Target), source.Staged)
 		if _, err := d.Ledger.Root.Stat(file); err == nil && !slices.Contains(d.Ledger.Holders(file), d.Owner()) {
-			problems.Add(input.Problem{File: source.Entry, Cause: fmt.Sprintf("it would replace %q, which is not ours", file), Mend: "rename it"})
+			problems.Add(diag.Problem{File: source.Entry, Cause: fmt.Sprintf("it would replace %q, which is not ours", file), Fix: "rename it"})
 		}
 	}
 	if _, err := d.Ledger.Root.Stat("/etc/" + d.Target); errors.Is(err, fs.ErrNotExist) {

@@ -28,7 +28,7 @@ if os.path.isdir(%[1]q):
         POLICY_DIRS[_service] = [d for d in _dirs if d not in _ours] + _ours
 
     # oslo.policy lists a folder and then reads its files, so it raises if the
-    # tree is swapped in between. Reading everything again mends that. It also
+    # tree is swapped in between. Reading everything again fixes that. It also
     # drops the old rules first, so other threads must wait for the new ones.
     def _retrying(load):
         import threading

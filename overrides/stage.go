@@ -8,8 +8,8 @@ import (
 	"portcullis/overrides/vet"
 	"portcullis/render"
 	"portcullis/unitstate"
+	"portcullis/unitstate/diag"
 	"portcullis/unitstate/disk"
-	"portcullis/unitstate/input"
 )
 
 // stage works out which overrides one owner's next form holds.
@@ -156,7 +156,7 @@ func (s *stage) conclude(writeErr error) error {
 
 // Brief gives a refusal on one line, for a status: its first problem, and how many more it has.
 func Brief(refusal error) string {
-	var problems input.Problems
+	var problems diag.Problems
 	problems.Add(refusal)
 	if len(problems) == 1 {
 		return problems[0].Error()

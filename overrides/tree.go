@@ -12,7 +12,7 @@ import (
 	"portcullis/overrides/horizon"
 	"portcullis/overrides/oslo"
 	"portcullis/render"
-	"portcullis/unitstate/input"
+	"portcullis/unitstate/diag"
 )
 
 // TreePath is the folder that Horizon is pointed at.
@@ -77,7 +77,7 @@ func safePolicy(name string, content []byte) ([]byte, error) {
 	problems := file.Problems
 	for _, rule := range file.Rules {
 		if _, err := oslo.Parse(rule.Text); err != nil {
-			problems.Add(input.Problem{File: name, Line: rule.Line, Cause: fmt.Sprintf("as rendered, rule %q: %v", rule.Name, err)})
+			problems.Add(diag.Problem{File: name, Line: rule.Line, Cause: fmt.Sprintf("as rendered, rule %q: %v", rule.Name, err)})
 		}
 	}
 	if len(problems) > 0 {

@@ -118,7 +118,7 @@ func readImage(onDisk string, tree bool) (image, error) {
 func readPlain(path string) ([]byte, error) {
 	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
 	if err != nil {
-		return nil, fmt.Errorf("%w%s", err, disk.Mend(err))
+		return nil, fmt.Errorf("%w%s", err, disk.Fix(err))
 	}
 	defer f.Close()
 	return io.ReadAll(f)

@@ -36,7 +36,7 @@ func (l *Ledger) place(steps []step) (err error) {
 	for _, s := range steps {
 		if err := l.build(s); err != nil {
 			if errno, ok := errors.AsType[syscall.Errno](err); ok {
-				return fmt.Errorf("cannot write %s: %w%s", l.locate(s.path), errno, disk.Mend(errno))
+				return fmt.Errorf("cannot write %s: %w%s", l.locate(s.path), errno, disk.Fix(errno))
 			}
 			return err
 		}

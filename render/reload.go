@@ -32,7 +32,7 @@ func (e *RejectedError) Error() string {
 	if e.Harmless {
 		command = "portcullis sync"
 	}
-	return fmt.Sprintf("%s\nthe earlier files stay in place; correct the change, or mend the cause and run: %s", e.Cause, command)
+	return fmt.Sprintf("%s\nthe earlier files stay in place; correct the change, or fix the cause and run: %s", e.Cause, command)
 }
 
 // NotInForce says whose files an error is about.
@@ -256,7 +256,7 @@ func (r *reloader) reject(unit string, cause error, harmless bool) bool {
 	for _, owner := range suspects {
 		rejection := r.Held(owner)
 		if err := r.undo(owner); err != nil {
-			rejection = fmt.Errorf("%w\nputting the earlier files back failed: %w\nmend the cause, then run: portcullis sync", cause, err)
+			rejection = fmt.Errorf("%w\nputting the earlier files back failed: %w\nfix the cause, then run: portcullis sync", cause, err)
 		}
 		r.errs = append(r.errs, NotInForce(owner, rejection))
 	}

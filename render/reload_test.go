@@ -70,7 +70,7 @@ func TestAnUnhealthyServiceGetsItsEarlierFilesBack(t *testing.T) {
 			m.retry = RetryNone
 			m.ok("", form(conf("cache", "1"), tree("a=1"), conf("web", "1")))
 			m.fails(cause, thereAndBack, bad)
-			m.ok("reload web", form(conf("cache", "1"), tree("a=1"), conf("web", "mended")))
+			m.ok("reload web", form(conf("cache", "1"), tree("a=1"), conf("web", "fixed")))
 		})
 	}
 }

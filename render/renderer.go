@@ -11,7 +11,7 @@ import (
 	"portcullis/render/manifest"
 	"portcullis/render/service"
 	"portcullis/unitstate"
-	"portcullis/unitstate/input"
+	"portcullis/unitstate/diag"
 )
 
 // Unit is all that a unit's files are made from.
@@ -76,7 +76,7 @@ func (r *Renderer) Render(files []manifest.File, extra map[string]jinja.Value) (
 		return nil, err
 	}
 	var rendered []File
-	var problems input.Problems
+	var problems diag.Problems
 	for _, f := range files {
 		content, wanted, err := r.Manifest.Render(f, context)
 		if problems.Add(err); wanted {

@@ -31,7 +31,7 @@ func DigestOf(data []byte) Digest {
 func (d Digest) Short() string { return string(d[:min(len(d), 12)]) }
 
 // PutBlob stores data durably and returns its digest, for a commit to refer to.
-// Putting the same content again mends a damaged copy.
+// Putting the same content again repairs a damaged copy.
 func (s *Store) PutBlob(data []byte) (Digest, error) {
 	digest := DigestOf(data)
 	if err := s.pinBlobs(); err != nil {
@@ -78,7 +78,7 @@ func (s *Store) pinBlobs() error {
 		return err
 	}
 	if err := pin.RLock(); err != nil {
-		return fmt.Errorf("cannot take the %s lock: %w%s", pinLock, err, disk.Mend(err))
+		return fmt.Errorf("cannot take the %s lock: %w%s", pinLock, err, disk.Fix(err))
 	}
 	s.pin = pin
 	return nil

@@ -17,7 +17,7 @@ import (
 const charmsDir = "charms"
 
 // PutCharm stores a charm's folder durably, and returns its digest. unpack is
-// given an empty folder to fill. Putting the same charm again mends a damaged copy.
+// given an empty folder to fill. Putting the same charm again repairs a damaged copy.
 func (s *Store) PutCharm(unpack func(dir string) error) (Digest, error) {
 	if err := s.pinBlobs(); err != nil {
 		return "", err
@@ -28,7 +28,7 @@ func (s *Store) PutCharm(unpack func(dir string) error) (Digest, error) {
 	}
 	temp, err := os.MkdirTemp(parent, ".new-")
 	if err != nil {
-		return "", fmt.Errorf("cannot store the charm: %w%s", err, disk.Mend(err))
+		return "", fmt.Errorf("cannot store the charm: %w%s", err, disk.Fix(err))
 	}
 	defer func() { _ = os.RemoveAll(temp) }() // Collect gets what this misses
 	if err := unpack(temp); err != nil {
@@ -36,7 +36,7 @@ func (s *Store) PutCharm(unpack func(dir string) error) (Digest, error) {
 	}
 	digest, err := digestOfTree(temp)
 	if err != nil {
-		return "", fmt.Errorf("cannot store the charm: %w%s", err, disk.Mend(err))
+		return "", fmt.Errorf("cannot store the charm: %w%s", err, disk.Fix(err))
 	}
 	dir := filepath.Join(parent, string(digest))
 	if err := disk.SyncTree(temp); err != nil {

@@ -10,7 +10,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"portcullis/unitstate/input"
+	"portcullis/unitstate/diag"
+	"portcullis/unitstate/yamlnode"
 )
 
 // OptionType is the type of a config option, as config.yaml names it.
@@ -46,7 +47,7 @@ func (t OptionType) Parse(text string) (json.RawMessage, bool) {
 		}
 		return json.RawMessage(value), err == nil && !math.IsNaN(f) && !math.IsInf(f, 0)
 	case Boolean:
-		b, ok := input.ParseBool(text)
+		b, ok := yamlnode.ParseBool(text)
 		if !ok {
 			parsed, err := strconv.ParseBool(text)
 			b, ok = parsed, err == nil
@@ -61,7 +62,7 @@ func (t OptionType) Parse(text string) (json.RawMessage, bool) {
 
 // Typed returns a value from a YAML file as it would be typed for Parse. As in
 // Juju, a number there may be 0x1f, 0644 or 1_000, and a boolean y or n.
-func (t OptionType) Typed(value input.Node) string {
+func (t OptionType) Typed(value yamlnode.Node) string {
 	text := value.Text()
 	var number int64
 	switch {
@@ -87,9 +88,9 @@ func ConfigText(value json.RawMessage) string {
 func (c Charm) CheckOption(name string) (Option, error) {
 	option, ok := c.Options[name]
 	if !ok {
-		return option, input.Problem{
+		return option, diag.Problem{
 			Cause: fmt.Sprintf("unknown option %q", name),
-			Mend:  input.Suggest(name, slices.Collect(maps.Keys(c.Options))),
+			Fix:   diag.Suggest(name, slices.Collect(maps.Keys(c.Options))),
 		}
 	}
 	return option, nil
@@ -98,7 +99,7 @@ func (c Charm) CheckOption(name string) (Option, error) {
 // Configure resets some options to their defaults and sets others from text.
 // It reports every problem at once, and then changes nothing.
 func (a *Application) Configure(set map[string]string, reset []string) error {
-	var problems input.Problems
+	var problems diag.Problems
 	config := Config{}
 	maps.Copy(config, a.Config)
 	for _, name := range reset {
@@ -114,9 +115,9 @@ func (a *Application) Configure(set map[string]string, reset []string) error {
 		}
 		value, ok := option.Type.Parse(set[name])
 		if !ok {
-			problems.Add(input.Problem{
+			problems.Add(diag.Problem{
 				Cause: fmt.Sprintf("option %q expected %s, got %q", name, option.Type, set[name]),
-				Mend:  "give it " + option.Type.Example(),
+				Fix:   "give it " + option.Type.Example(),
 			})
 		}
 		config[name] = value

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"portcullis/unitstate/diag"
 	"portcullis/unitstate/expose"
-	"portcullis/unitstate/input"
 )
 
 // Expose replaces the entry of each endpoint, or the one for all endpoints when
@@ -28,7 +28,7 @@ func (s *State) Expose(name string, endpoints, spaces, cidrs []string) ([]string
 	}
 	entry, err := expose.NewEntry(spaces, cidrs)
 	if err != nil {
-		return nil, input.Hinted(err, expose.CIDRHint)
+		return nil, diag.Hinted(err, expose.CIDRHint)
 	}
 	if len(endpoints) == 0 {
 		endpoints = []string{expose.AllEndpoints}
@@ -82,13 +82,13 @@ func (s *State) emptySpaceWarnings(name, endpoint string) []string {
 	}
 	var warnings []string
 	for _, space := range s.Applications[name].Exposure[endpoint].Spaces {
-		fault, mend := "contains no subnets", "move-to-space"
+		fault, fix := "contains no subnets", "move-to-space"
 		if s.Spaces.Check(space) != nil {
-			fault, mend = "no longer exists", "add-space"
+			fault, fix = "no longer exists", "add-space"
 		}
 		if len(s.Spaces[space]) == 0 {
 			warnings = append(warnings, fmt.Sprintf("%s exposed to space %q which %s; it lets nobody in until: portcullis %s %s CIDR",
-				subject, space, fault, mend, space))
+				subject, space, fault, fix, space))
 		}
 	}
 	return warnings
@@ -134,7 +134,7 @@ func (s *State) Unexpose(name string, endpoints []string) ([]string, error) {
 	}
 	for _, endpoint := range endpoints {
 		if _, ok := app.Exposure[endpoint]; !ok {
-			return nil, input.Hinted(fmt.Errorf("endpoint %q is not exposed", endpoint),
+			return nil, diag.Hinted(fmt.Errorf("endpoint %q is not exposed", endpoint),
 				"it has no entry of its own; see the entries with: portcullis show-application "+name)
 		}
 	}

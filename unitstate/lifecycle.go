@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"portcullis/unitstate/input"
+	"portcullis/unitstate/diag"
 )
 
 // The hooks of a unit's life.
@@ -56,10 +56,10 @@ func (s *State) Done(name string, hooks ...string) {
 // AddApplication adds an application with no units.
 func (s *State) AddApplication(name string, charm Charm) (*Application, error) {
 	if !ValidApplication(name) {
-		return nil, input.Hinted(fmt.Errorf("invalid application name %q", name), NameRule)
+		return nil, diag.Hinted(fmt.Errorf("invalid application name %q", name), NameRule)
 	}
 	if _, ok := s.Applications[name]; ok {
-		return nil, input.Hinted(fmt.Errorf("cannot add application %q: application already exists", name),
+		return nil, diag.Hinted(fmt.Errorf("cannot add application %q: application already exists", name),
 			fmt.Sprintf("give the new one another name, or change its charm with: portcullis refresh %s --path CHARM", name))
 	}
 	if s.ModelUUID == "" {
@@ -165,9 +165,9 @@ func (c Charm) CheckResource(name string) error {
 	if _, ok := c.Resources[name]; ok {
 		return nil
 	}
-	return input.Problem{
+	return diag.Problem{
 		Cause: fmt.Sprintf("charm %q has no resource %q", c.Name, name),
-		Mend:  input.Suggest(name, slices.Collect(maps.Keys(c.Resources))),
+		Fix:   diag.Suggest(name, slices.Collect(maps.Keys(c.Resources))),
 	}
 }
 

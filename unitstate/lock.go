@@ -43,7 +43,7 @@ func (s *Store) LockAs(ctx context.Context, name, holder string) (unlock func(),
 		err = s.await(ctx, lock, name)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("cannot take the %s lock: %w%s", name, err, disk.Mend(err))
+		return nil, fmt.Errorf("cannot take the %s lock: %w%s", name, err, disk.Fix(err))
 	}
 	if holder == "" {
 		return func() { _ = lock.Unlock() }, nil

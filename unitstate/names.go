@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"portcullis/unitstate/input"
+	"portcullis/unitstate/diag"
 )
 
 const (
@@ -63,15 +63,15 @@ func (e *NotFoundError) Error() string {
 	return fmt.Sprintf("application %q not found", e.Name)
 }
 
-// NothingDeployed is the mend where a state holds no application.
+// NothingDeployed is the fix where a state holds no application.
 const NothingDeployed = "deploy a charm first, or pass the --root that it was deployed under"
 
-// Mend says what to do about it.
-func (e *NotFoundError) Mend() string {
+// Fix says what to do about it.
+func (e *NotFoundError) Fix() string {
 	if len(e.Known) == 0 {
 		return NothingDeployed
 	}
-	return input.Suggest(e.Name, e.Known)
+	return diag.Suggest(e.Name, e.Known)
 }
 
 // Application returns the named application, or a *NotFoundError.
@@ -119,14 +119,14 @@ func (c Charm) checkEndpoints(names []string) error {
 		if slices.Contains(c.Endpoints, name) {
 			continue
 		}
-		mend := fmt.Sprintf("charm %q has no endpoints; leave out --endpoints", c.Name)
+		fix := fmt.Sprintf("charm %q has no endpoints; leave out --endpoints", c.Name)
 		if len(c.Endpoints) > 0 {
-			mend = fmt.Sprintf("charm %q has: %s", c.Name, strings.Join(c.Endpoints, ", "))
+			fix = fmt.Sprintf("charm %q has: %s", c.Name, strings.Join(c.Endpoints, ", "))
 		}
-		if near := input.Nearest(name, c.Endpoints); near != "" {
-			mend += fmt.Sprintf("; did you mean %q?", near)
+		if near := diag.Nearest(name, c.Endpoints); near != "" {
+			fix += fmt.Sprintf("; did you mean %q?", near)
 		}
-		return input.Hinted(fmt.Errorf("endpoint %q not found", name), mend)
+		return diag.Hinted(fmt.Errorf("endpoint %q not found", name), fix)
 	}
 	return nil
 }

@@ -5,8 +5,8 @@ import (
 	"net/netip"
 	"slices"
 
+	"portcullis/unitstate/diag"
 	"portcullis/unitstate/expose"
-	"portcullis/unitstate/input"
 	"portcullis/unitstate/ports"
 )
 
@@ -126,9 +126,9 @@ func (s *State) Guards() []Guard {
 func (s *State) Release(r ports.Range) (bool, error) {
 	for _, name := range s.UnitNames() {
 		if open, ok := s.Units[name].Ports.Overlapping(r); ok {
-			return false, input.Problem{
+			return false, diag.Problem{
 				Cause: fmt.Sprintf("cannot release %s: unit %q has %s open", r, name, open),
-				Mend:  fmt.Sprintf("close it first with: portcullis run --unit %s 'close-port %s'", name, open),
+				Fix:   fmt.Sprintf("close it first with: portcullis run --unit %s 'close-port %s'", name, open),
 			}
 		}
 	}

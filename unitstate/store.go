@@ -168,7 +168,7 @@ func withRestore(err error) error {
 }
 
 func unreadable(err error) error {
-	return fmt.Errorf("cannot read the state: %w%s", err, disk.Mend(err))
+	return fmt.Errorf("cannot read the state: %w%s", err, disk.Fix(err))
 }
 
 // Update calls change on the current state under the commit lock, and stores

@@ -5,8 +5,8 @@ import (
 	"maps"
 	"slices"
 
+	"portcullis/unitstate/diag"
 	"portcullis/unitstate/expose"
-	"portcullis/unitstate/input"
 )
 
 // maxUndo is how many changes in a row Rollback can take back.
@@ -74,7 +74,7 @@ func (s *State) Rollback() (string, error) {
 		return s.UndoPending(), nil
 	}
 	if len(s.Undo) == 0 {
-		return "", input.Hinted(errors.New("nothing to roll back"),
+		return "", diag.Hinted(errors.New("nothing to roll back"),
 			"only changes to exposure, spaces and the firewall policy can be undone; see: portcullis history")
 	}
 	undo := s.Undo[len(s.Undo)-1]

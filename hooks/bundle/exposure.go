@@ -6,8 +6,9 @@ import (
 	"strings"
 
 	"portcullis/unitstate"
+	"portcullis/unitstate/diag"
 	"portcullis/unitstate/expose"
-	"portcullis/unitstate/input"
+	"portcullis/unitstate/yamlnode"
 )
 
 // everyone is Juju's words for an entry that names no source.
@@ -23,7 +24,7 @@ func (b *Bundle) exposure(plan *Plan, state *unitstate.State, name string, here 
 			b.failf(flag, "", `exposed-endpoints cannot be specified together with "exposed:true" in application %q`+
 				" as this poses a security risk when deploying bundles to older controllers", name)
 		} else {
-			pairs = []input.Pair{{Name: expose.AllEndpoints}}
+			pairs = []yamlnode.Pair{{Name: expose.AllEndpoints}}
 		}
 	}
 	changed := expose.Settings{}
@@ -35,7 +36,7 @@ func (b *Bundle) exposure(plan *Plan, state *unitstate.State, name string, here 
 			continue
 		}
 		if pair.Name != expose.AllEndpoints && !slices.Contains(here.Charm.Endpoints, pair.Name) {
-			b.failf(pair.Key, fmt.Sprintf("in application %q; %s", name, input.Suggest(pair.Name, here.Charm.Endpoints)), "endpoint %q not found", pair.Name)
+			b.failf(pair.Key, fmt.Sprintf("in application %q; %s", name, diag.Suggest(pair.Name, here.Charm.Endpoints)), "endpoint %q not found", pair.Name)
 		}
 		old, had := here.Exposure[pair.Name]
 		if had && old.Equal(entry) {
@@ -65,7 +66,7 @@ func (b *Bundle) exposure(plan *Plan, state *unitstate.State, name string, here 
 }
 
 // entry reads one endpoint's entry, and says in words whom it lets in.
-func (b *Bundle) entry(state *unitstate.State, name string, pair input.Pair) (expose.Entry, string) {
+func (b *Bundle) entry(state *unitstate.State, name string, pair yamlnode.Pair) (expose.Entry, string) {
 	spaceNodes, cidrNodes := sources(pair.Value)
 	var spaces, cidrs []string
 	for _, node := range spaceNodes {

@@ -5,7 +5,8 @@ import (
 	"strconv"
 	"strings"
 
-	"portcullis/unitstate/input"
+	"portcullis/unitstate/diag"
+	"portcullis/unitstate/yamlnode"
 )
 
 // verifyLayout checks machines, placement and relations. They are not acted on,
@@ -34,26 +35,26 @@ func (b *Bundle) verifyLayout() {
 		}
 		for _, end := range ends {
 			if app := relatedApplication(end); b.apps[app] == nil && !slices.Contains(b.saas, app) {
-				b.failf(relation, input.Suggest(app, b.names()), "relation %q refers to application %q not defined in this bundle", ends, app)
+				b.failf(relation, diag.Suggest(app, b.names()), "relation %q refers to application %q not defined in this bundle", ends, app)
 			}
 		}
 	}
 }
 
 // verifyPlacement returns the machine that a directive such as "lxd:0" names, if any.
-func (b *Bundle) verifyPlacement(placement input.Node) string {
+func (b *Bundle) verifyPlacement(placement yamlnode.Node) string {
 	text := placement.Text()
 	target := text[strings.LastIndex(text, ":")+1:]
 	app, _, _ := strings.Cut(target, "/")
 	_, notNumber := strconv.ParseUint(target, 10, 32)
 	switch {
 	case notNumber == nil:
-		if !slices.ContainsFunc(b.machines, func(machine input.Pair) bool { return machine.Name == target }) {
+		if !slices.ContainsFunc(b.machines, func(machine yamlnode.Pair) bool { return machine.Name == target }) {
 			b.failf(placement, `add it under "machines"`, "placement %q refers to a machine not defined in this bundle", text)
 		}
 	case slices.Contains([]string{"new", "lxd", "kvm"}, target), strings.Contains(target, "="):
 	case b.apps[app] == nil:
-		b.failf(placement, input.Suggest(app, b.names()), "placement %q refers to an application not defined in this bundle", text)
+		b.failf(placement, diag.Suggest(app, b.names()), "placement %q refers to an application not defined in this bundle", text)
 	}
 	return target
 }

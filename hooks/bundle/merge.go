@@ -5,7 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"portcullis/unitstate/input"
+	"portcullis/unitstate/diag"
+	"portcullis/unitstate/yamlnode"
 )
 
 const (
@@ -14,7 +15,7 @@ const (
 	toCIDRs          = "expose-to-cidrs"
 )
 
-func (b *Bundle) merge(doc input.Node, isBase bool) {
+func (b *Bundle) merge(doc yamlnode.Node, isBase bool) {
 	meaningless := []string{"machines", "relations", "saas", "series", "default-base"}
 	fields := b.pick(doc, slices.Concat(meaningless,
 		[]string{"applications", "services", "bundle", "type", "name", "description", "tags", "docs", "issues", "source", "website", "variables"})...)
@@ -33,24 +34,24 @@ func (b *Bundle) merge(doc input.Node, isBase bool) {
 
 // pick warns of unknown keys, as Juju does. A slip for exposed-endpoints is
 // refused instead: without that section, an application may be open to all.
-func (b *Bundle) pick(node input.Node, known ...string) map[string]input.Node {
+func (b *Bundle) pick(node yamlnode.Node, known ...string) map[string]yamlnode.Node {
 	fields, others := node.Pick(known...)
 	for _, pair := range others {
-		cause, near := fmt.Sprintf("unknown key %q", pair.Name), input.Nearest(pair.Name, known)
-		if input.Nearest(pair.Name, []string{exposedEndpoints, toSpaces, toCIDRs}) != "" {
+		cause, near := fmt.Sprintf("unknown key %q", pair.Name), diag.Nearest(pair.Name, known)
+		if diag.Nearest(pair.Name, []string{exposedEndpoints, toSpaces, toCIDRs}) != "" {
 			pair.Key.Fail(cause, fmt.Sprintf("write %s and %s under an endpoint, in an application's %s", toSpaces, toCIDRs, exposedEndpoints))
 			continue
 		}
-		p := input.Problem{File: pair.Key.File(), Line: pair.Key.Line(), Cause: cause + " is ignored"}
+		p := diag.Problem{File: pair.Key.File(), Line: pair.Key.Line(), Cause: cause + " is ignored"}
 		if near != "" {
-			p.Mend = fmt.Sprintf("did you mean %q?", near)
+			p.Fix = fmt.Sprintf("did you mean %q?", near)
 		}
 		b.warnings = append(b.warnings, p.Error())
 	}
 	return fields
 }
 
-func (b *Bundle) ignore(fields map[string]input.Node, keys []string) {
+func (b *Bundle) ignore(fields map[string]yamlnode.Node, keys []string) {
 	for _, key := range keys {
 		if !fields[key].IsNull() {
 			b.ignored[key] = true
@@ -58,7 +59,7 @@ func (b *Bundle) ignore(fields map[string]input.Node, keys []string) {
 	}
 }
 
-func (b *Bundle) mergeApplication(pair input.Pair, isBase bool) {
+func (b *Bundle) mergeApplication(pair yamlnode.Pair, isBase bool) {
 	if pair.Value.IsNull() {
 		if isBase {
 			b.failf(pair.Key, `give it a "charm:" line`, "base application %q has no body", pair.Name)
@@ -73,7 +74,7 @@ func (b *Bundle) mergeApplication(pair input.Pair, isBase bool) {
 	b.ignore(fields, meaningless)
 	app, existed := b.apps[pair.Name]
 	if !existed {
-		app = &application{at: pair.Key, values: map[string]input.Node{}, maps: map[string]map[string]input.Pair{}}
+		app = &application{at: pair.Key, values: map[string]yamlnode.Node{}, maps: map[string]map[string]yamlnode.Pair{}}
 		b.apps[pair.Name] = app
 	}
 	for _, key := range known {
@@ -93,9 +94,9 @@ func (b *Bundle) mergeApplication(pair input.Pair, isBase bool) {
 // mergeMap merges by key. Null clears the map, and a null value deletes its key.
 // So does an endpoint's entry that names no source, except where the application
 // is first named: there it lets everyone in.
-func (b *Bundle) mergeMap(a *application, key string, value input.Node, existed bool) {
+func (b *Bundle) mergeMap(a *application, key string, value yamlnode.Node, existed bool) {
 	if value.IsNull() || a.maps[key] == nil {
-		a.maps[key] = map[string]input.Pair{}
+		a.maps[key] = map[string]yamlnode.Pair{}
 	}
 	for _, pair := range value.Pairs() {
 		empty := pair.Value.IsNull()
@@ -103,9 +104,9 @@ func (b *Bundle) mergeMap(a *application, key string, value input.Node, existed 
 			spaces, cidrs := sources(pair.Value)
 			empty = existed && len(spaces)+len(cidrs) == 0
 			if _, had := a.maps[key][pair.Name]; empty && !had {
-				b.warnings = append(b.warnings, input.Problem{File: pair.Key.File(), Line: pair.Key.Line(),
+				b.warnings = append(b.warnings, diag.Problem{File: pair.Key.File(), Line: pair.Key.Line(),
 					Cause: fmt.Sprintf("endpoint %q names no source, so it neither opens nor shuts anything", pair.Name),
-					Mend:  fmt.Sprintf("give it %s or %s", toCIDRs, toSpaces)}.Error())
+					Fix:   fmt.Sprintf("give it %s or %s", toCIDRs, toSpaces)}.Error())
 			}
 		}
 		if a.maps[key][pair.Name] = pair; empty {
@@ -114,14 +115,14 @@ func (b *Bundle) mergeMap(a *application, key string, value input.Node, existed 
 	}
 }
 
-func sources(entry input.Node) (spaces, cidrs []input.Node) {
+func sources(entry yamlnode.Node) (spaces, cidrs []yamlnode.Node) {
 	fields := entry.Fields(toSpaces, toCIDRs)
 	return fields[toSpaces].List(), fields[toCIDRs].List()
 }
 
 func (b *Bundle) deleteApplication(name string) {
 	delete(b.apps, name)
-	b.relations = slices.DeleteFunc(b.relations, func(relation input.Node) bool {
+	b.relations = slices.DeleteFunc(b.relations, func(relation yamlnode.Node) bool {
 		return slices.ContainsFunc(relation.Texts(), func(end string) bool { return relatedApplication(end) == name })
 	})
 }

@@ -16,8 +16,10 @@ import (
 
 	"portcullis/hooks/charm"
 	"portcullis/unitstate"
+	"portcullis/unitstate/diag"
 	"portcullis/unitstate/expose"
-	"portcullis/unitstate/input"
+	"portcullis/unitstate/textfile"
+	"portcullis/unitstate/yamlnode"
 )
 
 const (
@@ -59,7 +61,7 @@ func (p *Plan) Close() {
 func (b *Bundle) Plan(state *unitstate.State) (*Plan, error) {
 	plan := &Plan{}
 	if len(b.apps) == 0 && len(b.problems) == 0 {
-		b.failf(input.Node{}, `name one under "applications:", or to deploy a charm give its folder`, "at least one application must be specified")
+		b.failf(yamlnode.Node{}, `name one under "applications:", or to deploy a charm give its folder`, "at least one application must be specified")
 	}
 	for _, name := range b.names() {
 		b.planApplication(plan, state, name)
@@ -91,8 +93,8 @@ func (a *application) units() int {
 	return a.values["num_units"].Int()
 }
 
-func (a *application) sorted(key string) []input.Pair {
-	return slices.SortedFunc(maps.Values(a.maps[key]), func(x, y input.Pair) int { return strings.Compare(x.Name, y.Name) })
+func (a *application) sorted(key string) []yamlnode.Pair {
+	return slices.SortedFunc(maps.Values(a.maps[key]), func(x, y yamlnode.Pair) int { return strings.Compare(x.Name, y.Name) })
 }
 
 func (b *Bundle) planApplication(plan *Plan, state *unitstate.State, name string) {
@@ -134,14 +136,14 @@ func (b *Bundle) planApplication(plan *Plan, state *unitstate.State, name string
 }
 
 // beside returns a path that is written in node, relative to node's own file.
-func beside(node input.Node, path string) string {
+func beside(node yamlnode.Node, path string) string {
 	if filepath.IsAbs(path) {
 		return path
 	}
 	return filepath.Join(filepath.Dir(node.File()), path)
 }
 
-func (b *Bundle) openCharm(name string, node input.Node) *charm.Charm {
+func (b *Bundle) openCharm(name string, node yamlnode.Node) *charm.Charm {
 	text := node.Text()
 	path := beside(node, strings.TrimPrefix(text, "local:"))
 	_, err := os.Stat(path)
@@ -171,7 +173,7 @@ func (b *Bundle) resources(app *application, declared unitstate.Charm) map[strin
 		if err := declared.CheckResource(pair.Name); err != nil {
 			pair.Key.Fail(err.Error(), "")
 		} else if info, err := os.Stat(files[pair.Name]); err != nil {
-			pair.Value.Fail(input.Unreadable(files[pair.Name], err).Error(), "")
+			pair.Value.Fail(diag.Unreadable(files[pair.Name], err).Error(), "")
 		} else if info.IsDir() {
 			pair.Value.Fail(files[pair.Name]+" is a directory", "give a file")
 		}
@@ -199,20 +201,20 @@ func (b *Bundle) options(name string, here *unitstate.Application) map[string]st
 
 // included returns an option's text, or that of the file which it includes.
 // A value with an explicit tag, such as !!str, is taken as it stands.
-func included(node input.Node, kind unitstate.OptionType) string {
+func included(node yamlnode.Node, kind unitstate.OptionType) string {
 	text := kind.Typed(node)
 	if node.Raw().Style&yaml.TaggedStyle != 0 {
 		return text
 	}
 	if path, ok := strings.CutPrefix(text, includeFile); ok {
-		data, err := input.ReadFile(beside(node, path), maxFile)
+		data, err := textfile.ReadFile(beside(node, path), maxFile)
 		if err != nil {
 			node.Fail("cannot include "+err.Error(), "")
 		}
 		return string(data)
 	}
 	if path, ok := strings.CutPrefix(text, includeBase64); ok {
-		data, err := input.ReadBytes(beside(node, path), maxFile)
+		data, err := textfile.ReadBytes(beside(node, path), maxFile)
 		if err != nil {
 			node.Fail("cannot include "+err.Error(), "")
 		}
@@ -224,7 +226,7 @@ func included(node input.Node, kind unitstate.OptionType) string {
 func (b *Bundle) verifyBindings(name string, declared unitstate.Charm) {
 	for _, pair := range b.apps[name].sorted("bindings") {
 		if pair.Name != "" && pair.Name != "juju-info" && !slices.Contains(declared.Endpoints, pair.Name) {
-			b.failf(pair.Key, input.Suggest(pair.Name, declared.Endpoints),
+			b.failf(pair.Key, diag.Suggest(pair.Name, declared.Endpoints),
 				"application %q wants to bind endpoint %q to space %q, but the endpoint is not defined by the charm", name, pair.Name, pair.Value.Text())
 		}
 	}

@@ -11,7 +11,9 @@ import (
 	"slices"
 	"strings"
 
-	"portcullis/unitstate/input"
+	"portcullis/unitstate/diag"
+	"portcullis/unitstate/textfile"
+	"portcullis/unitstate/yamlnode"
 )
 
 const maxFile = 16 << 20
@@ -21,23 +23,23 @@ const maxFile = 16 << 20
 type Bundle struct {
 	path      string
 	apps      map[string]*application
-	machines  []input.Pair
-	relations []input.Node
+	machines  []yamlnode.Pair
+	relations []yamlnode.Node
 	saas      []string
 	// ignored is the keys that were seen and mean nothing on one machine.
 	ignored  map[string]bool
 	warnings []string
 	// problems is what is wrong so far. The nodes add to it as they are read.
-	problems input.Problems
+	problems diag.Problems
 	// jujus holds the causes that are in Juju's words.
 	jujus map[string]bool
 }
 
 // application holds an application's keys, by whether they overwrite or merge.
 type application struct {
-	at     input.Node
-	values map[string]input.Node
-	maps   map[string]map[string]input.Pair
+	at     yamlnode.Node
+	values map[string]yamlnode.Node
+	maps   map[string]map[string]yamlnode.Pair
 }
 
 // Is reports whether path names a bundle rather than a charm.
@@ -60,7 +62,7 @@ func file(path string) string {
 }
 
 func isText(path string) bool {
-	_, err := input.ReadFile(path, maxFile)
+	_, err := textfile.ReadFile(path, maxFile)
 	return err == nil
 }
 
@@ -70,9 +72,9 @@ func Read(path string, overlays []string) (*Bundle, error) {
 	b := &Bundle{path: file(path), apps: map[string]*application{}, ignored: map[string]bool{}, jujus: map[string]bool{}}
 	base, err := b.documents(b.path)
 	if err == nil && len(base) == 0 {
-		err = input.Hinted(errors.New("malformed bundle: bundle is empty not valid"), `give `+path+` an "applications:" section`)
+		err = diag.Hinted(errors.New("malformed bundle: bundle is empty not valid"), `give `+path+` an "applications:" section`)
 	}
-	var later []input.Node
+	var later []yamlnode.Node
 	for _, overlay := range overlays {
 		docs, overlayErr := b.documents(overlay)
 		if later = append(later, docs...); overlayErr != nil {
@@ -90,13 +92,13 @@ func Read(path string, overlays []string) (*Bundle, error) {
 	return b, nil
 }
 
-func (b *Bundle) documents(path string) ([]input.Node, error) {
-	text, err := input.ReadFile(path, maxFile)
+func (b *Bundle) documents(path string) ([]yamlnode.Node, error) {
+	text, err := textfile.ReadFile(path, maxFile)
 	if err != nil {
 		return nil, err
 	}
 	known := len(b.problems)
-	docs := input.Documents(path, text, &b.problems)
+	docs := yamlnode.Documents(path, text, &b.problems)
 	if err := b.problems[known:].Err(); err != nil {
 		return nil, fmt.Errorf("cannot unmarshal bundle contents: %w", err)
 	}
@@ -111,11 +113,11 @@ func (e *Error) Error() string {
 }
 
 // failf records a fault in Juju's words. They stand alone on their line, since
-// scripts may match it; the place and the mend follow on another.
-func (b *Bundle) failf(at input.Node, mend, format string, args ...any) {
+// scripts may match it; the place and the fix follow on another.
+func (b *Bundle) failf(at yamlnode.Node, fix, format string, args ...any) {
 	cause := fmt.Sprintf(format, args...)
 	b.jujus[cause] = true
-	b.problems.Add(input.Problem{File: at.File(), Line: at.Line(), Cause: cause, Mend: mend})
+	b.problems.Add(diag.Problem{File: at.File(), Line: at.Line(), Cause: cause, Fix: fix})
 }
 
 func (b *Bundle) err() error {
@@ -123,8 +125,8 @@ func (b *Bundle) err() error {
 	for _, p := range b.problems {
 		line := p.Error()
 		if b.jujus[p.Cause] {
-			if line = p.Cause; p.Mend != "" {
-				line += "\n  " + input.Problem{File: cmp.Or(p.File, b.path), Line: p.Line, Cause: p.Mend}.Error()
+			if line = p.Cause; p.Fix != "" {
+				line += "\n  " + diag.Problem{File: cmp.Or(p.File, b.path), Line: p.Line, Cause: p.Fix}.Error()
 			}
 		}
 		if !slices.Contains(lines, line) { // a value may be read twice

@@ -13,7 +13,8 @@ import (
 
 	"portcullis/render/manifest"
 	"portcullis/unitstate"
-	"portcullis/unitstate/input"
+	"portcullis/unitstate/diag"
+	"portcullis/unitstate/textfile"
 )
 
 // Charm is a charm that has been read and found sound. Close it when done.
@@ -37,11 +38,11 @@ func IsStoreName(name string) bool {
 func Open(path string) (*Charm, error) {
 	info, err := os.Stat(path)
 	if errors.Is(err, fs.ErrNotExist) && (IsStoreName(path) || !strings.ContainsAny(path, "./")) {
-		return nil, input.Problem{Cause: fmt.Sprintf("charm %q is not a path here, and store charms are never fetched", path),
-			Mend: `get it with "juju download", and give the path of the .charm file`}
+		return nil, diag.Problem{Cause: fmt.Sprintf("charm %q is not a path here, and store charms are never fetched", path),
+			Fix: `get it with "juju download", and give the path of the .charm file`}
 	}
 	if err != nil {
-		return nil, input.Unreadable(path, err)
+		return nil, diag.Unreadable(path, err)
 	}
 	c := &Charm{path: path}
 	if c.Source, err = filepath.Abs(path); err != nil {
@@ -111,14 +112,14 @@ func (c *Charm) readFile(name string) ([]byte, error) {
 		return nil, damaged(c.path, name, err)
 	}
 	if len(data) > maxMetadata {
-		return nil, input.Problem{File: shown, Cause: "the file is over the limit of " + input.Size(maxMetadata), Mend: "make it smaller"}
+		return nil, diag.Problem{File: shown, Cause: "the file is over the limit of " + diag.Size(maxMetadata), Fix: "make it smaller"}
 	}
-	text, err := input.Decode(shown, data)
+	text, err := textfile.Decode(shown, data)
 	return append([]byte{}, text...), err
 }
 
 func readIfThere(path string) ([]byte, error) {
-	text, err := input.ReadFile(path, maxMetadata)
+	text, err := textfile.ReadFile(path, maxMetadata)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
@@ -154,7 +155,7 @@ func (c *Charm) checkTemplates(dir string) error {
 	for name := range c.Resources {
 		declared.Resources = append(declared.Resources, name)
 	}
-	var problems input.Problems
+	var problems diag.Problems
 	problems.Add(manifest.Check(dir, declared))
 	for i, p := range problems {
 		problems[i].File = filepath.Join(c.path, p.File)

@@ -12,7 +12,7 @@ import (
 
 	"github.com/klauspost/compress/zip"
 
-	"portcullis/unitstate/input"
+	"portcullis/unitstate/diag"
 )
 
 // Limits on a charm, far above the largest in the store.
@@ -61,7 +61,7 @@ func isStateFolder(top, name string) bool {
 func listFolder(dir string) ([]entry, error) {
 	top, err := filepath.EvalSymlinks(dir)
 	if err != nil {
-		return nil, input.Unreadable(dir, err)
+		return nil, diag.Unreadable(dir, err)
 	}
 	if !hasMetadata(func(name string) bool { _, err := os.Stat(filepath.Join(top, name)); return err == nil }) {
 		return nil, notACharm(dir) // before walking what may be a home folder
@@ -70,7 +70,7 @@ func listFolder(dir string) ([]entry, error) {
 	err = fs.WalkDir(os.DirFS(top), ".", func(name string, d fs.DirEntry, err error) error {
 		switch {
 		case err != nil:
-			return input.Unreadable(filepath.Join(dir, name), err)
+			return diag.Unreadable(filepath.Join(dir, name), err)
 		case len(entries) > maxEntries:
 			return fs.SkipAll
 		case name == ".":
@@ -80,7 +80,7 @@ func listFolder(dir string) ([]entry, error) {
 		}
 		e, err := folderEntry(filepath.Join(top, name), name)
 		if err != nil {
-			return input.Unreadable(filepath.Join(dir, name), err)
+			return diag.Unreadable(filepath.Join(dir, name), err)
 		}
 		entries = append(entries, e)
 		return nil
@@ -107,14 +107,14 @@ func folderEntry(file, name string) (entry, error) {
 func listArchive(file string) ([]entry, io.Closer, error) {
 	archive, err := zip.OpenReader(file)
 	if archive == nil {
-		return nil, nil, input.Problem{File: file, Cause: fmt.Sprintf("cannot read it as a charm (%v)", err),
-			Mend: "give a charm's folder, a .charm file or a bundle's .yaml file"}
+		return nil, nil, diag.Problem{File: file, Cause: fmt.Sprintf("cannot read it as a charm (%v)", err),
+			Fix: "give a charm's folder, a .charm file or a bundle's .yaml file"}
 	}
 	var entries []entry
 	for _, f := range archive.File {
 		e := entry{name: strings.ReplaceAll(f.Name, `\`, "/"), mode: f.Mode(), size: f.UncompressedSize64, open: f.Open}
 		if slices.Contains(strings.Split(e.name, "/"), "..") || path.IsAbs(e.name) {
-			return nil, archive, input.Problem{File: file, Cause: fmt.Sprintf("entry %q escapes the charm", f.Name), Mend: "pack the charm again"}
+			return nil, archive, diag.Problem{File: file, Cause: fmt.Sprintf("entry %q escapes the charm", f.Name), Fix: "pack the charm again"}
 		}
 		if e.mode.IsDir() || strings.HasSuffix(e.name, "/") {
 			e.mode, e.open = fs.ModeDir, nil
@@ -154,9 +154,9 @@ func unwrap(entries []entry) []entry {
 // checkEntries refuses a charm that is too large, or that could not be unpacked
 // wholly inside its own folder.
 func checkEntries(charm string, entries []entry) error {
-	var problems input.Problems
-	fail := func(e entry, cause, mend string) {
-		problems.Add(input.Problem{File: charm, Cause: fmt.Sprintf("%q %s", e.name, cause), Mend: mend})
+	var problems diag.Problems
+	fail := func(e entry, cause, fix string) {
+		problems.Add(diag.Problem{File: charm, Cause: fmt.Sprintf("%q %s", e.name, cause), Fix: fix})
 	}
 	isDir := make(map[string]bool, len(entries))
 	var size uint64
@@ -187,8 +187,8 @@ func checkEntries(charm string, entries []entry) error {
 		}
 	}
 	if len(entries) > maxEntries || size > maxSize {
-		return input.Problem{File: charm, Cause: fmt.Sprintf("the charm is over the limit of %d files or %s", maxEntries, input.Size(maxSize)),
-			Mend: "leave out what its hooks do not need"}
+		return diag.Problem{File: charm, Cause: fmt.Sprintf("the charm is over the limit of %d files or %s", maxEntries, diag.Size(maxSize)),
+			Fix: "leave out what its hooks do not need"}
 	}
 	return problems.Err()
 }
@@ -200,5 +200,5 @@ func isPath(text string) bool {
 }
 
 func damaged(charm, name string, err error) error {
-	return input.Problem{File: charm, Cause: fmt.Sprintf("cannot read %q: %v", name, err), Mend: "copy or pack the charm again"}
+	return diag.Problem{File: charm, Cause: fmt.Sprintf("cannot read %q: %v", name, err), Fix: "copy or pack the charm again"}
 }

@@ -9,7 +9,8 @@ import (
 	"strings"
 
 	"portcullis/unitstate"
-	"portcullis/unitstate/input"
+	"portcullis/unitstate/diag"
+	"portcullis/unitstate/yamlnode"
 )
 
 func hasMetadata(exists func(name string) bool) bool {
@@ -17,21 +18,21 @@ func hasMetadata(exists func(name string) bool) bool {
 }
 
 func notACharm(path string) error {
-	return input.Problem{File: path, Cause: "it has no metadata.yaml or charmcraft.yaml", Mend: "give the path of a charm's top folder, or of a .charm file"}
+	return diag.Problem{File: path, Cause: "it has no metadata.yaml or charmcraft.yaml", Fix: "give the path of a charm's top folder, or of a .charm file"}
 }
 
 // readMetadata reads what a charm declares. read returns nil for a missing
 // file. Keys that do not bear on this machine are passed over, as Juju adds more.
 func readMetadata(source, shown string, read func(name string) ([]byte, error)) (unitstate.Charm, error) {
-	var problems input.Problems
-	docs := map[string]input.Node{}
+	var problems diag.Problems
+	docs := map[string]yamlnode.Node{}
 	for _, name := range []string{"metadata.yaml", "config.yaml", "charmcraft.yaml"} {
 		if name == "charmcraft.yaml" && docs["metadata.yaml"].Present() && docs["config.yaml"].Present() {
 			break // it says only how to build the charm
 		}
 		text, err := read(name)
 		if problems.Add(err); text != nil {
-			docs[name] = input.Document(filepath.Join(shown, name), text, &problems)
+			docs[name] = yamlnode.Document(filepath.Join(shown, name), text, &problems)
 		}
 	}
 	if len(problems) > 0 {
@@ -63,7 +64,7 @@ func readMetadata(source, shown string, read func(name string) ([]byte, error)) 
 	return c, problems.Err()
 }
 
-func readEndpoints(c unitstate.Charm, fields map[string]input.Node) []string {
+func readEndpoints(c unitstate.Charm, fields map[string]yamlnode.Node) []string {
 	names := map[string]bool{}
 	for _, role := range []string{"provides", "requires", "peers"} {
 		for _, relation := range fields[role].Pairs() {
@@ -92,7 +93,7 @@ func readEndpoints(c unitstate.Charm, fields map[string]input.Node) []string {
 	return slices.Sorted(maps.Keys(names))
 }
 
-func inContainer(relation input.Node) bool {
+func inContainer(relation yamlnode.Node) bool {
 	if !relation.IsMap() {
 		return false
 	}
@@ -101,7 +102,7 @@ func inContainer(relation input.Node) bool {
 }
 
 // checkEndpoint refuses a name that could not be told apart in a list of endpoints.
-func checkEndpoint(endpoint input.Pair) string {
+func checkEndpoint(endpoint yamlnode.Pair) string {
 	if !isWord(endpoint.Name) {
 		endpoint.Key.Fail(fmt.Sprintf("endpoint name %q is not valid", endpoint.Name), "use letters, digits, dashes and underscores")
 	}
@@ -112,7 +113,7 @@ func isWord(name string) bool {
 	return name != "" && strings.Trim(strings.ToLower(name), "abcdefghijklmnopqrstuvwxyz0123456789-_") == ""
 }
 
-func readResources(node input.Node) map[string]string {
+func readResources(node yamlnode.Node) map[string]string {
 	resources := map[string]string{}
 	for _, resource := range node.Pairs() {
 		fields, _ := resource.Value.Pick("filename")
@@ -127,7 +128,7 @@ func readResources(node input.Node) map[string]string {
 	return resources
 }
 
-func readOptions(node input.Node) map[string]unitstate.Option {
+func readOptions(node yamlnode.Node) map[string]unitstate.Option {
 	types := []string{string(unitstate.String), string(unitstate.Int), string(unitstate.Float), string(unitstate.Boolean), string(unitstate.Secret)}
 	options := map[string]unitstate.Option{}
 	for _, pair := range node.Pairs() {
@@ -135,7 +136,7 @@ func readOptions(node input.Node) map[string]unitstate.Option {
 		kind := cmp.Or(strings.ToLower(fields["type"].Text()), string(unitstate.String))
 		option := unitstate.Option{Type: unitstate.OptionType(kind)}
 		if value := fields["default"]; !slices.Contains(types, kind) {
-			fields["type"].Fail(fmt.Sprintf("option %q has unknown type %q", pair.Name, kind), input.Suggest(kind, types))
+			fields["type"].Fail(fmt.Sprintf("option %q has unknown type %q", pair.Name, kind), diag.Suggest(kind, types))
 		} else if !value.IsNull() {
 			text := option.Type.Typed(value)
 			parsed, ok := option.Type.Parse(text)

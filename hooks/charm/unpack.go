@@ -13,8 +13,9 @@ import (
 	"strings"
 	"syscall"
 
+	"portcullis/unitstate/diag"
 	"portcullis/unitstate/disk"
-	"portcullis/unitstate/input"
+	"portcullis/unitstate/textfile"
 )
 
 // Unpack writes the charm into the empty folder dir. The caller syncs dir, or discards it on error.
@@ -66,8 +67,8 @@ func write(charm string, entries []entry, dir string) error {
 	defer root.Close()
 	for _, e := range slices.SortedFunc(slices.Values(entries), func(a, b entry) int { return strings.Compare(a.name, b.name) }) {
 		if err := e.write(root); err != nil {
-			if mend := disk.Mend(err); mend != "" {
-				return fmt.Errorf("cannot copy %q into %s: %w%s", e.name, dir, err, mend)
+			if fix := disk.Fix(err); fix != "" {
+				return fmt.Errorf("cannot copy %q into %s: %w%s", e.name, dir, err, fix)
 			}
 			return damaged(charm, e.name, err)
 		}
@@ -78,7 +79,7 @@ func write(charm string, entries []entry, dir string) error {
 			continue
 		}
 		if _, err := root.Stat(e.name); err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) {
-			return input.Problem{File: charm, Cause: fmt.Sprintf("link %q leads outside the charm, or in a circle", e.name), Mend: "put a copy of its target there"}
+			return diag.Problem{File: charm, Cause: fmt.Sprintf("link %q leads outside the charm, or in a circle", e.name), Fix: "put a copy of its target there"}
 		}
 	}
 	return nil
@@ -134,7 +135,7 @@ func runnable(source io.Reader) (content io.Reader, isScript bool, err error) {
 		return buffered, isScript, nil
 	}
 	data, err := io.ReadAll(buffered)
-	if text, notText := input.Decode("", data); notText == nil {
+	if text, notText := textfile.Decode("", data); notText == nil {
 		data = text
 	}
 	return bytes.NewReader(data), true, err

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"portcullis/render/manifest"
+	"portcullis/unitstate/diag"
 	"portcullis/unitstate/disk"
-	"portcullis/unitstate/input"
 )
 
 // maxHops is how many links one path may lead through, as for os.Root.
@@ -24,10 +24,10 @@ func (c *Charm) verify() error {
 			links[e.name] = e.link
 		}
 	}
-	var problems input.Problems
+	var problems diag.Problems
 	for _, e := range c.entries {
 		if e.link != "" && !staysInside(e.name, links) {
-			problems.Add(input.Problem{File: c.path, Cause: fmt.Sprintf("link %q leads outside the charm, or in a circle", e.name), Mend: "put a copy of its target there"})
+			problems.Add(diag.Problem{File: c.path, Cause: fmt.Sprintf("link %q leads outside the charm, or in a circle", e.name), Fix: "put a copy of its target there"})
 		}
 		if e.open != nil {
 			problems.Add(c.readable(e))
@@ -84,7 +84,7 @@ func (c *Charm) readable(e entry) error {
 func (c *Charm) checkPackedTemplates() error {
 	dir, err := os.MkdirTemp("", "portcullis-charm-")
 	if err != nil {
-		return fmt.Errorf("cannot unpack %s to check its templates: %w%s", c.path, err, disk.Mend(err))
+		return fmt.Errorf("cannot unpack %s to check its templates: %w%s", c.path, err, disk.Fix(err))
 	}
 	defer func() { _ = os.RemoveAll(dir) }() // it is in the temporary folder
 	return c.Unpack(dir)

@@ -9,7 +9,7 @@ import (
 	"os"
 	"strings"
 
-	"portcullis/unitstate/input"
+	"portcullis/unitstate/diag"
 )
 
 // Binary is a build of portcullis that can be shipped.
@@ -24,7 +24,7 @@ func ReadBinary(path string) (Binary, error) {
 	const byteOrderAt, machineAt, bigEndian = 5, 18, 2
 	content, err := os.ReadFile(path)
 	if err != nil {
-		return Binary{}, input.Unreadable(path, err)
+		return Binary{}, diag.Unreadable(path, err)
 	}
 	if len(content) < machineAt+2 || !bytes.HasPrefix(content, []byte("\x7fELF")) {
 		return Binary{}, fmt.Errorf("%q is not a Linux executable; name a build of portcullis", path)

@@ -11,8 +11,8 @@ import (
 	"strings"
 	"unicode"
 
-	"portcullis/hooks/inventory"
-	"portcullis/unitstate/input"
+	"portcullis/render/firewall/inventory"
+	"portcullis/unitstate/diag"
 )
 
 // pinnedHost is the name under which an inventory's host key is looked up.
@@ -78,10 +78,10 @@ func Hosts(inv *inventory.Inventory, names []string) ([]inventory.Host, error) {
 			hosts = append(hosts, host)
 		}
 	}
-	var problems input.Problems
+	var problems diag.Problems
 	for _, host := range hosts {
 		if err := checkLogin(loginOf(host)); err != nil && !host.Local {
-			problems.Add(input.Problem{File: host.Origin.File, Line: host.Origin.Line, Cause: err.Error()})
+			problems.Add(diag.Problem{File: host.Origin.File, Line: host.Origin.Line, Cause: err.Error()})
 		}
 	}
 	return hosts, problems.Err()
@@ -115,7 +115,7 @@ func sshArgs(l *inventory.SSH, config, scratch string) ([]string, error) {
 			return nil, err
 		}
 		for i, arg := range jump {
-			jump[i] = input.ShellQuote(strings.ReplaceAll(arg, "%", "%%"))
+			jump[i] = diag.ShellQuote(strings.ReplaceAll(arg, "%", "%%"))
 		}
 		options = append(options, "ProxyCommand=ssh -W '[%h]:%p' "+strings.Join(jump, " "))
 	}

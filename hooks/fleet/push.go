@@ -2,7 +2,7 @@
 //
 // Each host makes its change with an undo armed, and keeps it only when the
 // push has reached it again over a new connection. A host that a policy cuts
-// off therefore mends itself.
+// off therefore fixes itself.
 package fleet
 
 import (
@@ -14,7 +14,7 @@ import (
 	"sync"
 	"time"
 
-	"portcullis/hooks/inventory"
+	"portcullis/render/firewall/inventory"
 	"portcullis/unitstate/policy"
 )
 

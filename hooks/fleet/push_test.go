@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"portcullis/hooks/inventory"
+	"portcullis/render/firewall/inventory"
 )
 
 func TestLoginsThatAreNotPlainDataAreRefused(t *testing.T) {

@@ -88,7 +88,7 @@ func (r *remote) needs(binaries []Binary) (*Binary, error) {
 
 func (r *remote) install(ctx context.Context, b *Binary) error {
 	if _, err := r.run(ctx, transferTimeout, r.sudo+"sh -c '"+installScript+"' "+b.sum, b.content); err != nil {
-		return fmt.Errorf("cannot install %s: %w\nmend the cause, or install portcullis on the host yourself", InstallPath, err)
+		return fmt.Errorf("cannot install %s: %w\nfix the cause, or install portcullis on the host yourself", InstallPath, err)
 	}
 	r.program = InstallPath
 	return nil

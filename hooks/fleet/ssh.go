@@ -48,12 +48,12 @@ func (r *remote) run(ctx context.Context, timeout time.Duration, command string,
 	case !errors.As(err, &exit):
 		return nil, fmt.Errorf("cannot run ssh: %w; install the OpenSSH client", err)
 	case exit.ExitCode() == sshFailure || !exit.Exited():
-		return nil, connectionError{cmp.Or(said, "the connection was lost") + sshMend(said)}
+		return nil, connectionError{cmp.Or(said, "the connection was lost") + sshFix(said)}
 	}
-	return nil, errors.New(cmp.Or(said, "the remote command ended with "+exit.String()) + sshMend(said))
+	return nil, errors.New(cmp.Or(said, "the remote command ended with "+exit.String()) + sshFix(said))
 }
 
-func sshMend(said string) string {
+func sshFix(said string) string {
 	switch {
 	case strings.Contains(said, "Host key verification failed"):
 		return "; log in once by hand to check the host's key"

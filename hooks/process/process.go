@@ -80,7 +80,7 @@ func Run(ctx context.Context, p Program) (int, error) {
 	}
 	defer func() {
 		if lost := out.finish(); lost != nil && p.Warn != nil {
-			p.Warn("some of the output was lost: %v%s", lost, disk.Mend(lost))
+			p.Warn("some of the output was lost: %v%s", lost, disk.Fix(lost))
 		}
 	}()
 	cmd := &exec.Cmd{

@@ -15,7 +15,7 @@ import (
 
 	"github.com/klauspost/compress/zip"
 
-	"portcullis/unitstate/input"
+	"portcullis/unitstate/diag"
 )
 
 const (
@@ -39,9 +39,9 @@ type Entry struct {
 // Open lists the files of the ZIP in data, sorted by path, without unpacking
 // any. Dot-files, dot-folders and __MACOSX are left out. Entries that are links
 // or lead out of the archive are left out too, and returned as problems. The
-// error, an input.Problem that bears name, is for data that is no ZIP or is
+// error, an diag.Problem that bears name, is for data that is no ZIP or is
 // over a limit.
-func Open(name string, data []byte) ([]Entry, input.Problems, error) {
+func Open(name string, data []byte) ([]Entry, diag.Problems, error) {
 	// The library builds its whole index first, so count the records ourselves.
 	if bytes.Count(data, []byte("PK\x01\x02")) > MaxEntries {
 		return nil, nil, tooMany(name)
@@ -51,7 +51,7 @@ func Open(name string, data []byte) ([]Entry, input.Problems, error) {
 		return nil, nil, notZIP(name, data)
 	}
 	var entries []Entry
-	var problems input.Problems
+	var problems diag.Problems
 	var total uint64
 	for _, file := range reader.File {
 		if total += min(file.UncompressedSize64, MaxBytes+1); total > MaxBytes {
@@ -70,8 +70,8 @@ func Open(name string, data []byte) ([]Entry, input.Problems, error) {
 func vetEntry(file *zip.File) (string, error) {
 	// Old Windows tools write names in a code page, and folders with "\".
 	name := strings.ReplaceAll(strings.ToValidUTF8(file.Name, "_"), `\`, "/")
-	refuse := func(cause, mend string) (string, error) {
-		return "", input.Problem{File: name, Cause: cause, Mend: mend}
+	refuse := func(cause, fix string) (string, error) {
+		return "", diag.Problem{File: name, Cause: cause, Fix: fix}
 	}
 	if strings.ContainsFunc(name, unicode.IsControl) {
 		name = fmt.Sprintf("%q", name)
@@ -104,17 +104,17 @@ func ignored(name string) bool {
 }
 
 // Read unpacks the entry, never past the size that the archive declared for it.
-// Entries may be read concurrently. The error is an input.Problem.
+// Entries may be read concurrently. The error is an diag.Problem.
 func (e Entry) Read() ([]byte, error) {
 	const encrypted = 1 // a bit of the entry's flags
 	if e.file.Flags&encrypted != 0 {
-		return nil, input.Problem{File: e.Path, Cause: "it is encrypted", Mend: "make the ZIP without a password"}
+		return nil, diag.Problem{File: e.Path, Cause: "it is encrypted", Fix: "make the ZIP without a password"}
 	}
 	data, err := e.unpack()
 	if errors.Is(err, zip.ErrAlgorithm) {
-		return nil, input.Problem{File: e.Path, Cause: fmt.Sprintf("it is packed with method %d", e.file.Method), Mend: "make the ZIP with the usual method, Deflate"}
+		return nil, diag.Problem{File: e.Path, Cause: fmt.Sprintf("it is packed with method %d", e.file.Method), Fix: "make the ZIP with the usual method, Deflate"}
 	} else if err != nil {
-		return nil, input.Problem{File: e.Path, Cause: fmt.Sprintf("it is damaged in the ZIP (%v)", err), Mend: "make the ZIP again"}
+		return nil, diag.Problem{File: e.Path, Cause: fmt.Sprintf("it is damaged in the ZIP (%v)", err), Fix: "make the ZIP again"}
 	}
 	return data, nil
 }
@@ -135,20 +135,20 @@ func (e Entry) unpack() ([]byte, error) {
 }
 
 func notZIP(name string, data []byte) error {
-	p := input.Problem{File: name, Cause: "it is not a ZIP", Mend: "give a ZIP or a folder that holds service folders, such as compute/"}
+	p := diag.Problem{File: name, Cause: "it is not a ZIP", Fix: "give a ZIP or a folder that holds service folders, such as compute/"}
 	switch {
 	case len(data) == 0:
 		p.Cause = "it is empty"
 	case bytes.HasPrefix(data, []byte("PK")):
-		p.Cause, p.Mend = "the ZIP is cut short or damaged", "make it, or copy it, again"
+		p.Cause, p.Fix = "the ZIP is cut short or damaged", "make it, or copy it, again"
 	}
 	return p
 }
 
 func tooMany(name string) error {
-	return input.Problem{File: name, Cause: fmt.Sprintf("it has more than %d entries", MaxEntries), Mend: "leave out all but the policy files"}
+	return diag.Problem{File: name, Cause: fmt.Sprintf("it has more than %d entries", MaxEntries), Fix: "leave out all but the policy files"}
 }
 
 func tooLarge(name string) error {
-	return input.Problem{File: name, Cause: "it holds more than " + input.Size(MaxBytes), Mend: "leave out all but the policy files"}
+	return diag.Problem{File: name, Cause: "it holds more than " + diag.Size(MaxBytes), Fix: "leave out all but the policy files"}
 }

@@ -12,23 +12,23 @@ import (
 
 	"github.com/klauspost/compress/zip"
 
-	"portcullis/unitstate/input"
+	"portcullis/unitstate/diag"
 )
 
 // Load returns the bytes to give to Open: those of the file at source, or a
 // ZIP of the folder at source. Folders with the same names and contents give
 // the same bytes. Links in a folder are packed as links, never followed, for
-// Open to refuse. The error is an input.Problem.
+// Open to refuse. The error is an diag.Problem.
 func Load(source string) ([]byte, error) {
 	f, err := os.Open(source)
 	if err != nil {
-		return nil, input.Unreadable(source, err)
+		return nil, diag.Unreadable(source, err)
 	}
 	defer f.Close()
 	info, err := f.Stat()
 	switch {
 	case err != nil:
-		return nil, input.Unreadable(source, err)
+		return nil, diag.Unreadable(source, err)
 	case info.IsDir():
 		return pack(source)
 	case info.Size() > MaxBytes:
@@ -36,7 +36,7 @@ func Load(source string) ([]byte, error) {
 	}
 	data := bytes.NewBuffer(make([]byte, 0, info.Size()+bytes.MinRead))
 	if _, err := data.ReadFrom(io.LimitReader(f, MaxBytes+1)); err != nil {
-		return nil, input.Unreadable(source, err)
+		return nil, diag.Unreadable(source, err)
 	}
 	if data.Len() > MaxBytes {
 		return nil, tooLarge(source)
@@ -56,7 +56,7 @@ type packer struct {
 func pack(source string) ([]byte, error) {
 	root, err := os.OpenRoot(source)
 	if err != nil {
-		return nil, input.Unreadable(source, err)
+		return nil, diag.Unreadable(source, err)
 	}
 	defer root.Close()
 	var out bytes.Buffer
@@ -65,7 +65,7 @@ func pack(source string) ([]byte, error) {
 		return nil, err
 	}
 	if err := p.writer.Close(); err != nil {
-		return nil, input.Unreadable(source, err)
+		return nil, diag.Unreadable(source, err)
 	}
 	return out.Bytes(), nil
 }
@@ -73,7 +73,7 @@ func pack(source string) ([]byte, error) {
 func (p *packer) folder(dir string) error {
 	entries, err := fs.ReadDir(p.root.FS(), dir)
 	if err != nil {
-		return input.Unreadable(filepath.Join(p.source, dir), err)
+		return diag.Unreadable(filepath.Join(p.source, dir), err)
 	}
 	for _, entry := range entries {
 		if ignored(entry.Name()) {
@@ -86,10 +86,10 @@ func (p *packer) folder(dir string) error {
 		switch {
 		case !entry.IsDir():
 			if err := p.file(name, entry.Type()); err != nil {
-				return input.Unreadable(filepath.Join(p.source, name), err)
+				return diag.Unreadable(filepath.Join(p.source, name), err)
 			}
 		case strings.Count(name, "/") > MaxDepth:
-			return input.Problem{File: filepath.Join(p.source, name), Cause: "the folders nest too deeply", Mend: "move its files up"}
+			return diag.Problem{File: filepath.Join(p.source, name), Cause: "the folders nest too deeply", Fix: "move its files up"}
 		default:
 			if err := p.folder(name); err != nil {
 				return err

@@ -13,8 +13,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"portcullis/unitstate/diag"
 	"portcullis/unitstate/disk"
-	"portcullis/unitstate/input"
 )
 
 // ErrNotInstalled is what Find wraps when the machine has no Horizon.
@@ -50,7 +50,7 @@ func Find(root disk.Root) (Installation, error) {
 			continue
 		}
 		if err != nil {
-			return Installation{}, fmt.Errorf("cannot look for Horizon: %w%s", err, disk.Mend(err))
+			return Installation{}, fmt.Errorf("cannot look for Horizon: %w%s", err, disk.Fix(err))
 		}
 		return locate(root, pkg)
 	}
@@ -71,7 +71,7 @@ func locate(root disk.Root, pkg string) (Installation, error) {
 	for _, p := range []*string{&found.ConfDir, &found.SettingsDir, &found.SettingsFile} {
 		resolved, err := root.Resolve(*p)
 		if err != nil {
-			return Installation{}, fmt.Errorf("cannot look for Horizon: %w%s", err, disk.Mend(err))
+			return Installation{}, fmt.Errorf("cannot look for Horizon: %w%s", err, disk.Fix(err))
 		}
 		*p = root.Logical(resolved)
 	}
@@ -93,7 +93,7 @@ func (i Installation) Stamp() (string, error) {
 	add := func(name, file string) error {
 		var st unix.Stat_t
 		if err := unix.Stat(file, &st); err != nil {
-			return input.Unreadable(file, err)
+			return diag.Unreadable(file, err)
 		}
 		fmt.Fprintf(&stamp, "%q %d %d %d\n", name, st.Size, st.Ino, st.Ctim.Nano())
 		return nil
@@ -121,7 +121,7 @@ func ReadFolder(dir string) (Policies, error) {
 		_, err = os.ReadDir(abs)
 	}
 	if err != nil {
-		return Policies{}, input.Unreadable(dir, err)
+		return Policies{}, diag.Unreadable(dir, err)
 	}
 	files := map[string][]byte{}
 	if err := walkTree(disk.Root{}, abs, "", readInto(files)); err != nil {
@@ -137,8 +137,8 @@ func ReadFolder(dir string) (Policies, error) {
 	if p := newPolicies(moved, nil); len(p.Services) > 0 {
 		return p, nil
 	}
-	return Policies{}, input.Problem{File: dir, Cause: "it holds none of Horizon's policy files",
-		Mend: "name a copy of openstack_dashboard/conf, which has files such as nova_policy.yaml"}
+	return Policies{}, diag.Problem{File: dir, Cause: "it holds none of Horizon's policy files",
+		Fix: "name a copy of openstack_dashboard/conf, which has files such as nova_policy.yaml"}
 }
 
 // A visitor is given a file's name in its tree, and its real path.
@@ -147,7 +147,7 @@ type visitor func(name, file string) error
 func readInto(files map[string][]byte) visitor {
 	return func(name, file string) (err error) {
 		if files[name], err = os.ReadFile(file); err != nil {
-			return input.Unreadable(file, err)
+			return diag.Unreadable(file, err)
 		}
 		return nil
 	}
@@ -161,7 +161,7 @@ func walkTree(root disk.Root, top, sub string, visit visitor) error {
 	}
 	entries, err := os.ReadDir(dir)
 	if err != nil {
-		return input.Unreadable(dir, err)
+		return diag.Unreadable(dir, err)
 	}
 	for _, entry := range entries {
 		if strings.HasPrefix(entry.Name(), ".") || entry.Name() == "__pycache__" {
@@ -186,7 +186,7 @@ func walkTree(root disk.Root, top, sub string, visit visitor) error {
 			}
 		case !kind.IsDir():
 		case strings.Count(name, "/") >= maxTreeDepth:
-			return input.Problem{File: file, Cause: "the policy folders nest too deeply", Mend: "remove any link that leads back up"}
+			return diag.Problem{File: file, Cause: "the policy folders nest too deeply", Fix: "remove any link that leads back up"}
 		default:
 			if err := walkTree(root, top, name, visit); err != nil {
 				return err

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"portcullis/overrides/oslo"
-	"portcullis/unitstate/input"
+	"portcullis/unitstate/diag"
 )
 
 const defaultsDir = "default_policies"
@@ -151,7 +151,7 @@ type Rules struct {
 // lie in the service's Dir as well.
 func (p Policies) Rules(s Service, extra map[string]*oslo.File) (Rules, error) {
 	var rules Rules
-	var problems input.Problems
+	var problems diag.Problems
 	if data, ok := p.Files[s.Defaults]; ok {
 		var err error
 		rules.Defaults, err = oslo.ReadDefaults(s.Defaults, data)

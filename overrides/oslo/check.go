@@ -44,13 +44,13 @@ func checkLeftSide(word, kind string) error {
 		return nil
 	}
 	if !isAttribute(kind) {
-		mend := "before the colon write role, rule, a credential such as project_id, or a quoted word"
+		fix := "before the colon write role, rule, a credential such as project_id, or a quoted word"
 		if i := strings.IndexByte(kind, '('); i > 0 {
-			mend = fmt.Sprintf(`put a space between %q and "("`, kind[:i])
+			fix = fmt.Sprintf(`put a space between %q and "("`, kind[:i])
 		} else if strings.HasPrefix(kind, "!") {
-			mend = fmt.Sprintf("write %q", "not "+word[1:])
+			fix = fmt.Sprintf("write %q", "not "+word[1:])
 		}
-		return fmt.Errorf("%q starts with %q, which is neither a name nor a plain value in Python; %s", word, kind, mend)
+		return fmt.Errorf("%q starts with %q, which is neither a name nor a plain value in Python; %s", word, kind, fix)
 	}
 	owner, _, dotted := strings.Cut(kind, ".")
 	if before, _, found := strings.Cut(kind, ".id."); found {
@@ -232,7 +232,7 @@ func cutConversion(s string) (conversion, rest string, ok bool) {
 }
 
 // Doubts describes each check that oslo.policy accepts but that is unlikely
-// to do what its author meant, as "cause; mend".
+// to do what its author meant, as "cause; fix".
 func (e Expr) Doubts() []string {
 	var doubts []string
 	e.walk(func(check Expr) bool {

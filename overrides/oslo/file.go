@@ -12,7 +12,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"portcullis/unitstate/input"
+	"portcullis/unitstate/diag"
+	"portcullis/unitstate/textfile"
 )
 
 const (
@@ -63,7 +64,7 @@ type File struct {
 	// text appears as the rule that oslo.policy would take it for.
 	Rules []Rule
 	// Problems are the entries that are not plainly one name and one text.
-	Problems input.Problems
+	Problems diag.Problems
 	// Values is how many values were read or weighed to get this far. It lets a
 	// caller bound the work over many files.
 	Values int
@@ -72,10 +73,10 @@ type File struct {
 }
 
 // ReadFile reads a policy file in YAML or JSON, in UTF-8 or UTF-16.
-// It does not parse the rules. The error, an input.Problem,
+// It does not parse the rules. The error, an diag.Problem,
 // is for a file that cannot be read as a whole; the File is never nil.
 func ReadFile(name string, data []byte) (*File, error) {
-	text, err := input.Decode(name, data)
+	text, err := textfile.Decode(name, data)
 	if err == nil {
 		return readText(name, text)
 	}
@@ -110,7 +111,7 @@ func readText(name string, text []byte) (*File, error) {
 		}
 	}
 	if err == nil && f.full() {
-		err = input.Problem{File: name, Cause: fmt.Sprintf("it has more than %d rules", MaxFileRules), Mend: "split it"}
+		err = diag.Problem{File: name, Cause: fmt.Sprintf("it has more than %d rules", MaxFileRules), Fix: "split it"}
 	}
 	if f.places = nil; err != nil {
 		f.Rules, f.Problems = nil, nil
@@ -137,14 +138,14 @@ func (f *File) add(rule Rule) {
 	}
 }
 
-// RuleError is the Err of an input.Problem that is about one rule: its name.
+// RuleError is the Err of an diag.Problem that is about one rule: its name.
 type RuleError string
 
 func (e RuleError) Error() string { return "rule " + strconv.Quote(string(e)) }
 
-func (f *File) fail(rule Rule, cause, mend string) {
+func (f *File) fail(rule Rule, cause, fix string) {
 	if len(f.Problems) < maxProblems {
-		f.Problems = append(f.Problems, input.Problem{File: f.Name, Line: rule.Line, Cause: cause, Mend: mend, Err: RuleError(rule.Name)})
+		f.Problems = append(f.Problems, diag.Problem{File: f.Name, Line: rule.Line, Cause: cause, Fix: fix, Err: RuleError(rule.Name)})
 	}
 }
 
@@ -155,7 +156,7 @@ func jsonSyntax(name string, text []byte) error {
 		return nil
 	}
 	line := 1 + bytes.Count(bytes.TrimRight(text[:syntax.Offset], "\n"), []byte("\n"))
-	return input.Problem{File: name, Line: line, Cause: "invalid JSON: " + syntax.Error(), Mend: "check its quotes and commas, and remove any comment"}
+	return diag.Problem{File: name, Line: line, Cause: "invalid JSON: " + syntax.Error(), Fix: "check its quotes and commas, and remove any comment"}
 }
 
 // readJSON reads a valid JSON object.
@@ -182,7 +183,7 @@ func (f *File) readJSON(text []byte) error {
 		}
 	}
 	if err != nil {
-		return input.Problem{File: f.Name, Cause: "cannot read it as JSON: " + err.Error(), Mend: "write it as YAML"}
+		return diag.Problem{File: f.Name, Cause: "cannot read it as JSON: " + err.Error(), Fix: "write it as YAML"}
 	}
 	return nil
 }

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"unicode/utf16"
 
-	"portcullis/unitstate/input"
+	"portcullis/unitstate/textfile"
 )
 
 func entries(f *File) map[string]string {
@@ -143,7 +143,7 @@ func FuzzReadFile(f *testing.F) {
 		if err != nil || len(again.Problems) > 0 || !maps.Equal(entries(again), entries(file)) {
 			t.Fatalf("%q came back as %q, %v", entries(file), entries(again), err)
 		}
-		text, _ := input.Decode("x", []byte(data))
+		text, _ := textfile.Decode("x", []byte(data))
 		quick, full := &File{places: map[string]int{}}, &File{places: map[string]int{}}
 		// The library refuses some characters and tabs even in comments.
 		if quick.readSimple(text) && full.readYAML(text) == nil && fmt.Sprint(quick.Rules, quick.Problems) != fmt.Sprint(full.Rules, full.Problems) {

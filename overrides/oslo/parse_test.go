@@ -62,7 +62,7 @@ func TestParseRefuses(t *testing.T) {
 		"http://h/%zz":          `has a "%"`,
 	} {
 		if _, err := Parse(text); err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "; ") {
-			t.Errorf("Parse(%q): got %v, want %s and a mend", text, err, want)
+			t.Errorf("Parse(%q): got %v, want %s and a fix", text, err, want)
 		}
 	}
 }

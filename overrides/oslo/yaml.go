@@ -13,7 +13,9 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"portcullis/unitstate/input"
+	"portcullis/unitstate/diag"
+	"portcullis/unitstate/textfile"
+	"portcullis/unitstate/yamlnode"
 )
 
 // These bound a file that is given to the YAML library, which holds several
@@ -24,30 +26,30 @@ const (
 )
 
 func tooIntricate(name string) error {
-	return input.Problem{File: name,
-		Cause: fmt.Sprintf("it is not YAML with one rule to a line, and has more than %d YAML values or %s", maxMarks, input.Size(maxYAMLBytes)),
-		Mend:  `split it, or write each rule as "name": "rule"`}
+	return diag.Problem{File: name,
+		Cause: fmt.Sprintf("it is not YAML with one rule to a line, and has more than %d YAML values or %s", maxMarks, diag.Size(maxYAMLBytes)),
+		Fix:   `split it, or write each rule as "name": "rule"`}
 }
 
 // parseYAML returns the one document in text, and the number of marks in it.
-func parseYAML(name string, text []byte) (input.Node, int, error) {
+func parseYAML(name string, text []byte) (yamlnode.Node, int, error) {
 	marks := 0
 	for _, mark := range []string{",", "[", "{", "?", ": ", ":\t", ":\n", "- ", "-\t", "-\n", "\u0085", "\u2028", "\u2029"} {
 		marks += bytes.Count(text, []byte(mark))
 	}
 	if marks > maxMarks || len(text) > maxYAMLBytes {
-		return input.Node{}, marks, tooIntricate(name)
+		return yamlnode.Node{}, marks, tooIntricate(name)
 	}
-	var problems input.Problems
-	doc := input.Document(name, text, &problems)
+	var problems diag.Problems
+	doc := yamlnode.Document(name, text, &problems)
 	if len(problems) > 0 {
-		return input.Node{}, marks, problems[0]
+		return yamlnode.Node{}, marks, problems[0]
 	}
 	return doc, marks, nil
 }
 
-// atRule gives a syntax error its line, the rule on that line, and the mend for the usual slips.
-func atRule(p input.Problem, text []byte) input.Problem {
+// atRule gives a syntax error its line, the rule on that line, and the fix for the usual slips.
+func atRule(p diag.Problem, text []byte) diag.Problem {
 	if !strings.HasPrefix(p.Cause, "invalid YAML") || strings.Contains(p.Cause, "control characters") {
 		return p
 	}
@@ -69,11 +71,11 @@ func atRule(p input.Problem, text []byte) input.Problem {
 	p.Cause, p.Err = RuleError(name).Error()+": "+p.Cause, RuleError(name)
 	switch value = strings.TrimSpace(value[1:]); {
 	case strings.Contains(p.Cause, "escape"):
-		p.Mend = "write the character itself, with no backslash"
+		p.Fix = "write the character itself, with no backslash"
 	case value == "@":
-		p.Mend = `put "@" in double quotes`
+		p.Fix = `put "@" in double quotes`
 	case value != "" && value[0] != '"' && value[0] != '\'':
-		p.Mend = "put the rule in double quotes"
+		p.Fix = "put the rule in double quotes"
 	}
 	return p
 }
@@ -105,14 +107,14 @@ func (f *File) readYAML(text []byte) error {
 	text = tidy(text)
 	doc, marks, err := parseYAML(f.Name, text)
 	defer func() { f.Values = min(max(f.Values, marks), MaxFileRules) }()
-	if p, ok := errors.AsType[input.Problem](err); ok {
+	if p, ok := errors.AsType[diag.Problem](err); ok {
 		return atRule(p, text)
 	}
 	if err != nil || doc.IsNull() {
 		return err
 	}
 	if !doc.IsMap() {
-		return input.Problem{File: f.Name, Line: doc.Line(), Cause: "it is not a mapping of names to rules", Mend: `write each rule as "name": "rule"`}
+		return diag.Problem{File: f.Name, Line: doc.Line(), Cause: "it is not a mapping of names to rules", Fix: `write each rule as "name": "rule"`}
 	}
 	source := cursor{rest: text, line: 1, column: 1}
 	aliased := 0
@@ -123,7 +125,7 @@ func (f *File) readYAML(text []byte) error {
 			aliased += len(value.Value)
 		}
 		if aliased > maxAliasedBytes(len(text)) {
-			return input.Problem{File: f.Name, Line: rule.Line, Cause: "its aliases expand without bound", Mend: `refer to a shared rule with "rule:NAME"`}
+			return diag.Problem{File: f.Name, Line: rule.Line, Cause: "its aliases expand without bound", Fix: `refer to a shared rule with "rule:NAME"`}
 		}
 		if kind := nodeKind(key); kind != "" {
 			f.fail(rule, fmt.Sprintf("rule name %.40q is %s to oslo.policy", key.Value, kind), "write each name as text in double quotes")
@@ -173,7 +175,7 @@ func (c *cursor) bangAt(n *yaml.Node) bool {
 type odd struct {
 	what  string // for the message
 	taken string // the rule that oslo.policy takes it for; empty if it raises
-	mend  string // empty for the usual one
+	fix   string // empty for the usual one
 }
 
 func (f *File) addOdd(rule Rule, o odd) {
@@ -181,7 +183,7 @@ func (f *File) addOdd(rule Rule, o odd) {
 	if o.taken == "@" {
 		cause += `, which oslo.policy takes for "allow everyone"`
 	}
-	f.fail(rule, cause, cmp.Or(o.mend, `write it as text in double quotes: "!" allows nobody, "@" everyone`))
+	f.fail(rule, cause, cmp.Or(o.fix, `write it as text in double quotes: "!" allows nobody, "@" everyone`))
 	rule.Text = cmp.Or(o.taken, "!")
 	f.add(rule)
 }
@@ -193,11 +195,11 @@ func oddYAML(n *yaml.Node, bang bool) (odd, bool) {
 	case bang && n.Value == "":
 		return odd{what: `a "!" without quotes`, taken: "@"}, true
 	case bang:
-		return odd{what: `marked with a "!" that YAML drops`, taken: n.Value, mend: `write "not" for the opposite of a check, and put the rule in double quotes`}, true
+		return odd{what: `marked with a "!" that YAML drops`, taken: n.Value, fix: `write "not" for the opposite of a check, and put the rule in double quotes`}, true
 	case n.Kind == yaml.SequenceNode:
 		o := odd{what: kind, taken: listRule(n)}
 		if len(n.Content) > 0 && o.taken != "" {
-			o.mend = fmt.Sprintf("write it as text: %q", o.taken)
+			o.fix = fmt.Sprintf("write it as text: %q", o.taken)
 		}
 		return o, true
 	case kind == "" && n.Value == "" && n.Style&(yaml.SingleQuotedStyle|yaml.DoubleQuotedStyle) == 0:
@@ -308,7 +310,7 @@ func isFalsy(s string) bool {
 // ReadDefaults reads a file of Horizon's default_policies folder: a list of
 // records, each with a name, a check_str and perhaps a deprecated_rule.
 func ReadDefaults(name string, data []byte) ([]Default, error) {
-	text, err := input.Decode(name, data)
+	text, err := textfile.Decode(name, data)
 	if err != nil {
 		return nil, err
 	}
@@ -325,8 +327,8 @@ func ReadDefaults(name string, data []byte) ([]Default, error) {
 	for _, item := range doc.List() {
 		var r record
 		if !doc.IsList() || item.Raw().Decode(&r) != nil || r.Name == "" {
-			return nil, input.Problem{File: name, Line: item.Line(), Cause: "it is not a list of rules that each have a name and a check_str",
-				Mend: "restore the file from Horizon's package"}
+			return nil, diag.Problem{File: name, Line: item.Line(), Cause: "it is not a list of rules that each have a name and a check_str",
+				Fix: "restore the file from Horizon's package"}
 		}
 		d := Default{Rule: Rule{Name: r.Name, Text: r.Check, Line: item.Line()}}
 		if r.Old != nil {

@@ -10,7 +10,7 @@ import (
 
 	"portcullis/overrides/horizon"
 	"portcullis/overrides/oslo"
-	"portcullis/unitstate/input"
+	"portcullis/unitstate/diag"
 )
 
 // Question asks whether a user passes one rule.
@@ -37,7 +37,7 @@ type Answer struct {
 func Ask(policies horizon.Policies, q Question) (Answer, error) {
 	service, ok := policies.Service(q.Service)
 	if !ok {
-		return Answer{}, fmt.Errorf("this Horizon has no service %q; %s", q.Service, input.Suggest(q.Service, policies.Names()))
+		return Answer{}, fmt.Errorf("this Horizon has no service %q; %s", q.Service, diag.Suggest(q.Service, policies.Names()))
 	}
 	rules, err := policies.Rules(service, nil)
 	if err != nil {
@@ -67,12 +67,12 @@ func Ask(policies horizon.Policies, q Question) (Answer, error) {
 }
 
 func unknownRule(service horizon.Service, rules horizon.Rules, name string) string {
-	mend := "check its spelling and its service"
-	if near := input.Nearest(name, rules.Names()); near != "" {
-		mend = fmt.Sprintf("did you mean %q?", near)
+	fix := "check its spelling and its service"
+	if near := diag.Nearest(name, rules.Names()); near != "" {
+		fix = fmt.Sprintf("did you mean %q?", near)
 	}
 	if i := slices.IndexFunc(rules.Defaults, func(d oslo.Default) bool { return d.Old.Name == name }); i >= 0 {
-		mend = fmt.Sprintf("it is now called %q", rules.Defaults[i].Name)
+		fix = fmt.Sprintf("it is now called %q", rules.Defaults[i].Name)
 	}
-	return fmt.Sprintf("%s has no rule %q; %s", service.Name, name, mend)
+	return fmt.Sprintf("%s has no rule %q; %s", service.Name, name, fix)
 }

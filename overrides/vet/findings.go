@@ -7,23 +7,23 @@ import (
 	"strings"
 
 	"portcullis/overrides/oslo"
-	"portcullis/unitstate/input"
+	"portcullis/unitstate/diag"
 )
 
 // findings gathers problems and warnings, up to their limits.
 type findings struct {
-	problems input.Problems
-	warnings []input.Problem
+	problems diag.Problems
+	warnings []diag.Problem
 	unshown  int // warnings past the limit
 }
 
-func (f *findings) addProblem(p input.Problem) {
+func (f *findings) addProblem(p diag.Problem) {
 	if len(f.problems) < maxProblems {
 		f.problems = append(f.problems, p)
 	}
 }
 
-func (f *findings) addWarning(p input.Problem) {
+func (f *findings) addWarning(p diag.Problem) {
 	if !f.saturated() {
 		f.warnings = append(f.warnings, p)
 	}
@@ -39,25 +39,25 @@ func (f *findings) saturated() bool {
 	return true
 }
 
-func (f *findings) refuse(file, cause, mend string) {
-	f.addProblem(input.Problem{File: file, Cause: cause, Mend: mend})
+func (f *findings) refuse(file, cause, fix string) {
+	f.addProblem(diag.Problem{File: file, Cause: cause, Fix: fix})
 }
 
-func (f *findings) warn(file, cause, mend string) {
-	f.addWarning(input.Problem{File: file, Cause: cause, Mend: mend})
+func (f *findings) warn(file, cause, fix string) {
+	f.addWarning(diag.Problem{File: file, Cause: cause, Fix: fix})
 }
 
-func (f *findings) refuseRule(file *oslo.File, rule oslo.Rule, cause, mend string) {
-	f.addProblem(about(file, rule, cause, mend))
+func (f *findings) refuseRule(file *oslo.File, rule oslo.Rule, cause, fix string) {
+	f.addProblem(about(file, rule, cause, fix))
 }
 
-func (f *findings) warnRule(file *oslo.File, rule oslo.Rule, cause, mend string) {
-	f.addWarning(about(file, rule, cause, mend))
+func (f *findings) warnRule(file *oslo.File, rule oslo.Rule, cause, fix string) {
+	f.addWarning(about(file, rule, cause, fix))
 }
 
-func about(file *oslo.File, rule oslo.Rule, cause, mend string) input.Problem {
+func about(file *oslo.File, rule oslo.Rule, cause, fix string) diag.Problem {
 	name := oslo.RuleError(rule.Name)
-	return input.Problem{File: file.Name, Line: rule.Line, Cause: name.Error() + ": " + cause, Mend: mend, Err: name}
+	return diag.Problem{File: file.Name, Line: rule.Line, Cause: name.Error() + ": " + cause, Fix: fix, Err: name}
 }
 
 func (f *findings) merge(other findings) {
@@ -70,23 +70,23 @@ func (f *findings) merge(other findings) {
 	f.unshown += other.unshown
 }
 
-func (f *findings) sortedWarnings() []input.Problem {
+func (f *findings) sortedWarnings() []diag.Problem {
 	warnings := sorted(f.warnings)
 	if f.unshown > 0 {
-		warnings = append(warnings, input.Problem{Cause: fmt.Sprintf("%d more warnings are not shown", f.unshown)})
+		warnings = append(warnings, diag.Problem{Cause: fmt.Sprintf("%d more warnings are not shown", f.unshown)})
 	}
 	return warnings
 }
 
-func sorted(list []input.Problem) input.Problems {
-	slices.SortStableFunc(list, func(a, b input.Problem) int {
+func sorted(list []diag.Problem) diag.Problems {
+	slices.SortStableFunc(list, func(a, b diag.Problem) int {
 		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line))
 	})
 	return list
 }
 
-// splitMend parts a message of the form "cause; mend".
-func splitMend(message string) (cause, mend string) {
+// splitFix parts a message of the form "cause; fix".
+func splitFix(message string) (cause, fix string) {
 	i := strings.LastIndex(message, "; ")
 	if i < 0 {
 		return message, ""

@@ -9,7 +9,7 @@ import (
 
 	"portcullis/overrides/archive"
 	"portcullis/overrides/horizon"
-	"portcullis/unitstate/input"
+	"portcullis/unitstate/diag"
 )
 
 // maxFileName leaves room, within the kernel's 255 bytes, for a temporary name.
@@ -106,17 +106,17 @@ func (c *checker) refuseHomeless(name string, services []horizon.Service) {
 		folders, spellings = append(folders, s.Name+"/"), append(spellings, s.Name, s.Project)
 	}
 	slices.Sort(folders)
-	mend := "put it under one of " + strings.Join(folders, ", ")
+	fix := "put it under one of " + strings.Join(folders, ", ")
 	if absent, ok := serviceOf(name, horizon.Known()); ok {
 		c.refuse(name, fmt.Sprintf("this Horizon has no policies for %q", absent.Name), "install its plug-in or leave the folder out: the services here are "+strings.Join(folders, ", "))
 		return
 	}
 	var near string
 	for folder := range strings.SplitSeq(path.Dir(name), "/") {
-		near = cmp.Or(near, input.Nearest(folder, spellings))
+		near = cmp.Or(near, diag.Nearest(folder, spellings))
 	}
 	if near != "" {
-		mend += fmt.Sprintf(" (did you mean %q?)", near)
+		fix += fmt.Sprintf(" (did you mean %q?)", near)
 	}
-	c.refuse(name, "it is in no service's folder", mend)
+	c.refuse(name, "it is in no service's folder", fix)
 }

@@ -7,7 +7,7 @@ import (
 
 	"portcullis/overrides/horizon"
 	"portcullis/overrides/oslo"
-	"portcullis/unitstate/input"
+	"portcullis/unitstate/diag"
 )
 
 // maxHints is how many undefined names of one service get a "did you mean".
@@ -73,7 +73,7 @@ func (s *serviceCheck) gatherStock() {
 	}
 }
 
-// nearest returns a mend that names the closest of the service's own rules,
+// nearest returns a fix that names the closest of the service's own rules,
 // or of the others given, or else returns otherwise.
 func (s *serviceCheck) nearest(name string, others []oslo.Rule, otherwise string) string {
 	var known []string
@@ -86,7 +86,7 @@ func (s *serviceCheck) nearest(name string, others []oslo.Rule, otherwise string
 	for _, rule := range others[:min(len(others), 1000)] {
 		known = append(known, rule.Name)
 	}
-	if near := input.Nearest(name, known); near != "" {
+	if near := diag.Nearest(name, known); near != "" {
 		return fmt.Sprintf("did you mean %q?", near)
 	}
 	return otherwise
@@ -107,11 +107,11 @@ func (s *serviceCheck) checkReferences(file *oslo.File, rule oslo.Rule) {
 			s.warnRule(file, rule, fmt.Sprintf("it refers to %q, which only %s itself could define", name, s.service.Project),
 				fmt.Sprintf(`make sure that "oslopolicy-policy-generator --namespace %s" lists it`, s.service.Project))
 		default:
-			mend := "define it, or correct the name"
+			fix := "define it, or correct the name"
 			if s.hints++; s.hints <= maxHints {
-				mend = s.nearest(name, file.Rules, mend)
+				fix = s.nearest(name, file.Rules, fix)
 			}
-			s.refuseRule(file, rule, fmt.Sprintf("it refers to %q, which is not defined for %s", name, s.service.Name), mend)
+			s.refuseRule(file, rule, fmt.Sprintf("it refers to %q, which is not defined for %s", name, s.service.Name), fix)
 		}
 	}
 }

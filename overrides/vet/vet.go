@@ -16,7 +16,7 @@ import (
 	"portcullis/overrides/archive"
 	"portcullis/overrides/horizon"
 	"portcullis/overrides/oslo"
-	"portcullis/unitstate/input"
+	"portcullis/unitstate/diag"
 )
 
 const (
@@ -56,7 +56,7 @@ type Result struct {
 	// Rules counts the rules in Files.
 	Rules int
 	// Warnings are about what is allowed but probably not meant.
-	Warnings []input.Problem
+	Warnings []diag.Problem
 }
 
 // Source is one file of the archive that is staged.
@@ -68,7 +68,7 @@ type Source struct {
 }
 
 // Check vets the ZIP in data, which messages call name. It reads nothing else
-// and changes nothing. The error is an input.Problems that lists all that is
+// and changes nothing. The error is an diag.Problems that lists all that is
 // wrong, in the order of files and lines; with it, the Result has only Warnings.
 func Check(name string, data []byte, opts Options) (Result, error) {
 	entries, refused, err := archive.Open(name, data)
@@ -79,7 +79,7 @@ func Check(name string, data []byte, opts Options) (Result, error) {
 	c := checker{opts: opts, findings: findings{problems: refused}}
 	overrides := c.place(entries)
 	if !readAll(overrides) {
-		return Result{}, input.Problems{{File: name, Cause: fmt.Sprintf("it holds more than %d rules and other values", MaxRules), Mend: "make it smaller"}}
+		return Result{}, diag.Problems{{File: name, Cause: fmt.Sprintf("it holds more than %d rules and other values", MaxRules), Fix: "make it smaller"}}
 	}
 	result := Result{Files: map[string][]byte{}, Support: map[string][]byte{}}
 	byService := map[horizon.Service][]*override{}
@@ -191,13 +191,13 @@ func (o *override) read(examine bool) {
 	for i, rule := range o.file.Rules {
 		expr, err := o.file.Rules[i].Parse()
 		if err != nil {
-			cause, mend := splitMend(err.Error())
-			o.refuseRule(o.file, rule, cause, mend)
+			cause, fix := splitFix(err.Error())
+			o.refuseRule(o.file, rule, cause, fix)
 			continue
 		}
 		for _, doubt := range expr.Doubts() {
-			cause, mend := splitMend(doubt)
-			o.warnRule(o.file, rule, cause, mend)
+			cause, fix := splitFix(doubt)
+			o.warnRule(o.file, rule, cause, fix)
 		}
 	}
 	if len(o.problems) == 0 {

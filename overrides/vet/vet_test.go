@@ -17,7 +17,7 @@ import (
 
 	"portcullis/overrides/horizon"
 	"portcullis/overrides/vet"
-	"portcullis/unitstate/input"
+	"portcullis/unitstate/diag"
 )
 
 type files = map[string]string
@@ -162,11 +162,11 @@ func TestAllProblemsComeAtOnceInOrder(t *testing.T) {
 		"image/c.json":   "[]",
 		"stray.yaml":     builder,
 	}), vet.Options{Base: base(t)})
-	problems, _ := errors.AsType[input.Problems](err)
+	problems, _ := errors.AsType[diag.Problems](err)
 	var got []string
 	for _, p := range problems {
-		if p.Mend == "" {
-			t.Errorf("%v has no mend", p)
+		if p.Fix == "" {
+			t.Errorf("%v has no fix", p)
 		}
 		got = append(got, fmt.Sprintf("%s:%d", p.File, p.Line))
 	}
@@ -190,7 +190,7 @@ func TestWarnings(t *testing.T) {
 		{"compute/y.yaml", "stop: rule:helper\nhelper: rule:packaged\n", ""},
 	} {
 		result, err := vet.Check("p.zip", zipOf(t, files{"compute/x.yaml": builder, tc.name: tc.text}), opts)
-		got := input.Problems(result.Warnings).Err()
+		got := diag.Problems(result.Warnings).Err()
 		if err != nil || (got == nil) != (tc.want == "") || got != nil && !strings.HasPrefix(got.Error(), tc.want) {
 			t.Errorf("error %v, warnings %v\nwant %s", err, got, tc.want)
 		}

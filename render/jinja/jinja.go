@@ -36,7 +36,7 @@ type Loader func(name string) (Source, error)
 type Error struct {
 	File    string
 	Line    int
-	Message string // "cause; mend"
+	Message string // "cause; fix"
 }
 
 func (e *Error) Error() string {

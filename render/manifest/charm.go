@@ -12,7 +12,8 @@ import (
 	"syscall"
 
 	"portcullis/render/jinja"
-	"portcullis/unitstate/input"
+	"portcullis/unitstate/diag"
+	"portcullis/unitstate/textfile"
 )
 
 const templatesDir = "templates"
@@ -26,7 +27,7 @@ func (dir charmDir) open(name string) (*os.File, error) {
 	root, err := os.OpenRoot(string(dir))
 	if err != nil {
 		// Not wrapped: a charm that is lost does not merely lack the file.
-		problem := input.Unreadable(string(dir), err)
+		problem := diag.Unreadable(string(dir), err)
 		problem.Err = nil
 		return nil, problem
 	}
@@ -37,11 +38,11 @@ func (dir charmDir) open(name string) (*os.File, error) {
 	case err == nil:
 		return file, nil
 	case !errors.As(err, &errno):
-		return nil, input.Problem{File: name, Cause: "it is reached by a link that is absolute or leaves the charm", Mend: "copy the file into the charm"}
+		return nil, diag.Problem{File: name, Cause: "it is reached by a link that is absolute or leaves the charm", Fix: "copy the file into the charm"}
 	case errno == syscall.ENOENT || errno == syscall.ENOTDIR:
 		return nil, fs.ErrNotExist
 	}
-	return nil, input.Unreadable(name, err)
+	return nil, diag.Unreadable(name, err)
 }
 
 // read returns a text file, decoded. A folder counts as not existing.
@@ -54,20 +55,20 @@ func (dir charmDir) read(name string) ([]byte, error) {
 	info, err := file.Stat()
 	switch {
 	case err != nil:
-		return nil, input.Unreadable(name, err)
+		return nil, diag.Unreadable(name, err)
 	case info.IsDir():
 		return nil, fs.ErrNotExist
 	case !info.Mode().IsRegular():
-		return nil, input.Problem{File: name, Cause: "it is not a regular file", Mend: "replace it with one"}
+		return nil, diag.Problem{File: name, Cause: "it is not a regular file", Fix: "replace it with one"}
 	}
 	data, err := io.ReadAll(io.LimitReader(file, jinja.MaxSourceSize+1))
 	if err != nil {
-		return nil, input.Unreadable(name, err)
+		return nil, diag.Unreadable(name, err)
 	}
 	if len(data) > jinja.MaxSourceSize {
-		return nil, input.Problem{File: name, Cause: "it is larger than " + input.Size(jinja.MaxSourceSize), Mend: "split it"}
+		return nil, diag.Problem{File: name, Cause: "it is larger than " + diag.Size(jinja.MaxSourceSize), Fix: "split it"}
 	}
-	return input.Decode(name, data)
+	return textfile.Decode(name, data)
 }
 
 // has reports whether there is an entry of any kind at name.
@@ -102,9 +103,9 @@ func (dir charmDir) loader(folders []string) jinja.Loader {
 				return jinja.Source{File: file, Text: string(data)}, err
 			}
 		}
-		return jinja.Source{}, input.Problem{
+		return jinja.Source{}, diag.Problem{
 			Cause: fmt.Sprintf("there is no template %q in %s", typed, strings.Join(slices.Sorted(slices.Values(folders)), ", ")),
-			Mend:  addOrUse(name, dir.templateEntries()),
+			Fix:   addOrUse(name, dir.templateEntries()),
 			Err:   fs.ErrNotExist,
 		}
 	}

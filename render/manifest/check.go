@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"portcullis/render/jinja"
-	"portcullis/unitstate/input"
+	"portcullis/unitstate/diag"
 )
 
 // Charm is what a charm declares outside its manifest.
@@ -18,7 +18,7 @@ type Charm struct {
 
 // Check finds all that is wrong with the manifest of the charm in the folder dir,
 // and with the syntax of the templates that it could use under any release it may
-// choose. The error is an input.Problems, whose files are relative to dir.
+// choose. The error is an diag.Problems, whose files are relative to dir.
 func Check(dir string, declared Charm) error {
 	m, problems := load(dir)
 	if m.Overrides != nil {
@@ -40,10 +40,10 @@ func Check(dir string, declared Charm) error {
 			}
 		}
 	}
-	slices.SortStableFunc(problems, func(a, b input.Problem) int {
+	slices.SortStableFunc(problems, func(a, b diag.Problem) int {
 		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Cause, b.Cause))
 	})
-	return slices.CompactFunc(problems, func(a, b input.Problem) bool { return a.Error() == b.Error() }).Err()
+	return slices.CompactFunc(problems, func(a, b diag.Problem) bool { return a.Error() == b.Error() }).Err()
 }
 
 // possibleSearches returns the folders to search under each release that the
@@ -62,9 +62,9 @@ func (m *Manifest) possibleSearches() [][]string {
 	return searches
 }
 
-func (o *Overrides) check(declared Charm, problems *input.Problems) {
-	fail := func(line int, cause, mend string) {
-		problems.Add(input.Problem{File: FileName, Line: line, Cause: cause, Mend: mend})
+func (o *Overrides) check(declared Charm, problems *diag.Problems) {
+	fail := func(line int, cause, fix string) {
+		problems.Add(diag.Problem{File: FileName, Line: line, Cause: cause, Fix: fix})
 	}
 	if kind, ok := declared.Options[o.Option]; !ok && o.Option != "" {
 		fail(o.optionLine, fmt.Sprintf("the option %q is not in the charm's config", o.Option),

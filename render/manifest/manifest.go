@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"portcullis/render/jinja"
-	"portcullis/unitstate/input"
+	"portcullis/unitstate/diag"
 )
 
 // FileName is the manifest's name, at the top of a charm.
@@ -74,7 +74,7 @@ type variable struct {
 }
 
 // Load reads the manifest of the charm in the folder dir. A charm with none has
-// an empty one. The error is an input.Problems, with all that is wrong.
+// an empty one. The error is an diag.Problems, with all that is wrong.
 func Load(dir string) (*Manifest, error) {
 	m, problems := load(dir)
 	if len(problems) > 0 {
@@ -84,9 +84,9 @@ func Load(dir string) (*Manifest, error) {
 }
 
 // load returns as much of the manifest as makes sense.
-func load(dir string) (*Manifest, input.Problems) {
+func load(dir string) (*Manifest, diag.Problems) {
 	m := &Manifest{charm: charmDir(dir)}
-	var problems input.Problems
+	var problems diag.Problems
 	data, err := m.charm.read(FileName)
 	switch {
 	case err == nil:
@@ -95,7 +95,7 @@ func load(dir string) (*Manifest, input.Problems) {
 		problems.Add(err)
 	case m.charm.has(FileName):
 		// Taking it for an empty manifest would have every rendered file removed.
-		problems.Add(input.Problem{File: FileName, Cause: "it is a folder, or a link to nothing", Mend: "replace it with a file"})
+		problems.Add(diag.Problem{File: FileName, Cause: "it is a folder, or a link to nothing", Fix: "replace it with a file"})
 	}
 	return m, problems
 }

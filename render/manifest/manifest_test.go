@@ -13,7 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"portcullis/render/manifest"
-	"portcullis/unitstate/input"
+	"portcullis/unitstate/diag"
 )
 
 // files is a charm's content by path. "-> TARGET" makes a symbolic link.
@@ -144,7 +144,7 @@ func TestALostCharmOrManifestIsNotAnEmptyOne(t *testing.T) {
 
 func problemsOf(t *testing.T, err error) []string {
 	t.Helper()
-	var problems input.Problems
+	var problems diag.Problems
 	if !errors.As(err, &problems) {
 		t.Fatalf("got %v, not a list of problems", err)
 	}

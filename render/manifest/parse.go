@@ -12,7 +12,8 @@ import (
 	"unicode"
 
 	"portcullis/render/jinja"
-	"portcullis/unitstate/input"
+	"portcullis/unitstate/diag"
+	"portcullis/unitstate/yamlnode"
 )
 
 const (
@@ -20,8 +21,8 @@ const (
 	maxTimeout  = time.Hour
 )
 
-func (m *Manifest) parse(data []byte, problems *input.Problems) {
-	top := input.Document(FileName, data, problems).Fields(
+func (m *Manifest) parse(data []byte, problems *diag.Problems) {
+	top := yamlnode.Document(FileName, data, problems).Fields(
 		"files", "services", "overrides", "release", "fallback-templates", "variables")
 
 	m.Services = map[string]Service{}
@@ -54,7 +55,7 @@ func (m *Manifest) parse(data []byte, problems *input.Problems) {
 	}
 }
 
-func (m *Manifest) parseFile(node input.Node) {
+func (m *Manifest) parseFile(node yamlnode.Node) {
 	if !node.IsMap() {
 		node.Fail("an entry of files is not a mapping", "write it as - path: /etc/example.conf")
 		return
@@ -88,16 +89,16 @@ func (m *Manifest) parseFile(node input.Node) {
 	m.Files = append(m.Files, f)
 }
 
-// addOrUse words the mend for a name that is not declared.
+// addOrUse words the fix for a name that is not declared.
 func addOrUse(name string, declared []string) string {
-	if input.Nearest(name, declared) != "" {
-		return input.Suggest(name, declared)
+	if diag.Nearest(name, declared) != "" {
+		return diag.Suggest(name, declared)
 	}
 	return "add it there"
 }
 
 // parsePath returns "" if node is not a path for one more file.
-func (m *Manifest) parsePath(node input.Node) string {
+func (m *Manifest) parsePath(node yamlnode.Node) string {
 	typed := node.Text()
 	clean := path.Clean(typed)
 	switch {
@@ -122,7 +123,7 @@ func (m *Manifest) parsePath(node input.Node) string {
 }
 
 // parseInside reads a relative path that must stay inside a folder, or returns "".
-func parseInside(node input.Node, folder string) string {
+func parseInside(node yamlnode.Node, folder string) string {
 	name, ok := inside(node.Text())
 	if !ok {
 		node.Fail(fmt.Sprintf("%q is not inside %s", node.Text(), folder), `write a relative path with no ".."`)
@@ -130,7 +131,7 @@ func parseInside(node input.Node, folder string) string {
 	return name
 }
 
-func parseAccount(node input.Node) string {
+func parseAccount(node yamlnode.Node) string {
 	name := node.Text()
 	if name != "" && !isWord(name, "-_.$@") {
 		node.Fail(fmt.Sprintf("%q is not a user or group", name), "write one name or number; owner and group are separate keys")
@@ -147,7 +148,7 @@ func isWord(text, marks string) bool {
 }
 
 // parseMode reads octal, with or without a leading 0, as chmod does.
-func parseMode(node input.Node) fs.FileMode {
+func parseMode(node yamlnode.Node) fs.FileMode {
 	if node.IsNull() {
 		return defaultMode
 	}
@@ -159,7 +160,7 @@ func parseMode(node input.Node) fs.FileMode {
 	return fs.FileMode(mode)
 }
 
-func parseExpression(node input.Node) *jinja.Expression {
+func parseExpression(node yamlnode.Node) *jinja.Expression {
 	source := node.Text()
 	if node.IsMap() || strings.HasPrefix(source, "{{") {
 		node.Fail("an expression is written without braces", `remove "{{" and "}}", and quote it if it starts with a bracket`)
@@ -174,7 +175,7 @@ func parseExpression(node input.Node) *jinja.Expression {
 
 // parseText reads a value that may be a template. If it is a fixed text,
 // check judges it now.
-func parseText(node input.Node, check func(string) error) text {
+func parseText(node yamlnode.Node, check func(string) error) text {
 	t := text{source: node.Text(), line: node.Line()}
 	if t.isFixed() {
 		if err := check(t.source); err != nil {
@@ -187,7 +188,7 @@ func parseText(node input.Node, check func(string) error) text {
 	return t
 }
 
-func parseService(node input.Node) Service {
+func parseService(node yamlnode.Node) Service {
 	fields := node.Fields("check", "on-change", "url", "timeout")
 	s := Service{url: parseText(fields["url"], checkURL), Timeout: parseTimeout(fields["timeout"])}
 	s.URL = s.url.source
@@ -218,7 +219,7 @@ func checkURL(url string) error {
 }
 
 // parseTimeout reads a duration; a bare number is seconds.
-func parseTimeout(node input.Node) time.Duration {
+func parseTimeout(node yamlnode.Node) time.Duration {
 	if node.IsNull() {
 		return 0
 	}
@@ -233,7 +234,7 @@ func parseTimeout(node input.Node) time.Duration {
 	return timeout
 }
 
-func (m *Manifest) parseOverrides(node input.Node) {
+func (m *Manifest) parseOverrides(node yamlnode.Node) {
 	fields := node.Fields("option", "resource", "settings", "allow-protected", "policy-files")
 	required := func(key, example string) string {
 		value := fields[key].Text()

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"portcullis/unitstate/input"
+	"portcullis/unitstate/diag"
 )
 
 // releases returns OpenStack's code names, oldest first.
@@ -34,11 +34,11 @@ func findRelease(typed string) (int, error) {
 			return i, nil
 		}
 	}
-	mend := "write a code name such as caracal, or a number such as 2024.1"
-	if input.Nearest(name, names) != "" {
-		mend = input.Suggest(name, names)
+	fix := "write a code name such as caracal, or a number such as 2024.1"
+	if diag.Nearest(name, names) != "" {
+		fix = diag.Suggest(name, names)
 	}
-	return 0, fmt.Errorf("%q is not an OpenStack release; %s", typed, mend)
+	return 0, fmt.Errorf("%q is not an OpenStack release; %s", typed, fix)
 }
 
 // folders returns where templates are looked for under a release, in order: its

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"portcullis/render/jinja"
-	"portcullis/unitstate/input"
+	"portcullis/unitstate/diag"
 )
 
 // Context is all that a template can see. A later field hides an earlier one's
@@ -35,7 +35,7 @@ func underscored(name string) string { return strings.ReplaceAll(name, "-", "_")
 
 // Render returns the content of f, which is one of m.Files. wanted is false if
 // f's condition does not hold, so that the file should not exist. The result
-// depends on nothing but c and the charm's folder. The error is an input.Problem.
+// depends on nothing but c and the charm's folder. The error is an diag.Problem.
 func (m *Manifest) Render(f File, c Context) (content []byte, wanted bool, err error) {
 	vars, err := m.vars(c)
 	if err != nil {
@@ -125,18 +125,18 @@ func (t text) render(vars map[string]jinja.Value) (string, error) {
 	return output, located(err, t.line)
 }
 
-// located returns err as an input.Problem: at its own place if it has one, and
+// located returns err as an diag.Problem: at its own place if it has one, and
 // else at the given line of the manifest. It returns nil for nil.
 func located(err error, line int) error {
 	var fault *jinja.Error
-	var problem input.Problem
+	var problem diag.Problem
 	switch {
 	case err == nil:
 		return nil
 	case errors.As(err, &fault) && fault.File != "":
-		return input.Problem{File: fault.File, Line: fault.Line, Cause: fault.Message}
+		return diag.Problem{File: fault.File, Line: fault.Line, Cause: fault.Message}
 	case errors.As(err, &problem) && problem.File != "":
 		return problem
 	}
-	return input.Problem{File: FileName, Line: line, Cause: err.Error()}
+	return diag.Problem{File: FileName, Line: line, Cause: err.Error()}
 }

@@ -42,7 +42,7 @@ func TestCheck(t *testing.T) {
 	}{
 		"none":        {},
 		"passes":      {check: []string{"true"}},
-		"own words":   {[]string{"sh", "-c", `printf 'line 3: \033bad\nmend it\n' >&2; exit 4`}, "(exit status 4):\n    line 3: bad\n    mend it"},
+		"own words":   {[]string{"sh", "-c", `printf 'line 3: \033bad\nfix it\n' >&2; exit 4`}, "(exit status 4):\n    line 3: bad\n    fix it"},
 		"long output": {[]string{"sh", "-c", "seq 100000; false"}, "):\n    99989\n"},
 		"missing":     {[]string{"no-such-checker"}, "not found"},
 	} {

@@ -13,7 +13,7 @@ import (
 	"strings"
 
 	"portcullis/hooks"
-	"portcullis/unitstate/input"
+	"portcullis/unitstate/diag"
 )
 
 // Exit codes, other than 0 and those that hooks pass through.
@@ -146,7 +146,7 @@ func Main(ctx context.Context, top *Command, args []string, process Process) int
 		return ExitFailure
 	}
 	if !call.Command.Terse && !strings.Contains(err.Error(), "\n") {
-		err = input.Hinted(err, fmt.Sprintf("see: %s --help", call.Name))
+		err = diag.Hinted(err, fmt.Sprintf("see: %s --help", call.Name))
 	}
 	call.Error(err)
 	return ExitUsage
@@ -186,7 +186,7 @@ func (c *Call) unknownCommand(word string) error {
 	for _, sub := range c.Command.Visible() {
 		names = append(append(names, sub.Name), sub.Aliases...)
 	}
-	near := input.Nearest(word, names)
+	near := diag.Nearest(word, names)
 	for _, group := range c.Command.Visible() {
 		if near == "" && group.Find(word) != nil {
 			near = group.Name + " " + word

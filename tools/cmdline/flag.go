@@ -12,7 +12,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"portcullis/unitstate/input"
+	"portcullis/unitstate/diag"
 )
 
 // Flag is an option of a command.
@@ -204,8 +204,8 @@ func (n *normaliser) unknown(typed string) error {
 
 // suggest adds the nearest of the known words to err, if one is near.
 func (n *normaliser) suggest(err error, dashes, word string, known []string) error {
-	if near := input.Nearest(word, known); near != "" && len(word) > 1 && !n.command.Terse {
-		return input.Hinted(err, "did you mean "+dashes+near+"?")
+	if near := diag.Nearest(word, known); near != "" && len(word) > 1 && !n.command.Terse {
+		return diag.Hinted(err, "did you mean "+dashes+near+"?")
 	}
 	return err
 }

@@ -77,7 +77,7 @@ func (c *Call) Output(text []byte) (err error) {
 		_, err = c.Stdout.Write(text)
 	}
 	if err != nil {
-		return fmt.Errorf("cannot write the output: %w%s", err, disk.Mend(err))
+		return fmt.Errorf("cannot write the output: %w%s", err, disk.Fix(err))
 	}
 	return nil
 }

@@ -8,11 +8,11 @@ import (
 	"strings"
 
 	"portcullis/hooks"
-	"portcullis/hooks/draft"
 	"portcullis/hooks/juju"
+	"portcullis/hooks/toolapi"
 	"portcullis/tools/cmdline"
 	"portcullis/unitstate"
-	"portcullis/unitstate/input"
+	"portcullis/unitstate/diag"
 )
 
 // Commands returns every hook tool.
@@ -34,14 +34,14 @@ func CheckContext(tool string, env hooks.Environ) error {
 	if env.Get("JUJU_CONTEXT_ID") != "" || env.Get("JUJU_UNIT_NAME") != "" {
 		return nil
 	}
-	return input.Hinted(errors.New("JUJU_CONTEXT_ID not set"), fmt.Sprintf(
+	return diag.Hinted(errors.New("JUJU_CONTEXT_ID not set"), fmt.Sprintf(
 		"call %[1]s from a hook, or with: portcullis run --unit UNIT '%[1]s ...', or set JUJU_UNIT_NAME; see: portcullis help %[1]s", tool))
 }
 
 // call is one run of a hook tool for a unit of ours.
 type call struct {
 	*cmdline.Call
-	session draft.Session
+	session toolapi.Session
 }
 
 // forUnit makes a Command.Run that acts for the caller's unit. Inside a real
@@ -51,8 +51,8 @@ func forUnit(run func(call) error) func(*cmdline.Call) error {
 		if err := CheckContext(c.Command.Name, c.Env); err != nil {
 			return err
 		}
-		if id := draft.ContextID(c.Env.Get("JUJU_CONTEXT_ID")); id.Ours() {
-			return run(call{c, draft.Client{ID: id}})
+		if id := toolapi.ContextID(c.Env.Get("JUJU_CONTEXT_ID")); id.Ours() {
+			return run(call{c, toolapi.Client{ID: id}})
 		}
 		m, err := c.Machine()
 		if err != nil {
@@ -93,7 +93,7 @@ func reading(run func(*cmdline.Call, view) error) func(*cmdline.Call) error {
 }
 
 // changing is forUnit for a tool that asks for one change.
-func changing(parse func(*cmdline.Call) (draft.Change, error)) func(*cmdline.Call) error {
+func changing(parse func(*cmdline.Call) (toolapi.Change, error)) func(*cmdline.Call) error {
 	return forUnit(func(c call) error {
 		change, err := parse(c.Call)
 		if err == nil {

@@ -4,13 +4,13 @@ import (
 	"fmt"
 	"strings"
 
-	"portcullis/hooks/draft"
+	"portcullis/hooks/toolapi"
 	"portcullis/tools/cmdline"
 	"portcullis/unitstate/ports"
 )
 
 func openPort() *cmdline.Command {
-	tool := portTool("open", func(p *draft.Port) draft.Change { return draft.Change{Open: p} })
+	tool := portTool("open", func(p *toolapi.Port) toolapi.Change { return toolapi.Change{Open: p} })
 	tool.Summary = "Open a port or range for the unit"
 	tool.Details = `With no --endpoints the range is open on all endpoints, including those that
 a later charm adds. Only those whom "portcullis expose" names can reach it.
@@ -21,7 +21,7 @@ the same range again. In a hook, the change takes effect when the hook succeeds.
 }
 
 func closePort() *cmdline.Command {
-	tool := portTool("close", func(p *draft.Port) draft.Change { return draft.Change{Close: p} })
+	tool := portTool("close", func(p *toolapi.Port) toolapi.Change { return toolapi.Change{Close: p} })
 	tool.Summary = "Close a port or range of the unit"
 	tool.Details = `Name the range as it was opened: ranges are never split. Closing one endpoint
 of a range that is open on all leaves it open on the charm's others. With the
@@ -31,7 +31,7 @@ firewall on, a closed range stays shut until its unit is removed or
 	return tool
 }
 
-func portTool(verb string, wrap func(*draft.Port) draft.Change) *cmdline.Command {
+func portTool(verb string, wrap func(*toolapi.Port) toolapi.Change) *cmdline.Command {
 	return &cmdline.Command{
 		Name:    verb + "-port",
 		Args:    "<port>[/<protocol>] or <from>-<to>[/<protocol>] or icmp",
@@ -45,7 +45,7 @@ func portTool(verb string, wrap func(*draft.Port) draft.Change) *cmdline.Command
 			if err != nil {
 				return &cmdline.UsageError{Err: err}
 			}
-			port := &draft.Port{Range: r, Endpoints: c.List("endpoints")}
+			port := &toolapi.Port{Range: r, Endpoints: c.List("endpoints")}
 			if len(port.Endpoints) == 0 && strings.Contains(c.String("endpoints"), ",") {
 				return cmdline.Usagef("--endpoints %q names no endpoint; leave the option out to mean all of them", c.String("endpoints"))
 			}
@@ -55,21 +55,21 @@ func portTool(verb string, wrap func(*draft.Port) draft.Change) *cmdline.Command
 			if c.String("format") != "" {
 				fmt.Fprintf(c.Stderr, "--format flag deprecated for command %q", c.Command.Name) // Juju ends it with no newline
 			}
-			return changing(func(*cmdline.Call) (draft.Change, error) { return wrap(port), nil })(c)
+			return changing(func(*cmdline.Call) (toolapi.Change, error) { return wrap(port), nil })(c)
 		},
 	}
 }
 
 // jujuArgs is the call as it was typed, unless its list of endpoints has an
 // empty item, which Juju would read as all endpoints.
-func jujuArgs(c *cmdline.Call, port *draft.Port) []string {
+func jujuArgs(c *cmdline.Call, port *toolapi.Port) []string {
 	if strings.Count(c.String("endpoints"), ",") < max(len(port.Endpoints), 1) {
 		return c.Typed
 	}
 	return []string{"--endpoints", strings.Join(port.Endpoints, ","), port.Range.String()}
 }
 
-func mirror(c *cmdline.Call, args []string, change draft.Change) error {
+func mirror(c *cmdline.Call, args []string, change toolapi.Change) error {
 	m, err := c.Machine()
 	if err != nil {
 		return err
@@ -95,7 +95,7 @@ func openedPorts() *cmdline.Command {
 		Flags:    outputFlags(cmdline.Flag{Name: "endpoints", Usage: "Show the endpoints that each range is open on"}),
 		Run: func(c *cmdline.Call) error {
 			if c.Env.InJujuHook() {
-				return mirror(c, c.Typed, draft.Change{})
+				return mirror(c, c.Typed, toolapi.Change{})
 			}
 			return list(c)
 		},

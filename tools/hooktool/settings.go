@@ -6,25 +6,27 @@ import (
 	"maps"
 	"strings"
 
-	"portcullis/hooks/draft"
+	"portcullis/hooks/toolapi"
 	"portcullis/render/manifest"
 	"portcullis/tools/cmdline"
-	"portcullis/unitstate/input"
+	"portcullis/unitstate/diag"
+	"portcullis/unitstate/textfile"
+	"portcullis/unitstate/yamlnode"
 )
 
 // maxSettingsFile bounds what state-set reads; the store's own limit is lower.
 const maxSettingsFile = 16 << 20
 
 // settingsChange reads KEY=VALUE arguments. An empty value deletes its key.
-func settingsChange(c *cmdline.Call, scope draft.Scope) (draft.Change, error) {
+func settingsChange(c *cmdline.Call, scope toolapi.Scope) (toolapi.Change, error) {
 	pairs, err := cmdline.KeyValues(c.Args)
-	settings := &draft.Settings{Scope: scope, Set: pairs}
+	settings := &toolapi.Settings{Scope: scope, Set: pairs}
 	for key, value := range pairs {
 		if value == "" {
 			settings.Delete = append(settings.Delete, key)
 		}
 	}
-	return draft.Change{Settings: settings}, err
+	return toolapi.Change{Settings: settings}, err
 }
 
 // printSettings prints all of a store, or the key that the arguments name.
@@ -48,15 +50,15 @@ func renderSet() *cmdline.Command {
 		Details: `The charm's templates see each as a variable, from this hook's success on.
 An empty value removes its key. Juju has no such tool.`,
 		Examples: []string{"render-set admin_domain_id=3d0ec224 workers=4"},
-		Run: changing(func(c *cmdline.Call) (draft.Change, error) {
+		Run: changing(func(c *cmdline.Call) (toolapi.Change, error) {
 			for _, pair := range c.Args {
 				if key, _, ok := strings.Cut(pair, "="); ok {
 					if err := manifest.ValidKey(key); err != nil {
-						return draft.Change{}, &cmdline.UsageError{Err: err}
+						return toolapi.Change{}, &cmdline.UsageError{Err: err}
 					}
 				}
 			}
-			return settingsChange(c, draft.TemplateValues)
+			return settingsChange(c, toolapi.TemplateValues)
 		}),
 	}
 }
@@ -83,7 +85,7 @@ func leaderSet() *cmdline.Command {
 		Summary:  "Store settings for all units of the application",
 		Details:  "Only the leader may. An empty value removes its key.",
 		Examples: []string{"leader-set secret=hunter2"},
-		Run:      changing(func(c *cmdline.Call) (draft.Change, error) { return settingsChange(c, draft.LeaderSettings) }),
+		Run:      changing(func(c *cmdline.Call) (toolapi.Change, error) { return settingsChange(c, toolapi.LeaderSettings) }),
 	}
 }
 
@@ -112,17 +114,17 @@ func stateSet() *cmdline.Command {
 		Details:  "Arguments win over the file.",
 		Examples: []string{"state-set port=80", "state-set --file - <state.yaml"},
 		Flags:    []cmdline.Flag{{Name: "file", Value: "FILE", Usage: `Read keys and values from a YAML file, or from standard input for "-"`}},
-		Run: changing(func(c *cmdline.Call) (draft.Change, error) {
+		Run: changing(func(c *cmdline.Call) (toolapi.Change, error) {
 			pairs, err := cmdline.KeyValues(c.Args)
 			if err != nil {
-				return draft.Change{}, err
+				return toolapi.Change{}, err
 			}
 			set, err := readSettings(c.String("file"), c.Stdin)
 			if err != nil {
-				return draft.Change{}, err
+				return toolapi.Change{}, err
 			}
 			maps.Copy(set, pairs)
-			return draft.Change{Settings: &draft.Settings{Scope: draft.CharmState, Set: set}}, nil
+			return toolapi.Change{Settings: &toolapi.Settings{Scope: toolapi.CharmState, Set: set}}, nil
 		}),
 	}
 }
@@ -134,16 +136,16 @@ func readSettings(file string, stdin io.Reader) (map[string]string, error) {
 	case "":
 	case "-":
 		file = "standard input"
-		text, err = input.Read(file, stdin, maxSettingsFile)
+		text, err = textfile.Read(file, stdin, maxSettingsFile)
 	default:
-		text, err = input.ReadFile(file, maxSettingsFile)
+		text, err = textfile.ReadFile(file, maxSettingsFile)
 	}
 	if err != nil {
 		return nil, err
 	}
-	var problems input.Problems
+	var problems diag.Problems
 	settings := map[string]string{}
-	for _, pair := range input.Document(file, text, &problems).Pairs() {
+	for _, pair := range yamlnode.Document(file, text, &problems).Pairs() {
 		settings[pair.Name] = pair.Value.Text()
 	}
 	return settings, problems.Err()
@@ -154,8 +156,8 @@ func stateDelete() *cmdline.Command {
 		Name: "state-delete", Args: "<key>", MaxArgs: 1,
 		Summary:  "Remove a key that state-set stored",
 		Examples: []string{"state-delete port"},
-		Run: changing(func(c *cmdline.Call) (draft.Change, error) {
-			return draft.Change{Settings: &draft.Settings{Scope: draft.CharmState, Delete: c.Args}}, nil
+		Run: changing(func(c *cmdline.Call) (toolapi.Change, error) {
+			return toolapi.Change{Settings: &toolapi.Settings{Scope: toolapi.CharmState, Delete: c.Args}}, nil
 		}),
 	}
 }

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"portcullis/hooks/draft"
+	"portcullis/hooks/toolapi"
 	"portcullis/tools/cmdline"
 	"portcullis/unitstate"
 )
@@ -23,12 +23,12 @@ func statusSet() *cmdline.Command {
 		Details:  `"portcullis status" shows it once the hook has succeeded.`,
 		Examples: []string{`status-set active "serving on port 80"`},
 		Flags:    []cmdline.Flag{applicationFlag("Set")},
-		Run: changing(func(c *cmdline.Call) (draft.Change, error) {
+		Run: changing(func(c *cmdline.Call) (toolapi.Change, error) {
 			status := unitstate.Status{Code: c.Args[0], Message: strings.Join(c.Args[1:], "")}
 			if codes := []string{"maintenance", "blocked", "waiting", "active"}; !slices.Contains(codes, status.Code) {
-				return draft.Change{}, cmdline.Usagef("invalid status %q, expected one of %v", status.Code, codes)
+				return toolapi.Change{}, cmdline.Usagef("invalid status %q, expected one of %v", status.Code, codes)
 			}
-			return draft.Change{Status: &draft.Status{Status: status, Application: c.Bool("application")}}, nil
+			return toolapi.Change{Status: &toolapi.Status{Status: status, Application: c.Bool("application")}}, nil
 		}),
 	}
 }
@@ -59,7 +59,7 @@ func statusGet() *cmdline.Command {
 			details := detail(v.unit.Status)
 			if c.Bool("application") {
 				if !v.state.IsLeader(v.name) {
-					return draft.ErrNotLeader
+					return toolapi.ErrNotLeader
 				}
 				details = detail(v.app.Status)
 				details.Units = map[string]statusDetails{}
@@ -83,7 +83,7 @@ func applicationVersionSet() *cmdline.Command {
 		Name: "application-version-set", Args: "<new-version>", MinArgs: 1, MaxArgs: 1, Missing: "no version specified",
 		Summary:  "Say which version of the workload is installed",
 		Examples: []string{"application-version-set 23.0.0"},
-		Run:      changing(func(c *cmdline.Call) (draft.Change, error) { return draft.Change{Version: &c.Args[0]}, nil }),
+		Run:      changing(func(c *cmdline.Call) (toolapi.Change, error) { return toolapi.Change{Version: &c.Args[0]}, nil }),
 	}
 }
 

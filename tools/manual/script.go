@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"portcullis/unitstate/input"
+	"portcullis/unitstate/diag"
 )
 
 //go:embed shells
@@ -19,7 +19,7 @@ func Shells() []string { return []string{"bash", "zsh", "fish"} }
 // it passes the line to "portcullis manual complete", and reads a Completion.
 func Script(shell string) ([]byte, error) {
 	if !slices.Contains(Shells(), shell) {
-		if near := input.Nearest(shell, Shells()); near != "" {
+		if near := diag.Nearest(shell, Shells()); near != "" {
 			return nil, fmt.Errorf("unknown shell %q; did you mean %q?", shell, near)
 		}
 		return nil, fmt.Errorf("unknown shell %q; name one of %s", shell, strings.Join(Shells(), ", "))

@@ -79,7 +79,7 @@ func writePrivate(path string, text []byte) error {
 		err = errors.Join(err, f.Close())
 	}
 	if err != nil {
-		return fmt.Errorf("cannot write the bundle: %w%s", err, disk.Mend(err))
+		return fmt.Errorf("cannot write the bundle: %w%s", err, disk.Fix(err))
 	}
 	return nil
 }

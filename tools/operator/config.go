@@ -10,7 +10,8 @@ import (
 	"portcullis/hooks/charm"
 	"portcullis/tools/cmdline"
 	"portcullis/unitstate"
-	"portcullis/unitstate/input"
+	"portcullis/unitstate/diag"
+	"portcullis/unitstate/textfile"
 )
 
 // configReport is an application's config, in the form of Juju's.
@@ -87,9 +88,9 @@ func typedConfig(c *cmdline.Call, args []string) (map[string]string, error) {
 		if strings.HasPrefix(path, "~/") { // no shell expands it after the "@"
 			path = c.Env.Get("HOME") + path[1:]
 		}
-		text, err := input.ReadFile(path, maxValueFile)
+		text, err := textfile.ReadFile(path, maxValueFile)
 		if err != nil {
-			return nil, input.Hinted(fmt.Errorf("cannot read the value of %q: %w", key, err),
+			return nil, diag.Hinted(fmt.Errorf("cannot read the value of %q: %w", key, err),
 				`KEY=@FILE reads a file; give a value that itself starts with "@" in a YAML file`)
 		}
 		pairs[key] = string(text)

@@ -12,7 +12,7 @@ import (
 func doctorCommand() *cmdline.Command {
 	return &cmdline.Command{
 		Name:    "doctor",
-		Summary: "Check this host, and give the command that mends each finding",
+		Summary: "Check this host, and give the command that fixes each finding",
 		Details: `It checks the state, failed hooks, rendered files and owed reloads, Horizon's
 policy files and the overrides, the firewall and whether it survives a reboot,
 and public listeners that the firewall leaves alone. It changes nothing. It
@@ -40,8 +40,8 @@ func printFindings(p *cmdline.Page, findings []hooks.Finding) {
 		for _, line := range lines[1:] {
 			p.Row("", "", line)
 		}
-		if finding.Mend != "" {
-			p.Row("", "", "mend: "+finding.Mend)
+		if finding.Fix != "" {
+			p.Row("", "", "fix: "+finding.Fix)
 			p.Colour(2, cmdline.Bold)
 		}
 	}

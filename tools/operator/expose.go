@@ -2,7 +2,7 @@ package operator
 
 import (
 	"portcullis/hooks"
-	"portcullis/hooks/draft"
+	"portcullis/hooks/toolapi"
 	"portcullis/tools/cmdline"
 )
 
@@ -26,8 +26,8 @@ Inside a hook, the change joins that hook's transaction.`,
 			cmdline.Flag{Name: "to-spaces", Value: "SPACES", Usage: "Let in the subnets of these spaces"},
 			cmdline.Flag{Name: "to-cidrs", Value: "CIDRS", Usage: "Let in these networks"}),
 		Run: cmdline.OnMachine(func(c *cmdline.Call, m *hooks.Machine) error {
-			exposure := &draft.Exposure{Application: c.Args[0], Endpoints: c.List("endpoints"), Spaces: c.List("to-spaces"), CIDRs: c.List("to-cidrs")}
-			err := m.ChangeExposure(c.Context, draft.Change{Expose: exposure})
+			exposure := &toolapi.Exposure{Application: c.Args[0], Endpoints: c.List("endpoints"), Spaces: c.List("to-spaces"), CIDRs: c.List("to-cidrs")}
+			err := m.ChangeExposure(c.Context, toolapi.Change{Expose: exposure})
 			if hooks.Stands(err) && len(exposure.Spaces)+len(exposure.CIDRs) == 0 && (c.IsSet("to-spaces") || c.IsSet("to-cidrs")) {
 				c.Warn("the list of sources is empty, which lets everyone in; to undo this: portcullis rollback")
 			}
@@ -46,7 +46,7 @@ warning says so.`,
 		Examples: []string{"portcullis unexpose dashboard", "portcullis unexpose mysql --endpoints db-admin"},
 		Flags:    exposureFlags("Remove only the entries of these endpoints, separated by commas"),
 		Run: cmdline.OnMachine(func(c *cmdline.Call, m *hooks.Machine) error {
-			return m.ChangeExposure(c.Context, draft.Change{Unexpose: &draft.Exposure{Application: c.Args[0], Endpoints: c.List("endpoints")}})
+			return m.ChangeExposure(c.Context, toolapi.Change{Unexpose: &toolapi.Exposure{Application: c.Args[0], Endpoints: c.List("endpoints")}})
 		}),
 	}
 }

@@ -53,7 +53,7 @@ func firewallPlanCommand() *cmdline.Command {
 		Summary: "Show what would change in the firewall",
 		Details: `With files, it checks them and shows what loading them would change in the
 policy. With none, it shows how what is enforced differs from the stored state:
-what "sync" would mend or, with the firewall off, what "enable" would enforce.
+what "sync" would repair or, with the firewall off, what "enable" would enforce.
 It changes nothing.`,
 		Examples: []string{"portcullis firewall plan policy.yaml", "portcullis firewall plan --format json"},
 		Flags:    []cmdline.Flag{inventoryHostFlag(), cmdline.FormatFlag()},

@@ -12,7 +12,7 @@ import (
 
 	"portcullis/hooks"
 	"portcullis/hooks/fleet"
-	"portcullis/hooks/inventory"
+	"portcullis/render/firewall/inventory"
 	"portcullis/tools/cmdline"
 )
 
@@ -101,7 +101,7 @@ func runPush(c *cmdline.Call) error {
 		}
 	}
 	if len(failed) > 0 {
-		err = fmt.Errorf("%d of %d hosts did not take the policy; mend the causes, then push again with --host %s",
+		err = fmt.Errorf("%d of %d hosts did not take the policy; fix the causes, then push again with --host %s",
 			len(failed), len(results), strings.Join(failed, ","))
 	}
 	return errors.Join(cmdline.Print(c, results, func(p *cmdline.Page) { printPush(p, results, push.DryRun) }), err)

@@ -46,7 +46,7 @@ func printFirewallHealth(p *cmdline.Page, status hooks.FirewallStatus, stateDir 
 		p.Linef("Problem: %s", problem)
 	}
 	if gap := status.BootGap; gap != nil {
-		p.Linef("At boot: %s; %s.", gap.Cause, gap.Mend)
+		p.Linef("At boot: %s; %s.", gap.Cause, gap.Fix)
 	}
 	if len(status.Drift) > 0 {
 		p.Table("Drift in", `What "portcullis sync" would do`)

@@ -8,13 +8,13 @@ import (
 	"strings"
 
 	"portcullis/hooks"
-	"portcullis/render/firewall"
+	"portcullis/render/firewall/backend"
 	"portcullis/render/firewall/ufw"
 	"portcullis/tools/cmdline"
 )
 
 func backendFlag(usage string) cmdline.Flag {
-	names := []string{firewall.NFTables, firewall.UFW, firewall.Firewalld}
+	names := []string{backend.NFTables, backend.UFW, backend.Firewalld}
 	return cmdline.Flag{Name: "backend", Value: "NAME", Usage: usage, Choices: names, Check: func(name string) error {
 		if !slices.Contains(names, strings.ToLower(name)) {
 			return fmt.Errorf("use one of: %s", strings.Join(names, ", "))
@@ -40,7 +40,7 @@ nftables. It never starts one, and changes nobody else's rule. If the system's
 own front end is installed but stopped, it does nothing unless you choose
 --backend nftables. What is enforced comes back after a reboot or a reload.
 
-Run again, it mends drift, or moves to the backend that you name.`,
+Run again, it repairs drift, or moves to the backend that you name.`,
 		Examples: []string{"portcullis firewall enable", "portcullis firewall enable --backend nftables --confirm-within 60s"},
 		Flags: guardedFlags(
 			backendFlag("Use this backend instead of choosing one"),

@@ -66,7 +66,7 @@ func writePages(dir string, pages map[string][]byte) error {
 		}
 	}
 	if err != nil {
-		return fmt.Errorf("cannot write the man pages: %w%s", err, disk.Mend(err))
+		return fmt.Errorf("cannot write the man pages: %w%s", err, disk.Fix(err))
 	}
 	return nil
 }

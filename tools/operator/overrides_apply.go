@@ -9,7 +9,7 @@ import (
 	"portcullis/overrides"
 	"portcullis/tools/cmdline"
 	"portcullis/unitstate"
-	"portcullis/unitstate/input"
+	"portcullis/unitstate/diag"
 )
 
 // targetFlag is --service, for overridesTarget.
@@ -57,7 +57,7 @@ the same things, apply the same archive with --service on that service's hosts.`
 }
 
 func tally(rules, files int) string {
-	return input.Count(rules, "rule") + " in " + input.Count(files, "file")
+	return diag.Count(rules, "rule") + " in " + diag.Count(files, "file")
 }
 
 func overridesClearCommand() *cmdline.Command {
@@ -87,7 +87,7 @@ func overridesStatusCommand() *cmdline.Command {
 		Name:    "status",
 		Summary: "Show which overrides are in force, and whether their copy is stale",
 		Details: `The copy is stale when Horizon's package has changed since it was made, when
-someone has changed it, or when a reload is owed. "portcullis sync" mends each.`,
+someone has changed it, or when a reload is owed. "portcullis sync" repairs each.`,
 		Examples: []string{"portcullis overrides status", "portcullis overrides status --format json"},
 		Flags:    []cmdline.Flag{targetFlag("Show only this service, or horizon"), cmdline.FormatFlag()},
 		Run: cmdline.OnMachine(func(c *cmdline.Call, m *hooks.Machine) error {
@@ -137,7 +137,7 @@ func printOverrides(p *cmdline.Page, s overrides.Status) {
 		p.Row("", fmt.Sprintf("and %d more", len(s.Files)-shown))
 	}
 	if s.Stale {
-		rows("Copy", append(append([]string{"stale"}, s.Reasons...), "mend it with: portcullis sync"))
+		rows("Copy", append(append([]string{"stale"}, s.Reasons...), "repair it with: portcullis sync"))
 	} else {
 		p.Row("Copy", "up to date")
 	}

@@ -11,7 +11,7 @@ import (
 	"portcullis/overrides/vet"
 	"portcullis/tools/cmdline"
 	"portcullis/unitstate"
-	"portcullis/unitstate/input"
+	"portcullis/unitstate/diag"
 )
 
 // sceneFlags are the flags that overridesScene reads, followed by more.
@@ -66,11 +66,11 @@ type checkReport struct {
 }
 
 type finding struct {
-	input.Problem `yaml:",inline"`
-	Rule          string `json:"rule,omitempty" yaml:"rule,omitempty"`
+	diag.Problem `yaml:",inline"`
+	Rule         string `json:"rule,omitempty" yaml:"rule,omitempty"`
 }
 
-func findingsOf(problems []input.Problem) []finding {
+func findingsOf(problems []diag.Problem) []finding {
 	findings := make([]finding, len(problems))
 	for i, p := range problems {
 		rule, _ := errors.AsType[oslo.RuleError](p)
@@ -97,10 +97,10 @@ and exits 1 if they would refuse the overrides. It needs no root, and with
 				return err
 			}
 			result, refusal := vetSource(c, c.Args[0], scene)
-			var problems input.Problems
+			var problems diag.Problems
 			problems.Add(refusal)
 			if refusal == nil && c.Bool("strict") && len(result.Warnings) > 0 {
-				refusal = fmt.Errorf("%q has warnings; mend them, or leave out --strict", c.Args[0])
+				refusal = fmt.Errorf("%q has warnings; fix them, or leave out --strict", c.Args[0])
 			}
 			report := checkReport{
 				OK: refusal == nil, Rules: result.Rules, Files: append([]vet.Source{}, result.Sources...),

@@ -7,8 +7,8 @@ import (
 	"portcullis/hooks"
 	"portcullis/tools/cmdline"
 	"portcullis/unitstate"
+	"portcullis/unitstate/diag"
 	"portcullis/unitstate/expose"
-	"portcullis/unitstate/input"
 )
 
 type spaceInfo struct {
@@ -47,7 +47,7 @@ func changingSpaces(cidrsFrom int, edit func(state *unitstate.State, name string
 		for _, text := range cmdline.SplitList(strings.Join(c.Args[cidrsFrom:], ",")) {
 			subnet, err := expose.ParseCIDR(text)
 			if err != nil {
-				return input.Hinted(err, expose.CIDRHint)
+				return diag.Hinted(err, expose.CIDRHint)
 			}
 			subnets = append(subnets, subnet)
 		}

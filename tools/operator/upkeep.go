@@ -13,7 +13,7 @@ func syncCommand() *cmdline.Command {
 	return &cmdline.Command{
 		Name:    "sync",
 		Summary: "Bring files, firewall and services into line with the state",
-		Details: `It mends drift, makes the reloads that are owed, and clears up after a crash.
+		Details: `It repairs drift, makes the reloads that are owed, and clears up after a crash.
 It runs no hook, is safe at any time, and writes nothing when all is in line.`,
 		Examples: []string{"portcullis sync", "portcullis sync --dry-run"},
 		Flags: []cmdline.Flag{

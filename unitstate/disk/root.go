@@ -36,7 +36,7 @@ func NewRoot(dir string) (Root, error) {
 		abs, err = Root{}.Resolve(abs)
 	}
 	if err != nil {
-		return Root{}, fmt.Errorf("cannot use %q as the root: %w%s", dir, err, Mend(err))
+		return Root{}, fmt.Errorf("cannot use %q as the root: %w%s", dir, err, Fix(err))
 	}
 	if info, err := os.Stat(abs); err == nil && !info.IsDir() {
 		return Root{}, fmt.Errorf("root %q is not a folder; name a folder, new or existing", dir)

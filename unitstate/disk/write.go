@@ -150,7 +150,7 @@ func RemoveLeftovers(path string) error {
 }
 
 // failed words an error for the user: it names path, not a temporary file, and
-// says how to mend the usual causes. It returns nil for nil.
+// says how to fix the usual causes. It returns nil for nil.
 func failed(verb, path string, err error) error {
 	if err == nil {
 		return nil
@@ -159,12 +159,12 @@ func failed(verb, path string, err error) error {
 	if !errors.As(err, &errno) {
 		return fmt.Errorf("cannot %s %s: %w", verb, path, err)
 	}
-	return fmt.Errorf("cannot %s %s: %w%s", verb, path, errno, Mend(errno))
+	return fmt.Errorf("cannot %s %s: %w%s", verb, path, errno, Fix(errno))
 }
 
-// Mend returns advice to append to a file system error, starting with "; ", or
+// Fix returns advice to append to a file system error, starting with "; ", or
 // "" when there is none.
-func Mend(err error) string {
+func Fix(err error) string {
 	switch {
 	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
 		return "; free some space there and try again"

@@ -47,7 +47,7 @@ func (e Entry) IsWorld() bool {
 	return len(e.Spaces) == 0 && slices.Equal(e.CIDRs, []string{AnyIPv4, AnyIPv6})
 }
 
-// CIDRHint is the mend for an error of ParseCIDR.
+// CIDRHint is the fix for an error of ParseCIDR.
 const CIDRHint = "write an address with its prefix length, such as 10.0.0.0/24 or 10.0.0.1/32"
 
 // ParseCIDR returns the network that text names, with its host bits cleared.

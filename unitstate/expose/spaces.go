@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"portcullis/unitstate/input"
+	"portcullis/unitstate/diag"
 )
 
 // DefaultSpace always exists. Every endpoint is bound to it, and it holds only
@@ -27,22 +27,22 @@ func (s Spaces) Check(name string) error {
 	if _, ok := s[name]; ok || name == DefaultSpace {
 		return nil
 	}
-	mend := "make it with: portcullis add-space NAME CIDR..."
-	if near := input.Nearest(name, s.Names()); near != "" {
-		mend = fmt.Sprintf("did you mean %q?", near)
+	fix := "make it with: portcullis add-space NAME CIDR..."
+	if near := diag.Nearest(name, s.Names()); near != "" {
+		fix = fmt.Sprintf("did you mean %q?", near)
 	}
-	return input.Hinted(fmt.Errorf("space %q not found", name), mend)
+	return diag.Hinted(fmt.Errorf("space %q not found", name), fix)
 }
 
 // Add creates a space, and moves the subnets to it.
 func (s Spaces) Add(name string, subnets []netip.Prefix) error {
 	for word := range strings.SplitSeq(name, "-") {
 		if word == "" || strings.Trim(word, "abcdefghijklmnopqrstuvwxyz0123456789") != "" {
-			return input.Hinted(fmt.Errorf("%q is not a valid space name", name), "use lower-case letters and digits, with single dashes between them")
+			return diag.Hinted(fmt.Errorf("%q is not a valid space name", name), "use lower-case letters and digits, with single dashes between them")
 		}
 	}
 	if s.Check(name) == nil {
-		return input.Hinted(fmt.Errorf("space %q already exists", name), "add subnets to it with: portcullis move-to-space "+name+" CIDR...")
+		return diag.Hinted(fmt.Errorf("space %q already exists", name), "add subnets to it with: portcullis move-to-space "+name+" CIDR...")
 	}
 	s[name] = []netip.Prefix{}
 	return s.Move(name, subnets)
@@ -64,7 +64,7 @@ func (s Spaces) Move(name string, subnets []netip.Prefix) error {
 // RemoveSubnet takes the subnet out of its space.
 func (s Spaces) RemoveSubnet(subnet netip.Prefix) error {
 	if !s.take(subnet) {
-		return input.Hinted(fmt.Errorf("subnet %q not found", subnet), "list the subnets with: portcullis spaces")
+		return diag.Hinted(fmt.Errorf("subnet %q not found", subnet), "list the subnets with: portcullis spaces")
 	}
 	return nil
 }
@@ -72,10 +72,10 @@ func (s Spaces) RemoveSubnet(subnet netip.Prefix) error {
 // Remove deletes the space with its subnets.
 func (s Spaces) Remove(name string) error {
 	if name == DefaultSpace {
-		return input.Hinted(fmt.Errorf("the %q space cannot be removed", name), "empty it with: portcullis remove-subnet CIDR")
+		return diag.Hinted(fmt.Errorf("the %q space cannot be removed", name), "empty it with: portcullis remove-subnet CIDR")
 	}
 	if _, ok := s[name]; !ok {
-		return input.Hinted(fmt.Errorf("space %q not found", name), input.Suggest(name, s.Names()))
+		return diag.Hinted(fmt.Errorf("space %q not found", name), diag.Suggest(name, s.Names()))
 	}
 	delete(s, name)
 	return nil

@@ -13,7 +13,7 @@ import (
 	"strings"
 	"time"
 
-	"portcullis/render/firewall"
+	"portcullis/render/firewall/backend"
 	"portcullis/unitstate/disk"
 )
 
@@ -53,7 +53,7 @@ func includeLine(root disk.Root, stem string) (string, error) {
 }
 
 // Install makes the ruleset file with this stem be loaded. Under a scratch root it only writes files.
-func Install(ctx context.Context, files *firewall.Files, stem string) {
+func Install(ctx context.Context, files *backend.Files, stem string) {
 	installUnits(ctx, files, stem+Extension)
 	for _, path := range distributionRulesets() {
 		files.Edit(path, "include our ruleset", func(content string, mode fs.FileMode) (string, fs.FileMode, error) {
@@ -77,17 +77,17 @@ func checkLoads(ctx context.Context, root disk.Root, path string) error {
 			size += info.Size()
 		}
 	}
-	nft := firewall.FindProgram(root, "nft")
+	nft := backend.FindProgram(root, "nft")
 	if nft == "" || root.Scratch() || !slices.Contains(saved, path) || size > mostChecked {
 		return nil
 	}
 	const limit = 5 * time.Minute // nft needs 10 s of a processor for each million addresses
-	_, err := firewall.RunWithin(ctx, limit, nft, "--check", "--file", path)
+	_, err := backend.RunWithin(ctx, limit, nft, "--check", "--file", path)
 	return err
 }
 
 // Uninstall undoes Install.
-func Uninstall(ctx context.Context, files *firewall.Files, stem string) {
+func Uninstall(ctx context.Context, files *backend.Files, stem string) {
 	for _, path := range distributionRulesets() {
 		files.Edit(path, "stop including our ruleset", func(content string, mode fs.FileMode) (string, fs.FileMode, error) {
 			line, err := includeLine(files.Root, stem)

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"portcullis/render/firewall"
+	"portcullis/render/firewall/backend"
 	"portcullis/unitstate/disk"
 )
 
@@ -43,10 +43,10 @@ func TestInstallFollowsALinkedRulesetAndKeepsItsMode(t *testing.T) {
 			t.Errorf("got %q, %v, %v; want %q", got, info, err, want)
 		}
 	}
-	files := &firewall.Files{Root: root}
+	files := &backend.Files{Root: root}
 	Install(t.Context(), files, "/etc/portcullis/firewall")
 	expect("flush ruleset\ninclude \"" + root.Dir() + "/etc/portcullis/firewall*.nft\"\n")
-	again := &firewall.Files{Root: root}
+	again := &backend.Files{Root: root}
 	if Install(t.Context(), again, "/etc/portcullis/firewall"); len(again.Changes) > 0 {
 		t.Errorf("a second install made %v", again.Changes)
 	}

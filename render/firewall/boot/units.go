@@ -13,7 +13,7 @@ import (
 	systemd "github.com/coreos/go-systemd/v22/dbus"
 	"github.com/godbus/dbus/v5"
 
-	"portcullis/render/firewall"
+	"portcullis/render/firewall/backend"
 	"portcullis/unitstate/disk"
 )
 
@@ -75,7 +75,7 @@ func unitTargets() [][2]string {
 
 func wantsDir(target string) string { return path.Join(unitDir, target+".wants") }
 
-func installUnits(ctx context.Context, files *firewall.Files, ruleset string) {
+func installUnits(ctx context.Context, files *backend.Files, ruleset string) {
 	program, err := syncProgram(files.Root)
 	if files.Err = cmp.Or(files.Err, err); files.Err != nil {
 		return
@@ -101,7 +101,7 @@ func installUnits(ctx context.Context, files *firewall.Files, ruleset string) {
 	}
 }
 
-func removeUnits(ctx context.Context, files *firewall.Files) {
+func removeUnits(ctx context.Context, files *backend.Files) {
 	before := len(files.Changes)
 	if _, err := files.Root.Stat(path.Join(unitDir, syncTimer)); err == nil {
 		systemctl(ctx, files, "stop", syncTimer)
@@ -140,9 +140,9 @@ func timerStarted(ctx context.Context) bool {
 	return err == nil && state == "active"
 }
 
-func systemctl(ctx context.Context, files *firewall.Files, args ...string) {
+func systemctl(ctx context.Context, files *backend.Files, args ...string) {
 	if files.Err == nil && !files.DryRun && underSystemd(files.Root) {
-		_, files.Err = firewall.Run(ctx, cmp.Or(firewall.FindProgram(files.Root, "systemctl"), "systemctl"), args...)
+		_, files.Err = backend.Run(ctx, cmp.Or(backend.FindProgram(files.Root, "systemctl"), "systemctl"), args...)
 	}
 }
 
@@ -188,10 +188,10 @@ func quoteProgram(program string) string {
 	return escapeSpecifiers(program)
 }
 
-// Gap is a reason why the firewall would not come back at boot, and its mend.
+// Gap is a reason why the firewall would not come back at boot, and its fix.
 type Gap struct {
 	Cause string `json:"cause" yaml:"cause"`
-	Mend  string `json:"mend" yaml:"mend"`
+	Fix   string `json:"mend" yaml:"mend"`
 }
 
 // FindGap returns what the host lacks that Install cannot provide, or nil.

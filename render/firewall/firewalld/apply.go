@@ -8,7 +8,7 @@ import (
 
 	"github.com/godbus/dbus/v5"
 
-	"portcullis/render/firewall"
+	"portcullis/render/firewall/backend"
 	"portcullis/unitstate/disk"
 )
 
@@ -21,7 +21,7 @@ type session struct {
 	runtime, permanent layout
 	paths              map[string]dbus.ObjectPath // of our permanent policies
 	foreign            []string                   // the names of others' policies
-	changes            []firewall.Change
+	changes            []backend.Change
 }
 
 func newSession(b *bus, root disk.Root, dryRun bool) *session {
@@ -33,7 +33,7 @@ func (s *session) change(object, action string, do func()) {
 	if !s.dryRun {
 		do()
 	}
-	if change := (firewall.Change{Object: "firewalld " + object, Action: action}); s.err == nil && !slices.Contains(s.changes, change) {
+	if change := (backend.Change{Object: "firewalld " + object, Action: action}); s.err == nil && !slices.Contains(s.changes, change) {
 		s.changes = append(s.changes, change)
 	}
 }

@@ -16,7 +16,7 @@ import (
 	"strings"
 	"sync"
 
-	"portcullis/render/firewall"
+	"portcullis/render/firewall/backend"
 	"portcullis/render/firewall/kernel"
 	"portcullis/unitstate/disk"
 	"portcullis/unitstate/policy"
@@ -25,17 +25,17 @@ import (
 // Backend is our table, and the policies that make firewalld accept what it allows.
 type Backend struct {
 	Root  disk.Root
-	Table firewall.Backend
+	Table backend.Backend
 }
 
-// Name implements firewall.Backend.
-func (Backend) Name() string { return firewall.Firewalld }
+// Name implements backend.Backend.
+func (Backend) Name() string { return backend.Firewalld }
 
-// Detect implements firewall.Backend.
-func (b Backend) Detect(ctx context.Context) (firewall.Presence, error) {
-	idle := firewall.Stopped
-	if firewall.FindProgram(b.Root, "firewall-cmd") == "" {
-		if idle = firewall.Absent; !filtersHere() {
+// Detect implements backend.Backend.
+func (b Backend) Detect(ctx context.Context) (backend.Presence, error) {
+	idle := backend.Stopped
+	if backend.FindProgram(b.Root, "firewall-cmd") == "" {
+		if idle = backend.Absent; !filtersHere() {
 			return idle, nil
 		}
 	}
@@ -46,7 +46,7 @@ func (b Backend) Detect(ctx context.Context) (firewall.Presence, error) {
 		return idle, err
 	}
 	bus.close()
-	return firewall.Running, nil
+	return backend.Running, nil
 }
 
 // connect never leaves the network namespace under a scratch root: the system
@@ -69,8 +69,8 @@ func filtersHere() bool {
 	return exists
 }
 
-// Check implements firewall.Backend. It asks firewalld only about a policy that names zones.
-func (b Backend) Check(ctx context.Context, plan firewall.Plan) error {
+// Check implements backend.Backend. It asks firewalld only about a policy that names zones.
+func (b Backend) Check(ctx context.Context, plan backend.Plan) error {
 	if count := len(unitRules(plan.Units)); count > mostRules {
 		return fmt.Errorf("the exposed ranges and their sources come to %d rules, and firewalld can take %d; open fewer, wider ranges", count, mostRules)
 	}
@@ -119,27 +119,27 @@ func checkLegacy(zp policy.ZonePolicy, z zones, foreign []string) error {
 	case len(zp.Name) > longestName || strings.ContainsFunc(zp.Name, func(r rune) bool {
 		return !strings.ContainsRune("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_", r)
 	}):
-		return firewall.Refuse(zp.Origin, "firewalld cannot call a policy %q; use up to %d letters, digits, - and _", zp.Name, longestName)
+		return backend.Refuse(zp.Origin, "firewalld cannot call a policy %q; use up to %d letters, digits, - and _", zp.Name, longestName)
 	case isZone || slices.Contains(foreign, zp.Name) || strings.HasPrefix(zp.Name, namePrefix):
-		return firewall.Refuse(zp.Origin, "the name %q is taken in firewalld; rename the policy, or remove what has the name", zp.Name)
+		return backend.Refuse(zp.Origin, "the name %q is taken in firewalld; rename the policy, or remove what has the name", zp.Name)
 	case zp.Ingress == hostZone && zp.Egress == hostZone:
-		return firewall.Refuse(zp.Origin, "policy %q has HOST on both sides; name a zone or ANY on one", zp.Name)
+		return backend.Refuse(zp.Origin, "policy %q has HOST on both sides; name a zone or ANY on one", zp.Name)
 	}
 	return errors.Join(z.check(zp.Origin, zp.Ingress, anyZone, hostZone), z.check(zp.Origin, zp.Egress, anyZone, hostZone))
 }
 
-// Converge implements firewall.Backend. The table changes first, so denies and
+// Converge implements backend.Backend. The table changes first, so denies and
 // closed ports do not wait for firewalld, unless a new policy names its zones.
-func (b Backend) Converge(ctx context.Context, plan firewall.Plan) ([]firewall.Change, error) {
+func (b Backend) Converge(ctx context.Context, plan backend.Plan) ([]backend.Change, error) {
 	var busErr error
 	table := plan
-	table.Policy = sync.OnceValues(func() (firewall.Policy, error) {
+	table.Policy = sync.OnceValues(func() (backend.Policy, error) {
 		p, err := plan.Policy()
 		if err != nil {
 			return p, err
 		}
 		if p.Links, busErr = b.links(ctx, zonesNamed(p.Written)); busErr != nil {
-			return p, fmt.Errorf("the firewall is unchanged, since the zones of its forward rules cannot be read: %w", withMend(busErr))
+			return p, fmt.Errorf("the firewall is unchanged, since the zones of its forward rules cannot be read: %w", withFix(busErr))
 		}
 		return p, nil
 	})
@@ -152,17 +152,17 @@ func (b Backend) Converge(ctx context.Context, plan firewall.Plan) ([]firewall.C
 		return nil, err
 	}
 	if busErr == nil {
-		var made []firewall.Change
+		var made []backend.Change
 		made, busErr = b.allow(ctx, plan)
 		changes = append(changes, made...)
 	}
 	if busErr != nil {
-		err = errors.Join(err, fmt.Errorf("denies and closed ports are in force, but firewalld has not been told what to allow: %w", withMend(busErr)))
+		err = errors.Join(err, fmt.Errorf("denies and closed ports are in force, but firewalld has not been told what to allow: %w", withFix(busErr)))
 	}
 	return changes, err
 }
 
-func withMend(err error) error {
+func withFix(err error) error {
 	if errors.Is(err, errNotRunning) {
 		return fmt.Errorf(`%w; start it, then run "portcullis sync"`, err)
 	}
@@ -170,7 +170,7 @@ func withMend(err error) error {
 }
 
 // links returns what some zones stand for now.
-func (b Backend) links(ctx context.Context, named []string) (map[string][]firewall.Link, error) {
+func (b Backend) links(ctx context.Context, named []string) (map[string][]backend.Link, error) {
 	if len(named) == 0 {
 		return nil, nil
 	}
@@ -183,7 +183,7 @@ func (b Backend) links(ctx context.Context, named []string) (map[string][]firewa
 	return z.links(named), bus.err
 }
 
-func (b Backend) allow(ctx context.Context, plan firewall.Plan) ([]firewall.Change, error) {
+func (b Backend) allow(ctx context.Context, plan backend.Plan) ([]backend.Change, error) {
 	bus, err := b.connect(ctx)
 	if err != nil {
 		return nil, err
@@ -219,9 +219,9 @@ func (b Backend) allow(ctx context.Context, plan firewall.Plan) ([]firewall.Chan
 	return s.changes, s.err
 }
 
-// Remove implements firewall.Backend. If firewalld is stopped, its files are enough.
-func (b Backend) Remove(ctx context.Context, options firewall.Options) ([]firewall.Change, error) {
-	var changes []firewall.Change
+// Remove implements backend.Backend. If firewalld is stopped, its files are enough.
+func (b Backend) Remove(ctx context.Context, options backend.Options) ([]backend.Change, error) {
+	var changes []backend.Change
 	root := b.Root
 	if bus, err := b.connect(ctx); err == nil {
 		defer bus.close()
@@ -236,7 +236,7 @@ func (b Backend) Remove(ctx context.Context, options firewall.Options) ([]firewa
 	} else if !errors.Is(err, errNotRunning) {
 		return nil, err
 	}
-	files := &firewall.Files{Root: b.Root, DryRun: options.DryRun}
+	files := &backend.Files{Root: b.Root, DryRun: options.DryRun}
 	files.Remove(notePath)
 	files.Root = root
 	// Policies go first, since they name ipsets.

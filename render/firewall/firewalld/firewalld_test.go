@@ -10,7 +10,7 @@ import (
 	"github.com/godbus/dbus/v5"
 	"github.com/google/go-cmp/cmp"
 
-	"portcullis/render/firewall"
+	"portcullis/render/firewall/backend"
 	"portcullis/unitstate/policy"
 )
 
@@ -52,7 +52,7 @@ func listRule(size int, ingress string) policy.Rule {
 
 func arranged(t *testing.T, have layout, rules ...policy.Rule) layout {
 	t.Helper()
-	a, err := translate(firewall.Policy{Written: &policy.Policy{Rules: rules}})
+	a, err := translate(backend.Policy{Written: &policy.Policy{Rules: rules}})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -88,11 +88,11 @@ func TestTooManyAllowsAreRefusedButNotDenies(t *testing.T) {
 		rule.Protocol, rule.Ports = policy.TCP, []policy.PortRange{{From: 2*i + 1, To: 2*i + 1}}
 		p.Rules = append(p.Rules, rule)
 	}
-	if _, err := translate(firewall.Policy{Written: p}); err == nil || !strings.Contains(err.Error(), "more than 2000 rules") {
+	if _, err := translate(backend.Policy{Written: p}); err == nil || !strings.Contains(err.Error(), "more than 2000 rules") {
 		t.Errorf("got %v", err)
 	}
 	p.Rules[0].Action = policy.Deny
-	if _, err := translate(firewall.Policy{Written: p}); err != nil {
+	if _, err := translate(backend.Policy{Written: p}); err != nil {
 		t.Error(err)
 	}
 }

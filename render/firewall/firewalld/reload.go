@@ -8,7 +8,7 @@ import (
 	"io/fs"
 	"maps"
 
-	"portcullis/render/firewall"
+	"portcullis/render/firewall/backend"
 )
 
 // notePath holds a reloadNote while a reload is under way. A reboot ends both
@@ -31,7 +31,7 @@ func (s *session) reload() {
 	s.do(mainPath, "checkPermanentConfig")
 	note := reloadNote{Daemon: s.daemon, Ours: s.runtime.fixed(), Runtime: s.runtimeSnapshot(), Permanent: s.permanentSnapshot()}
 	text, _ := json.Marshal(note) // It holds only strings and numbers.
-	files := firewall.Files{Root: s.root, Err: s.err}
+	files := backend.Files{Root: s.root, Err: s.err}
 	files.Sweep(notePath)
 	files.Ensure(notePath, text, 0o600)
 	s.err = files.Err
@@ -42,7 +42,7 @@ func (s *session) reload() {
 
 // finishReload does the rest of a reload that was cut short, if there was one.
 func (s *session) finishReload() {
-	files := firewall.Files{Root: s.root, DryRun: s.dryRun}
+	files := backend.Files{Root: s.root, DryRun: s.dryRun}
 	text, err := s.root.ReadFile(notePath)
 	var note reloadNote
 	switch {
@@ -89,7 +89,7 @@ func (s *session) putBack(was, base, now snapshot) {
 	if s.err != nil {
 		s.err = fmt.Errorf("some runtime settings of others' were lost in firewalld's reload: %w; set them again", s.err)
 	}
-	files := firewall.Files{Root: s.root}
+	files := backend.Files{Root: s.root}
 	files.Remove(notePath)
 	s.err = errors.Join(s.err, files.Err)
 }

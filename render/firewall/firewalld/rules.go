@@ -10,7 +10,7 @@ import (
 
 	"go4.org/netipx"
 
-	"portcullis/render/firewall"
+	"portcullis/render/firewall/backend"
 	"portcullis/unitstate/policy"
 )
 
@@ -154,8 +154,8 @@ type allows struct {
 	lists []*list
 }
 
-func translate(p firewall.Policy) (*allows, error) {
-	sets := policy.Compile(firewall.Allows(p.Written), p.Bindings)
+func translate(p backend.Policy) (*allows, error) {
+	sets := policy.Compile(backend.Allows(p.Written), p.Bindings)
 	a := &allows{rules: map[way][]rule{}}
 	for _, direction := range []policy.Direction{policy.In, policy.Out, policy.Forward} {
 		for _, m := range sets.Chain(direction).Allow {

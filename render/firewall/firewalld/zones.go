@@ -10,9 +10,9 @@ import (
 
 	"go4.org/netipx"
 
-	"portcullis/render/firewall"
+	"portcullis/render/firewall/backend"
 	"portcullis/render/firewall/nftables"
-	"portcullis/unitstate/input"
+	"portcullis/unitstate/diag"
 	"portcullis/unitstate/policy"
 )
 
@@ -61,8 +61,8 @@ func (z zones) check(origin policy.Origin, name string, others ...string) error 
 		return nil
 	}
 	all := slices.Sorted(maps.Keys(z.interfaces))
-	return firewall.Refuse(origin, "%q is not a zone, which is what ingress and egress name on firewalld; %s",
-		name, input.Suggest(name, all))
+	return backend.Refuse(origin, "%q is not a zone, which is what ingress and egress name on firewalld; %s",
+		name, diag.Suggest(name, all))
 }
 
 // isUnboundDefault reports whether one of names is the default zone, and that has
@@ -74,7 +74,7 @@ func (z zones) isUnboundDefault(names ...string) bool {
 // links says which packets firewalld takes to be each zone's: those of its
 // sources and, from addresses that no zone has, those on its interfaces. The
 // default zone has every interface that no other has.
-func (z zones) links(wanted []string) map[string][]firewall.Link {
+func (z zones) links(wanted []string) map[string][]backend.Link {
 	var rest netipx.IPSetBuilder
 	rest.Complement()
 	for _, sources := range z.sources {
@@ -82,7 +82,7 @@ func (z zones) links(wanted []string) map[string][]firewall.Link {
 	}
 	unbound, _ := rest.IPSet() // all that was removed is valid
 
-	links := map[string][]firewall.Link{}
+	links := map[string][]backend.Link{}
 	for _, name := range wanted {
 		bySource, byInterface := link(z.sources[name]), link(unbound)
 		bySource.Others, byInterface.Interfaces = true, z.interfaces[name]
@@ -94,12 +94,12 @@ func (z zones) links(wanted []string) map[string][]firewall.Link {
 				}
 			}
 		}
-		links[name] = []firewall.Link{bySource, byInterface}
+		links[name] = []backend.Link{bySource, byInterface}
 	}
 	return links
 }
 
-func link(addresses *netipx.IPSet) firewall.Link {
+func link(addresses *netipx.IPSet) backend.Link {
 	ofFamily := func(is func(netip.Addr) bool) *policy.AddressSet {
 		ranges := slices.DeleteFunc(addresses.Ranges(), func(r netipx.IPRange) bool { return !is(r.From()) })
 		if len(ranges) == 0 {
@@ -109,9 +109,9 @@ func link(addresses *netipx.IPSet) firewall.Link {
 		return &policy.AddressSet{ID: fmt.Sprintf("%x", sum[:12]), Ranges: ranges}
 	}
 	if addresses == nil { // the zone has been deleted
-		return firewall.Link{}
+		return backend.Link{}
 	}
-	return firewall.Link{IPv4: ofFamily(netip.Addr.Is4), IPv6: ofFamily(netip.Addr.Is6)}
+	return backend.Link{IPv4: ofFamily(netip.Addr.Is4), IPv6: ofFamily(netip.Addr.Is6)}
 }
 
 // zonesNamed returns the zones that the policy's forward rules name.

@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"portcullis/render/firewall"
+	"portcullis/render/firewall/backend"
 	"portcullis/render/firewall/kernel"
 	"portcullis/unitstate/policy"
 )
@@ -88,10 +88,10 @@ func (e *edit) restructure(format string, args ...any) {
 	e.actions, e.structural = append(e.actions, fmt.Sprintf(format, args...)), true
 }
 
-func (e *edit) changes() []firewall.Change {
-	var changes []firewall.Change
+func (e *edit) changes() []backend.Change {
+	var changes []backend.Change
 	for _, action := range e.actions {
-		changes = append(changes, firewall.Change{Object: "table " + tableID().String(), Action: action})
+		changes = append(changes, backend.Change{Object: "table " + tableID().String(), Action: action})
 	}
 	return changes
 }

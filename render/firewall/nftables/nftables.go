@@ -15,7 +15,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"portcullis/render/firewall"
+	"portcullis/render/firewall/backend"
 	"portcullis/render/firewall/boot"
 	"portcullis/render/firewall/kernel"
 	"portcullis/unitstate/disk"
@@ -30,23 +30,23 @@ type Backend struct {
 	StateDir string
 }
 
-// Name implements firewall.Backend.
-func (Backend) Name() string { return firewall.NFTables }
+// Name implements backend.Backend.
+func (Backend) Name() string { return backend.NFTables }
 
 // Detect looks for the distribution's boot ruleset. A ruleset in the kernel
 // shows nothing, since every container runtime makes one.
-func (b Backend) Detect(context.Context) (firewall.Presence, error) {
+func (b Backend) Detect(context.Context) (backend.Presence, error) {
 	switch {
-	case firewall.FindProgram(b.Root, "nft") == "":
-		return firewall.Absent, nil
+	case backend.FindProgram(b.Root, "nft") == "":
+		return backend.Absent, nil
 	case boot.HasRuleset(b.Root):
-		return firewall.Running, nil
+		return backend.Running, nil
 	}
-	return firewall.Stopped, nil
+	return backend.Stopped, nil
 }
 
-// Check implements firewall.Backend.
-func (b Backend) Check(_ context.Context, plan firewall.Plan) error {
+// Check implements backend.Backend.
+func (b Backend) Check(_ context.Context, plan backend.Plan) error {
 	if plan.UnitsOnly {
 		return nil
 	}
@@ -56,17 +56,17 @@ func (b Backend) Check(_ context.Context, plan firewall.Plan) error {
 	}
 	if len(p.Written.ZonePolicies) > 0 {
 		zp := p.Written.ZonePolicies[0]
-		return firewall.Refuse(zp.Origin, `policy %q is for firewalld, which is not this host's backend; write it as a rule with "direction: forward"`, zp.Name)
+		return backend.Refuse(zp.Origin, `policy %q is for firewalld, which is not this host's backend; write it as a rule with "direction: forward"`, zp.Name)
 	}
 	return checkInterfaces(p)
 }
 
-func checkInterfaces(p firewall.Policy) error {
+func checkInterfaces(p backend.Policy) error {
 	for i := range p.Written.Rules {
 		rule := &p.Written.Rules[i]
 		for _, name := range []string{rule.Ingress, rule.Egress} {
 			if _, mapped := p.Links[name]; name != "" && !mapped && !ValidInterface(name) {
-				return firewall.Refuse(rule.Origin, "%q cannot be the name of an interface; use at most 15 characters", name)
+				return backend.Refuse(rule.Origin, "%q cannot be the name of an interface; use at most 15 characters", name)
 			}
 		}
 	}
@@ -135,9 +135,9 @@ func (b Backend) Available() error {
 	return err
 }
 
-// Converge implements firewall.Backend. The kernel changes before the boot files
+// Converge implements backend.Backend. The kernel changes before the boot files
 // do, so those never hold what it has refused.
-func (b Backend) Converge(ctx context.Context, plan firewall.Plan) ([]firewall.Change, error) {
+func (b Backend) Converge(ctx context.Context, plan backend.Plan) ([]backend.Change, error) {
 	conn, err := kernel.Open()
 	if err != nil {
 		return nil, err
@@ -150,7 +150,7 @@ func (b Backend) Converge(ctx context.Context, plan firewall.Plan) ([]firewall.C
 		return nil, err
 	}
 	applied, _ := conn.Generation() // at worst the table is checked twice
-	files := &firewall.Files{Root: b.Root, DryRun: plan.DryRun}
+	files := &backend.Files{Root: b.Root, DryRun: plan.DryRun}
 	if !plan.Provisional {
 		b.save(files, w)
 	} else if plan.Undone != nil {
@@ -166,14 +166,14 @@ func (b Backend) Converge(ctx context.Context, plan firewall.Plan) ([]firewall.C
 		boot.Install(ctx, files, rulesetStem)
 	}
 	if changes = append(changes, files.Changes...); files.Err != nil {
-		return changes, firewall.Unfinished(fmt.Errorf("the firewall is in force, but may not be after a reboot: %w", files.Err))
+		return changes, backend.Unfinished(fmt.Errorf("the firewall is in force, but may not be after a reboot: %w", files.Err))
 	}
 	return changes, nil
 }
 
 // wanted is the table that a plan asks for. Its policy half is built only if needed.
 type wanted struct {
-	plan   firewall.Plan
+	plan   backend.Plan
 	frame  table
 	policy *table
 }
@@ -195,7 +195,7 @@ func (w *wanted) policyHalf() (table, error) {
 
 // apply brings the kernel into line. If the kernel refuses a delta, as it may
 // after a change by hand or a reload in between, the table is replaced whole.
-func (b Backend) apply(conn *kernel.Conn, w *wanted) ([]firewall.Change, error) {
+func (b Backend) apply(conn *kernel.Conn, w *wanted) ([]backend.Change, error) {
 	var first error
 	for _, replace := range []bool{false, true} {
 		l, err := b.read(conn)
@@ -216,7 +216,7 @@ func (b Backend) apply(conn *kernel.Conn, w *wanted) ([]firewall.Change, error) 
 			first = err
 		}
 	}
-	return nil, firewall.Unfinished(fmt.Errorf("the firewall is unchanged: %w", first))
+	return nil, backend.Unfinished(fmt.Errorf("the firewall is unchanged: %w", first))
 }
 
 func (l *live) editFor(w *wanted, replace bool) (*edit, error) {
@@ -241,15 +241,15 @@ func (l *live) editFor(w *wanted, replace bool) (*edit, error) {
 	return l.update(w.frame.with(half), true)
 }
 
-// Remove implements firewall.Backend. The boot files go first, so that a reload
+// Remove implements backend.Backend. The boot files go first, so that a reload
 // cannot bring the table back. A table that is another's stays.
-func (b Backend) Remove(ctx context.Context, options firewall.Options) ([]firewall.Change, error) {
-	files := &firewall.Files{Root: b.Root, DryRun: options.DryRun}
+func (b Backend) Remove(ctx context.Context, options backend.Options) ([]backend.Change, error) {
+	files := &backend.Files{Root: b.Root, DryRun: options.DryRun}
 	if !options.Provisional {
 		boot.Uninstall(ctx, files, rulesetStem)
 		files.Remove(rulesetPath)
 		removePolicyFiles(files, "")
-		files.Prune(firewall.ConfigDir)
+		files.Prune(backend.ConfigDir)
 	}
 	changes, err := b.deleteTable(options.DryRun)
 	if err == nil {
@@ -258,7 +258,7 @@ func (b Backend) Remove(ctx context.Context, options firewall.Options) ([]firewa
 	return append(changes, files.Changes...), err
 }
 
-func (b Backend) deleteTable(dryRun bool) ([]firewall.Change, error) {
+func (b Backend) deleteTable(dryRun bool) ([]backend.Change, error) {
 	conn, err := kernel.Open()
 	if err != nil {
 		return nil, err

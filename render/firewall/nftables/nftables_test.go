@@ -11,7 +11,7 @@ import (
 	"github.com/google/nftables/expr"
 	"go4.org/netipx"
 
-	"portcullis/render/firewall"
+	"portcullis/render/firewall/backend"
 	"portcullis/render/firewall/kernel"
 	"portcullis/unitstate/policy"
 )
@@ -77,8 +77,8 @@ func TestUsersTextNeverBecomesRules(t *testing.T) {
 	hostile := []string{`x" accept; #`, "a\nflush ruleset", "$x", `a\`, "é", "*"}
 	for _, text := range hostile {
 		rule := policy.Rule{Name: text, Action: policy.Deny, Direction: policy.Forward, Ingress: text, Egress: "eth0"}
-		w := wanted{plan: firewall.Plan{Policy: func() (firewall.Policy, error) {
-			return firewall.Policy{Written: &policy.Policy{Rules: []policy.Rule{rule}}}, nil
+		w := wanted{plan: backend.Plan{Policy: func() (backend.Policy, error) {
+			return backend.Policy{Written: &policy.Policy{Rules: []policy.Rule{rule}}}, nil
 		}}}
 		if _, err := w.policyHalf(); err == nil {
 			t.Errorf("interface %q was accepted", text)

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"portcullis/render/firewall"
+	"portcullis/render/firewall/backend"
 	"portcullis/render/firewall/kernel"
 	"portcullis/unitstate/policy"
 )
@@ -18,7 +18,7 @@ type view struct {
 
 // policyHalf returns the chains that the frame jumps to, and their sets. With
 // an empty policy they are empty.
-func policyHalf(id string, p firewall.Policy) table {
+func policyHalf(id string, p backend.Policy) table {
 	var (
 		arriving   = view{source, destination, destinationPort}
 		leaving    = view{destination, source, destinationPort}
@@ -58,7 +58,7 @@ func forTCP(matches []policy.Match) []policy.Match {
 
 // policyChains returns the policy half's chains with no rules.
 func policyChains() table {
-	t := policyHalf("", firewall.Policy{Written: &policy.Policy{}})
+	t := policyHalf("", backend.Policy{Written: &policy.Policy{}})
 	for i := range t.chains {
 		t.chains[i].rules = nil
 	}
@@ -67,7 +67,7 @@ func policyChains() table {
 
 type policyBuilder struct {
 	table
-	links map[string][]firewall.Link
+	links map[string][]backend.Link
 	named map[string]bool
 	// sieves has each list's, by its ID: the zero sieve if it has none.
 	sieves map[string]sieve

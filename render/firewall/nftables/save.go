@@ -6,7 +6,7 @@ import (
 	"path"
 	"strings"
 
-	"portcullis/render/firewall"
+	"portcullis/render/firewall/backend"
 	"portcullis/render/firewall/boot"
 )
 
@@ -14,7 +14,7 @@ import (
 // file. That one is named by its policy, so a port call never rewrites it, and
 // replacing the ruleset file switches both halves at once.
 const (
-	rulesetStem  = firewall.ConfigDir + "/firewall"
+	rulesetStem  = backend.ConfigDir + "/firewall"
 	rulesetPath  = rulesetStem + boot.Extension
 	policyPrefix = "policy-"
 
@@ -29,7 +29,7 @@ func (b Backend) Saved() bool {
 }
 
 // save writes the boot files. Whenever it is cut short, they load.
-func (b Backend) save(files *firewall.Files, w *wanted) {
+func (b Backend) save(files *backend.Files, w *wanted) {
 	policyStem := stemOf(w.plan.PolicyID)
 	policyPath := policyStem + boot.Extension
 	if _, err := b.Root.Stat(policyPath); err != nil || !w.plan.UnitsOnly {
@@ -53,18 +53,18 @@ func (b Backend) save(files *firewall.Files, w *wanted) {
 }
 
 // saveUnits brings the units' half of the boot files up to date, if the plan's policy is saved already.
-func (b Backend) saveUnits(files *firewall.Files, plan firewall.Plan) {
+func (b Backend) saveUnits(files *backend.Files, plan backend.Plan) {
 	if _, err := b.Root.Stat(stemOf(plan.PolicyID) + boot.Extension); err == nil {
 		plan.UnitsOnly = true
 		b.save(files, &wanted{plan: plan, frame: frame(b.owner(), plan.Mark, plan.Units)})
 	}
 }
 
-func stemOf(policyID string) string { return path.Join(firewall.ConfigDir, policyPrefix+policyID) }
+func stemOf(policyID string) string { return path.Join(backend.ConfigDir, policyPrefix+policyID) }
 
 // removePolicyFiles deletes every policy's file but one, with any that was left half-written.
-func removePolicyFiles(files *firewall.Files, keep string) {
-	dir, err := files.Root.Resolve(firewall.ConfigDir)
+func removePolicyFiles(files *backend.Files, keep string) {
+	dir, err := files.Root.Resolve(backend.ConfigDir)
 	if err != nil {
 		return // it was reported when the folder was first used
 	}
@@ -74,7 +74,7 @@ func removePolicyFiles(files *firewall.Files, keep string) {
 		if !ours || !strings.HasPrefix(name, policyPrefix) {
 			continue
 		}
-		if file := path.Join(firewall.ConfigDir, name+boot.Extension); file == keep {
+		if file := path.Join(backend.ConfigDir, name+boot.Extension); file == keep {
 			files.Sweep(file)
 		} else {
 			files.Remove(file)

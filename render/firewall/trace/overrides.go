@@ -11,7 +11,7 @@ import (
 	"go4.org/netipx"
 	"golang.org/x/sys/unix"
 
-	"portcullis/render/firewall"
+	"portcullis/render/firewall/backend"
 	"portcullis/render/firewall/kernel"
 	"portcullis/unitstate/policy"
 )
@@ -91,7 +91,7 @@ func allowsOf(in policy.Input, forward bool) []allow {
 			allows = append(allows, allow{template: inbound, protocol: policy.ICMP, remote: exposed.Echo})
 		}
 	}
-	sets := policy.Compile(firewall.Allows(in.Policy), in.Bindings)
+	sets := policy.Compile(backend.Allows(in.Policy), in.Bindings)
 	for _, direction := range []policy.Direction{policy.In, policy.Out, policy.Forward} {
 		for _, m := range sets.Chain(direction).Allow {
 			// Trust names no interface, and most hosts rightly forward nothing.

@@ -7,14 +7,14 @@ import (
 	"slices"
 	"strings"
 
-	"portcullis/render/firewall"
-	"portcullis/unitstate/input"
+	"portcullis/render/firewall/backend"
+	"portcullis/unitstate/diag"
 )
 
 // ufw empties its chains whenever it starts or reloads, and then runs after.init
 // if that is executable. A block in it runs our script, which needs only iptables.
 const (
-	scriptPath = firewall.ConfigDir + "/ufw-after-init"
+	scriptPath = backend.ConfigDir + "/ufw-after-init"
 	initPath   = "/etc/ufw/after.init"
 	stockPath  = "/usr/share/ufw/after.init"
 
@@ -44,8 +44,8 @@ accept() { "$1" -w -C "$2" $rule 2>/dev/null || "$1" -w -I "$2" 1 $rule 2>/dev/n
 	return append(text, "exit 0\n"...)
 }
 
-func call(files *firewall.Files) string {
-	quoted := input.ShellQuote(path.Join(files.Root.Dir(), scriptPath))
+func call(files *backend.Files) string {
+	quoted := diag.ShellQuote(path.Join(files.Root.Dir(), scriptPath))
 	return fmt.Sprintf(`if [ -x %s ]; then %[1]s "$1"; fi`, quoted)
 }
 
@@ -64,7 +64,7 @@ func cutBlock(content string) (rest, ours string) {
 }
 
 // hookIn puts our block at the top of after.init, ahead of any exit of the admin's.
-func hookIn(files *firewall.Files) {
+func hookIn(files *backend.Files) {
 	if _, err := files.Root.Stat(initPath); err != nil {
 		files.Ensure(initPath, []byte("#!/bin/sh\n"+block(wasMissing, call(files))), 0o750)
 		return
@@ -100,7 +100,7 @@ func isShell(content string) bool {
 }
 
 // hookOut undoes hookIn. A file that the admin has since taken up stays executable.
-func hookOut(files *firewall.Files) {
+func hookOut(files *backend.Files) {
 	made := false
 	files.Edit(initPath, "stop running "+scriptPath, func(content string, mode fs.FileMode) (string, fs.FileMode, error) {
 		rest, ours := cutBlock(content)

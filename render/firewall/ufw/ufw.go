@@ -16,7 +16,7 @@ import (
 	"slices"
 	"strings"
 
-	"portcullis/render/firewall"
+	"portcullis/render/firewall/backend"
 	"portcullis/render/firewall/kernel"
 	"portcullis/unitstate/disk"
 )
@@ -27,64 +27,64 @@ const DefaultMark uint32 = 0x1000
 // Backend is our table, and the rules that make ufw accept what it allows.
 type Backend struct {
 	Root  disk.Root
-	Table firewall.Backend
+	Table backend.Backend
 }
 
-// Name implements firewall.Backend.
-func (Backend) Name() string { return firewall.UFW }
+// Name implements backend.Backend.
+func (Backend) Name() string { return backend.UFW }
 
 // Detect asks the kernel, since "ufw status" speaks only of ufw's files.
-func (b Backend) Detect(ctx context.Context) (firewall.Presence, error) {
-	if firewall.FindProgram(b.Root, "ufw") == "" && firewall.FindProgram(disk.Root{}, "ufw") == "" {
-		return firewall.Absent, nil
+func (b Backend) Detect(ctx context.Context) (backend.Presence, error) {
+	if backend.FindProgram(b.Root, "ufw") == "" && backend.FindProgram(disk.Root{}, "ufw") == "" {
+		return backend.Absent, nil
 	}
 	rules, err := list(ctx, "iptables")
 	switch {
 	case err != nil:
-		return firewall.Absent, err
+		return backend.Absent, err
 	case rules.active():
-		return firewall.Running, nil
-	case firewall.FindProgram(b.Root, "ufw") == "":
-		return firewall.Absent, nil
+		return backend.Running, nil
+	case backend.FindProgram(b.Root, "ufw") == "":
+		return backend.Absent, nil
 	}
-	return firewall.Stopped, nil
+	return backend.Stopped, nil
 }
 
-// Check implements firewall.Backend.
-func (b Backend) Check(ctx context.Context, plan firewall.Plan) error {
+// Check implements backend.Backend.
+func (b Backend) Check(ctx context.Context, plan backend.Plan) error {
 	if err := b.Table.Check(ctx, plan); err != nil || plan.UnitsOnly {
 		return err
 	}
-	files := &firewall.Files{Root: b.Root, DryRun: true}
+	files := &backend.Files{Root: b.Root, DryRun: true}
 	hookIn(files)
 	return files.Err
 }
 
-// Converge implements firewall.Backend. While ufw is disabled its chains are left alone.
-func (b Backend) Converge(ctx context.Context, plan firewall.Plan) ([]firewall.Change, error) {
+// Converge implements backend.Backend. While ufw is disabled its chains are left alone.
+func (b Backend) Converge(ctx context.Context, plan backend.Plan) ([]backend.Change, error) {
 	tableOnly := plan.UnitsOnly && !rulesLost()
 	changes, err := b.Table.Converge(ctx, plan)
 	if tableOnly || err != nil && len(changes) == 0 {
 		return changes, err
 	}
-	files := &firewall.Files{Root: b.Root, DryRun: plan.DryRun}
+	files := &backend.Files{Root: b.Root, DryRun: plan.DryRun}
 	files.Sweep(scriptPath)
 	files.Ensure(scriptPath, script(plan.Mark), 0o755)
 	hookIn(files)
 	made, rulesErr := ensureRules(ctx, plan.Mark, plan.DryRun)
 	if failed := errors.Join(files.Err, rulesErr); failed != nil {
-		err = errors.Join(err, firewall.Unfinished(fmt.Errorf("denies are in force, but ufw may still drop what is allowed: %w", failed)))
+		err = errors.Join(err, backend.Unfinished(fmt.Errorf("denies are in force, but ufw may still drop what is allowed: %w", failed)))
 	}
 	return slices.Concat(changes, files.Changes, made), err
 }
 
-// Remove implements firewall.Backend.
-func (b Backend) Remove(ctx context.Context, options firewall.Options) ([]firewall.Change, error) {
-	files := &firewall.Files{Root: b.Root, DryRun: options.DryRun}
+// Remove implements backend.Backend.
+func (b Backend) Remove(ctx context.Context, options backend.Options) ([]backend.Change, error) {
+	files := &backend.Files{Root: b.Root, DryRun: options.DryRun}
 	if !options.Provisional {
 		hookOut(files)
 		files.Remove(scriptPath)
-		files.Prune(firewall.ConfigDir)
+		files.Prune(backend.ConfigDir)
 	}
 	changes, err := ensureRules(ctx, 0, options.DryRun)
 	return append(changes, files.Changes...), errors.Join(files.Err, err)
@@ -136,11 +136,11 @@ func rulesLost() bool {
 
 // iptables runs one of the machine's own programs, even under a scratch root: it acts on the kernel.
 func iptables(ctx context.Context, program string, args ...string) (string, error) {
-	return firewall.Run(ctx, firewall.FindProgram(disk.Root{}, program), append([]string{"-w"}, args...)...)
+	return backend.Run(ctx, backend.FindProgram(disk.Root{}, program), append([]string{"-w"}, args...)...)
 }
 
 func list(ctx context.Context, program string) (ruleset, error) {
-	if firewall.FindProgram(disk.Root{}, program) == "" {
+	if backend.FindProgram(disk.Root{}, program) == "" {
 		return ruleset{}, nil
 	}
 	listing, err := iptables(ctx, program, "-S")
@@ -155,8 +155,8 @@ func list(ctx context.Context, program string) (ruleset, error) {
 }
 
 // ensureRules leaves each chain with one rule of ours, at its top, or with none if mark is 0.
-func ensureRules(ctx context.Context, mark uint32, dryRun bool) ([]firewall.Change, error) {
-	var changes []firewall.Change
+func ensureRules(ctx context.Context, mark uint32, dryRun bool) ([]backend.Change, error) {
+	var changes []backend.Change
 	for _, program := range programs() {
 		rules, err := list(ctx, program)
 		if err != nil && (program == "iptables" || hasIPv6()) {
@@ -168,7 +168,7 @@ func ensureRules(ctx context.Context, mark uint32, dryRun bool) ([]firewall.Chan
 		}
 		for _, chain := range chains() {
 			chain = chainFor(program, chain)
-			for _, command := range mend(chain, rules[chain], wanted) {
+			for _, command := range fix(chain, rules[chain], wanted) {
 				if !dryRun {
 					if _, err := iptables(ctx, program, strings.Fields(command)...); err != nil {
 						return changes, err
@@ -178,17 +178,17 @@ func ensureRules(ctx context.Context, mark uint32, dryRun bool) ([]firewall.Chan
 				if strings.HasPrefix(command, "-I") {
 					action = "accept our mark"
 				}
-				changes = append(changes, firewall.Change{Object: "chain " + chain, Action: action})
+				changes = append(changes, backend.Change{Object: "chain " + chain, Action: action})
 			}
 		}
 	}
 	return changes, nil
 }
 
-// mend returns the commands that leave wanted, if it is not "", as a chain's
+// fix returns the commands that leave wanted, if it is not "", as a chain's
 // first rule and its only one of ours. Rules are deleted by content and never by
 // number, which could by then be somebody else's.
-func mend(chain string, rules []string, wanted string) []string {
+func fix(chain string, rules []string, wanted string) []string {
 	ours := slices.DeleteFunc(slices.Clone(rules), func(rule string) bool {
 		return !strings.HasPrefix(rule, "-m mark ") || !strings.HasSuffix(rule, " --comment "+comment+" -j ACCEPT")
 	})

@@ -10,16 +10,16 @@ import (
 	"strings"
 	"testing"
 
-	"portcullis/render/firewall"
+	"portcullis/render/firewall/backend"
 	"portcullis/unitstate/disk"
 )
 
 const stock = "#!/bin/sh\nset -e\n"
 
-func rootWithInit(t *testing.T, content string, mode fs.FileMode) (*firewall.Files, string) {
+func rootWithInit(t *testing.T, content string, mode fs.FileMode) (*backend.Files, string) {
 	t.Helper()
 	root, err := disk.NewRoot(filepath.Join(t.TempDir(), "it's a root"))
-	files := &firewall.Files{Root: root, Err: err}
+	files := &backend.Files{Root: root, Err: err}
 	files.Ensure(stockPath, []byte(stock), 0o644)
 	files.Ensure(scriptPath, []byte("#!/bin/sh\necho ours $1\n"), 0o755)
 	if content != "" {
@@ -86,7 +86,7 @@ func TestHookRefusesAnotherLanguageUntilItCallsOurs(t *testing.T) {
 	}
 }
 
-func TestMendTouchesOnlyOurRules(t *testing.T) {
+func TestFixTouchesOnlyOurRules(t *testing.T) {
 	ours, old, theirs := acceptRule(0x1000), acceptRule(0x20), "-p tcp -m comment --comment portcullis -j ACCEPT"
 	for _, c := range []struct {
 		rules  []string
@@ -100,7 +100,7 @@ func TestMendTouchesOnlyOurRules(t *testing.T) {
 		{[]string{old, theirs}, ours, []string{"-D c " + old, "-I c 1 " + ours}},
 		{[]string{ours, theirs, old}, "", []string{"-D c " + ours, "-D c " + old}},
 	} {
-		if got := mend("c", c.rules, c.wanted); !slices.Equal(got, c.want) {
+		if got := fix("c", c.rules, c.wanted); !slices.Equal(got, c.want) {
 			t.Errorf("%q to %q: got %q", c.rules, c.wanted, got)
 		}
 	}

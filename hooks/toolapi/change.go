@@ -1,0 +1,146 @@
+// Package toolapi holds the changes that a running hook has asked for, and the
+// socket over which its tools ask. A draft lives in the memory of the process
+// that runs the hook, so it leaves nothing behind when that process dies.
+package toolapi
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+
+	"portcullis/unitstate"
+	"portcullis/unitstate/diag"
+	"portcullis/unitstate/ports"
+)
+
+// maxSettings bounds each key-value store, as Juju bounds a unit's state. Every
+// commit rewrites them.
+const maxSettings = 2 << 20
+
+// Change is one request of a tool. Exactly one field is set.
+type Change struct {
+	Open     *Port     `json:"open,omitempty"`
+	Close    *Port     `json:"close,omitempty"`
+	Expose   *Exposure `json:"expose,omitempty"`
+	Unexpose *Exposure `json:"unexpose,omitempty"`
+	Status   *Status   `json:"status,omitempty"`
+	Version  *string   `json:"version,omitempty"`
+	Settings *Settings `json:"settings,omitempty"`
+}
+
+// Port is a range on some endpoints, or on all if there are none.
+type Port struct {
+	Range     ports.Range `json:"range"`
+	Endpoints []string    `json:"endpoints,omitempty"`
+}
+
+// Exposure is the arguments of expose or unexpose.
+type Exposure struct {
+	Application string   `json:"application"`
+	Endpoints   []string `json:"endpoints,omitempty"`
+	Spaces      []string `json:"spaces,omitempty"`
+	CIDRs       []string `json:"cidrs,omitempty"`
+}
+
+// Status is the unit's status, or its application's.
+type Status struct {
+	unitstate.Status
+	Application bool `json:"application,omitempty"`
+}
+
+// Scope names a key-value store by the tool that writes it.
+type Scope string
+
+// The key-value stores.
+const (
+	TemplateValues Scope = "render-set"
+	CharmState     Scope = "state-set"
+	LeaderSettings Scope = "leader-set"
+)
+
+// Settings changes keys in one store.
+type Settings struct {
+	Scope  Scope             `json:"scope"`
+	Set    map[string]string `json:"set,omitempty"`
+	Delete []string          `json:"delete,omitempty"`
+}
+
+// String names the change for history. It holds no value that may be a secret.
+func (c Change) String() string {
+	switch {
+	case c.Open != nil:
+		return "open-port " + c.Open.Range.String()
+	case c.Close != nil:
+		return "close-port " + c.Close.Range.String()
+	case c.Expose != nil:
+		return "expose " + c.Expose.Application
+	case c.Unexpose != nil:
+		return "unexpose " + c.Unexpose.Application
+	case c.Status != nil:
+		return "status-set"
+	case c.Settings != nil:
+		return string(c.Settings.Scope)
+	}
+	return "application-version-set"
+}
+
+// Apply makes the change for the named unit, which exposure does not need. On
+// error the state is as it was.
+func (c Change) Apply(s *unitstate.State, name string) (warnings []string, err error) {
+	switch {
+	case c.Open != nil:
+		return nil, s.OpenPort(name, c.Open.Range, c.Open.Endpoints)
+	case c.Close != nil:
+		return nil, s.ClosePort(name, c.Close.Range, c.Close.Endpoints)
+	case c.Expose != nil:
+		return s.Expose(c.Expose.Application, c.Expose.Endpoints, c.Expose.Spaces, c.Expose.CIDRs)
+	case c.Unexpose != nil:
+		return s.Unexpose(c.Unexpose.Application, c.Unexpose.Endpoints)
+	}
+	unit, app, err := s.Unit(name)
+	if err != nil {
+		return nil, err
+	}
+	switch leads := s.IsLeader(name); {
+	case c.Version != nil:
+		app.Version = *c.Version
+	case c.Status != nil && !c.Status.Application:
+		unit.Status = c.Status.Status
+	case c.Status != nil && !leads:
+		err = ErrNotLeader
+	case c.Status != nil:
+		app.Status = c.Status.Status
+	case c.Settings == nil:
+		err = errors.New("the tool asked for something that this release does not know; let the hook end, then run it again")
+	case c.Settings.Scope == TemplateValues:
+		err = c.Settings.change(&unit.Values)
+	case c.Settings.Scope == CharmState:
+		err = c.Settings.change(&unit.CharmState)
+	case !leads:
+		err = errors.New("cannot write leadership settings: cannot write settings: not the leader")
+	default:
+		err = c.Settings.change(&app.LeaderSettings)
+	}
+	return nil, err
+}
+
+// ErrNotLeader refuses the application's status to its other units.
+var ErrNotLeader = errors.New("this unit is not the leader")
+
+func (s *Settings) change(store *map[string]string) error {
+	next := map[string]string{}
+	maps.Copy(next, *store)
+	maps.Copy(next, s.Set)
+	for _, key := range s.Delete {
+		delete(next, key)
+	}
+	size := 0
+	for key, value := range next {
+		size += len(key) + len(value)
+	}
+	if size > maxSettings {
+		return fmt.Errorf("%s would hold over %s; keep large values in a file in the charm's folder", s.Scope, diag.Size(maxSettings))
+	}
+	*store = next
+	return nil
+}

@@ -1,0 +1,101 @@
+package toolapi
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"sync"
+	"time"
+)
+
+// Server answers the tools of one hook, one call at a time.
+type Server struct {
+	listener *net.UnixListener
+
+	mu      sync.Mutex
+	session Session // nil once closed
+}
+
+// Serve answers calls to the context from session, until Close.
+func Serve(id ContextID, session Session) (*Server, error) {
+	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: id.Socket()})
+	if err != nil {
+		return nil, fmt.Errorf("cannot listen for the hook's tools: %w", err)
+	}
+	s := &Server{listener: listener, session: session}
+	go s.accept()
+	return s, nil
+}
+
+// Close refuses all later calls. Every call that a tool saw succeed has reached
+// the session by the time it returns.
+func (s *Server) Close() {
+	_ = s.listener.Close() // it has no file to remove
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.session = nil
+}
+
+func (s *Server) accept() {
+	for {
+		conn, err := s.listener.AcceptUnix()
+		switch {
+		case errors.Is(err, net.ErrClosed):
+			return
+		case err != nil:
+			time.Sleep(10 * time.Millisecond) // out of descriptors, until some calls end
+		case sameUser(conn):
+			go s.handle(conn)
+		default:
+			_ = conn.Close()
+		}
+	}
+}
+
+func sameUser(conn *net.UnixConn) bool {
+	same := false
+	raw, err := conn.SyscallConn()
+	return err == nil && raw.Control(func(fd uintptr) { same = checkPeer(int(fd)) == nil }) == nil && same
+}
+
+func (s *Server) handle(conn *net.UnixConn) {
+	defer conn.Close()
+	var req request
+	if json.NewDecoder(conn).Decode(&req) != nil {
+		return
+	}
+	if answer, open := s.answer(req); open {
+		_ = json.NewEncoder(conn).Encode(answer) // a tool that has gone needs no answer
+	}
+}
+
+func (s *Server) answer(req request) (answer response, open bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var err error
+	switch {
+	case s.session == nil:
+		return answer, false
+	case req.Change != nil:
+		answer.Warnings, err = s.session.Apply(*req.Change)
+	case req.Log != nil:
+		err = s.session.Log(req.Log.Level, req.Log.Message)
+	case req.Resource != nil:
+		answer.Path, err = s.session.Resource(*req.Resource)
+	default:
+		answer.State, err = s.encodedState()
+	}
+	if err != nil {
+		answer.Error = err.Error()
+	}
+	return answer, true
+}
+
+func (s *Server) encodedState() ([]byte, error) {
+	state, err := s.session.State()
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(state)
+}
