@@ -101,52 +101,6 @@ func TestSyncRepairsDrift(t *testing.T) {
 	h.expectInSync()
 }
 
-// A long deny list has a sieve in front, which must pass all that is on the list.
-func TestSievedList(t *testing.T) {
-	t.Parallel()
-	h := newBackendHost(t, lab.Options{Firewall: lab.NFTables})
-	h.Serve("80/tcp")
-	list := []byte("12.0.0.128/25\n12.0.1.0/24\n12.0.2.0/24\n12.0.3.0/25\n2001:db9::/46\n")
-	for i := range 4200 {
-		list = fmt.Appendf(list, "11.%d.%d.9\n2001:db8:%x::9\n", i>>8, i&0xff, i)
-	}
-	h.WriteFile("/root/list", string(list), 0o644)
-	h.WriteFile("/root/wide", string(list)+"32.0.0.0/4\n2a00::/26\n", 0o644)
-	h.enable()
-	live := h.Client.Connect("11.0.7.9", h.IPv4, 80)
-	h.load("rules: [{action: deny, source-file: list}, {action: deny, direction: out, destination-file: wide}]\n")
-	if lab.Echoes(live) {
-		t.Error("a connection outlived its deny")
-	}
-	written := backendListing(h)
-	lab.HasAll(t, "the table", strings.Join(written, "\n"), "ip saddr & 255.255.255.0 == @sieve24_", "ip6 saddr & ffff:ffff:ffff:: == @sieve48_",
-		"ip daddr & 255.255.0.0 == @sieve16_", "ip6 daddr & ffff:ffff:fc00:: == @sieve38_")
-	const sieve = ` inet portcullis $(grep -oh -m1 'sieve24_[0-9a-f]*' /etc/portcullis/policy-*)`
-	for _, step := range []string{
-		"nft -f /etc/portcullis/firewall.nft", "nft flush set" + sieve + "; portcullis sync", "nft delete element" + sieve + " '{ 11.0.0.0 }'; portcullis sync",
-	} {
-		h.Sh(step)
-		if diff := cmp.Diff(written, backendListing(h)); diff != "" {
-			t.Errorf("after %s (-want +got):\n%.2000s", step, diff)
-		}
-		h.expectInSync()
-	}
-	want := map[string]lab.Result{}
-	for listed := range strings.FieldsSeq("11.0.0.9 11.16.103.9 12.0.0.128 12.0.2.1 12.0.3.127 2001:db8::9 2001:db8:1067::9 2001:db9:3::1") {
-		want[listed+" 80/tcp"] = lab.Drop
-	}
-	for other := range strings.FieldsSeq("11.0.0.8 11.16.104.9 12.0.0.127 12.0.3.128 2001:db8::8 2001:db8:1068::9 2001:db9:4::1") {
-		want[other+" 80/tcp"] = lab.Open
-	}
-	h.Expect(want)
-	h.Client.Serve("81/tcp")
-	for to, blocked := range map[string]bool{"11.0.0.9": true, "47.255.0.1": true, "2a00:3f::1": true, "11.0.0.8": false, "48.0.0.1": false, "2a00:40::1": false} {
-		if got := h.Outbound(to, "81/tcp"); got.Blocked() != blocked {
-			t.Errorf("outbound to %s: %s", to, got)
-		}
-	}
-}
-
 func TestPortCallLeavesTheLargeHalfAlone(t *testing.T) {
 	t.Parallel()
 	h := newBackendHost(t, lab.Options{Firewall: lab.UFW})

@@ -133,7 +133,7 @@ func withBlocklist(b *bench) {
 			s.times = append(s.times, b.connect(hosts[i], count))
 		}
 	}
-	b.compare(connects[2], connects[0], rate(0.9))
+	b.compare(connects[2], connects[0], rate(0.85))
 	b.compare(connects[2], connects[1], rate(0))
 	b.compare(connects[3], connects[2], tenfold(lines)[0])
 }

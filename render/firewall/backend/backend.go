@@ -83,7 +83,7 @@ type Link struct {
 type Change struct {
 	// Object is what differs, such as "table inet portcullis" or a file's path.
 	Object string `json:"object" yaml:"object"`
-	// Action brings it into line, such as "create" or "add 80 to set guarded_tcp".
+	// Action is what removes the difference, such as "create" or "add 80 to set guarded_tcp".
 	Action string `json:"action" yaml:"action"`
 }
 

@@ -13,7 +13,7 @@ import (
 // root file system and outside any package, so they can be read early in boot.
 const ConfigDir = "/etc/portcullis"
 
-// Files brings files into line and notes what that took. Paths are as the
+// Files writes and removes files, and lists the changes that it made. Paths are as the
 // machine names them. After an error its methods do nothing, so that no file
 // comes to rely on one that could not be written.
 type Files struct {

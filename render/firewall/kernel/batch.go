@@ -96,9 +96,6 @@ func (b *Batch) AddSet(set Set) {
 		}
 		description = description.WithNested(setDescConcat, fields)
 	}
-	if set.Capacity > 0 {
-		description = description.WithNumber(unix.NFTA_SET_DESC_SIZE, uint32(set.Capacity))
-	}
 	if description != nil {
 		description = Attrs{}.WithNested(unix.NFTA_SET_DESC, description)
 	}
@@ -171,7 +168,7 @@ const mostParts = 1024
 
 // Commit makes a batch's changes in one transaction. After an error, nothing has changed.
 func (c *Conn) Commit(b *Batch) error {
-	c.room(b.size)
+	c.growBuffer(b.size)
 	return c.transact(b, b.messages)
 }
 
@@ -179,7 +176,7 @@ func (c *Conn) Commit(b *Batch) error {
 // transactions if one would not fit, so after an error the earlier ones stand.
 func (c *Conn) CommitInParts(b *Batch) error {
 	const mostMessages = mostParts - 2 // transact adds a beginning and an end
-	room := c.room(b.size)
+	room := c.growBuffer(b.size)
 	for rest := b.messages; len(rest) > 0; {
 		count, size := 1, len(rest[0].encoded)
 		for ; count < min(len(rest), mostMessages) && size+len(rest[count].encoded) <= room; count++ {

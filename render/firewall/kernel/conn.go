@@ -29,7 +29,7 @@ func Open() (*Conn, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot reach nftables: %w; the firewall needs Linux 5.11 or later with nf_tables", err)
 	}
-	// An error would otherwise quote the whole of its message. It is only an economy.
+	// This keeps an error from quoting the whole of its message. Nothing depends on it.
 	_ = unix.SetsockoptInt(fd, unix.SOL_NETLINK, unix.NETLINK_CAP_ACK, 1)
 	const longestReply = 36 << 10
 	return &Conn{fd: fd, buffer: make([]byte, longestReply)}, nil
@@ -140,9 +140,9 @@ func failure(message syscall.NetlinkMessage) error {
 	return nil
 }
 
-// room tries to make the socket take size bytes at once, and returns how many it
+// growBuffer tries to make the socket take size bytes at once, and returns how many it
 // takes. Without privilege over the whole machine, that is a few hundred kilobytes.
-func (c *Conn) room(size int) int {
+func (c *Conn) growBuffer(size int) int {
 	const reserved, usual = 1024, 64 << 10
 	if size <= usual {
 		return usual
@@ -157,7 +157,7 @@ func (c *Conn) room(size int) int {
 	return granted - reserved
 }
 
-// explain words an error of the kernel's for the user.
+// explain adds what was being done, and advice, to an error from the kernel.
 func explain(doing string, err error) error {
 	var advice string
 	switch {

@@ -84,9 +84,6 @@ type Set struct {
 	KeyLength int
 	// Fields holds the length in bytes of each part of the key. Reading a set leaves it out.
 	Fields []int
-	// Capacity, unless 0, is the most elements that it takes. The kernel then picks a
-	// quicker hash table. Reading a set leaves it out.
-	Capacity int
 	// Count is the number of values or ranges. It is -1 on kernels that do not tell.
 	Count int
 }

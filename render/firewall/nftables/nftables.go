@@ -193,7 +193,7 @@ func (w *wanted) policyHalf() (table, error) {
 	return *w.policy, nil
 }
 
-// apply brings the kernel into line. If the kernel refuses a delta, as it may
+// apply makes the kernel's table match the wanted one. If the kernel refuses a delta, as it may
 // after a change by hand or a reload in between, the table is replaced whole.
 func (b Backend) apply(conn *kernel.Conn, w *wanted) ([]backend.Change, error) {
 	var first error

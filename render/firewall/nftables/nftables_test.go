@@ -29,7 +29,6 @@ func TestSetsReadBackAsTheyWereWritten(t *testing.T) {
 	ports := []policy.PortRange{{From: 0, To: 0}, {From: 1, To: 255}, {From: 256, To: 256}, {From: 65535, To: 65535}}
 	for _, s := range []set{
 		addressSet("4", policy.IPv4, v4), addressSet("6", policy.IPv6, v6), addressSet("all", policy.IPv6, addresses("::/0")),
-		sieve{policy.IPv4, 24, []uint64{0, 1, 1<<24 - 1}}.set("4"), sieve{policy.IPv6, 48, []uint64{7, 8}}.set("6"),
 		portSet("ports", ports), portSet("none", nil),
 		boxSet("b4", policy.IPv4, []policy.Box{{Addresses: v4[0], Ports: ports[1]}, {Addresses: v4[3], Ports: ports[3]}}),
 		boxSet("b6", policy.IPv6, []policy.Box{{Addresses: v6[1], Ports: ports[2]}}),

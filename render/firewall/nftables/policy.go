@@ -25,7 +25,7 @@ func policyHalf(id string, p backend.Policy) table {
 		redirected = view{source, originalDestination, originalPort}
 		answering  = view{destination, source, sourcePort}
 	)
-	b := policyBuilder{links: p.Links, named: map[string]bool{}, sieves: map[string]sieve{}}
+	b := policyBuilder{links: p.Links, named: map[string]bool{}}
 	sets, regular := policy.Compile(p.Written, p.Bindings), kernel.Hook{}
 	b.addChain(policyChain, regular, note(id))
 	addDenies := func(name, direction string, chain policy.Chain, v view) {
@@ -69,8 +69,6 @@ type policyBuilder struct {
 	table
 	links map[string][]backend.Link
 	named map[string]bool
-	// sieves has each list's, by its ID: the zero sieve if it has none.
-	sieves map[string]sieve
 }
 
 // use adds a set, unless it is there. Sets are named by their content, so a
@@ -88,9 +86,6 @@ func (b *policyBuilder) rules(matches []policy.Match, v view, direction, verdict
 	var rules []term
 	for _, m := range matches {
 		remote, local := b.among(v.remote(m.Family), m.Family, m.Remote), b.among(v.local(m.Family), m.Family, m.Local)
-		if verdict != allowed && m.Remote != nil { // an allow meets only a connection's first packet
-			remote = join(b.sift(v.remote(m.Family), m.Family, m.Remote), remote)
-		}
 		rest := join(remote, local, b.service(m, v), goTo(direction+verdict))
 		for _, from := range b.ways(ingress(), m.Ingress, m.Family, source) {
 			for _, to := range b.ways(egress(), m.Egress, m.Family, destination) {
@@ -111,19 +106,6 @@ func (b *policyBuilder) among(f field, family policy.Family, addresses *policy.A
 	default:
 		return b.inSet(f, family, addresses)
 	}
-}
-
-// sift matches at least the addresses, and is quicker to rule others out.
-func (b *policyBuilder) sift(f field, family policy.Family, addresses *policy.AddressSet) term {
-	s, made := b.sieves[addresses.ID]
-	if !made {
-		s = newSieve(family, addresses.Ranges)
-		b.sieves[addresses.ID] = s
-	}
-	if s.networks == nil {
-		return term{}
-	}
-	return s.passes(f, b.use(s.set(addresses.ID)))
 }
 
 func (b *policyBuilder) inSet(f field, family policy.Family, addresses *policy.AddressSet) term {

@@ -21,7 +21,6 @@ type set struct {
 	name   string
 	family policy.Family // of its addresses; 0 if it has none
 	ports  bool
-	points bool // each range is one value, so the kernel keeps a hash table
 	hashed bool // it is named by its content, which therefore never changes
 
 	size int
@@ -56,9 +55,6 @@ func (s set) describe() (string, kernel.Set) {
 	const ipv4, ipv6, service, typeBits = 7, 8, 13, 6 // nft's numbers for its types
 	var text string
 	described := kernel.Set{Name: s.name, Flags: unix.NFT_SET_INTERVAL}
-	if s.points {
-		described = kernel.Set{Name: s.name, Capacity: s.size}
-	}
 	add := func(name string, number uint32, length int) {
 		if text != "" {
 			text += " . "
@@ -131,7 +127,7 @@ func (s set) corner(key []byte) (addr netip.Addr, port uint16) {
 	return addr, port
 }
 
-// elements encodes ranges. A box or a point is one element. A plain range is one where it
+// elements encodes ranges. A box is one element. A plain range is one where it
 // starts and, unless it runs to the last value there is, one just past its end.
 func (s set) elements(boxes iter.Seq[policy.Box]) iter.Seq[kernel.Element] {
 	return func(yield func(kernel.Element) bool) {
@@ -143,7 +139,7 @@ func (s set) elements(boxes iter.Seq[policy.Box]) iter.Seq[kernel.Element] {
 				if !yield(kernel.Element{Key: first, KeyEnd: last}) {
 					return
 				}
-			} else if !yield(kernel.Element{Key: first}) || !s.points && step(last, +1) && !yield(kernel.Element{Key: last, Stop: true}) {
+			} else if !yield(kernel.Element{Key: first}) || step(last, +1) && !yield(kernel.Element{Key: last, Stop: true}) {
 				return
 			}
 		}
@@ -180,7 +176,7 @@ func (s set) decode(elements []kernel.Element) []policy.Box {
 		switch {
 		case element.Stop:
 			continue
-		case s.points, s.holdsBoxes() && last == nil:
+		case s.holdsBoxes() && last == nil:
 			last = element.Key
 		case s.holdsBoxes():
 		case i+1 < len(elements):

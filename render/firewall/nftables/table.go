@@ -2,7 +2,6 @@ package nftables
 
 import (
 	"slices"
-	"strconv"
 
 	"golang.org/x/sys/unix"
 
@@ -52,11 +51,7 @@ func (t table) appendText(text []byte) []byte {
 	add("table ", tableID().String(), " {\n")
 	for _, s := range t.sets {
 		keyType, _ := s.describe()
-		kind := "flags interval"
-		if s.points {
-			kind = "size " + strconv.Itoa(s.size)
-		}
-		add("\tset ", s.name, " {\n\t\ttype ", keyType, "\n\t\t", kind, "\n")
+		add("\tset ", s.name, " {\n\t\ttype ", keyType, "\n\t\tflags interval\n")
 		if s.size > 0 {
 			add("\t\telements = {\n")
 			for box := range s.all {
@@ -143,7 +138,7 @@ func meaning(rule kernel.Rule) []instruction {
 	return splitPair(all)
 }
 
-// splitPair undoes an economy that nft may make: testing for one IPv4 source and
+// splitPair undoes an optimisation that nft may make: testing for one IPv4 source and
 // one destination in a single load.
 func splitPair(all []instruction) []instruction {
 	load := func(offset, length uint64) instruction {

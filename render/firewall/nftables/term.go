@@ -14,7 +14,7 @@ import (
 )
 
 // term is a part of a rule, in the nft language and as the code that nft compiles
-// it to. Each is made in one place, so the boot file and the kernel cannot part ways.
+// it to. Both are made in one place, so the boot file and the kernel always agree.
 // The zero term matches any packet.
 type term struct {
 	text    string

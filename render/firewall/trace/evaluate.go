@@ -178,8 +178,8 @@ func connection(key expr.CtKey) []byte {
 	}
 }
 
-// doubt passes a condition that cannot be evaluated.
-func (e *evaluation) doubt() bool {
+// assumeMatch passes a condition that cannot be evaluated.
+func (e *evaluation) assumeMatch() bool {
 	e.unsure = true
 	return true
 }
@@ -189,7 +189,7 @@ func (e *evaluation) compare(name string, attrs kernel.Attrs) bool {
 		from, to := attrs.Data(unix.NFTA_RANGE_FROM_DATA), attrs.Data(unix.NFTA_RANGE_TO_DATA)
 		value := e.fetch(attrs.Number(unix.NFTA_RANGE_SREG), len(from))
 		if value == nil {
-			return e.doubt()
+			return e.assumeMatch()
 		}
 		inside := bytes.Compare(from, value) <= 0 && bytes.Compare(value, to) <= 0
 		return inside == (attrs.Number(unix.NFTA_RANGE_OP) == unix.NFT_RANGE_EQ)
@@ -197,7 +197,7 @@ func (e *evaluation) compare(name string, attrs kernel.Attrs) bool {
 	constant := attrs.Data(unix.NFTA_CMP_DATA)
 	value := e.fetch(attrs.Number(unix.NFTA_CMP_SREG), len(constant))
 	if value == nil {
-		return e.doubt()
+		return e.assumeMatch()
 	}
 	switch order := bytes.Compare(value, constant); attrs.Number(unix.NFTA_CMP_OP) {
 	case unix.NFT_CMP_EQ:
@@ -227,9 +227,9 @@ func (e *evaluation) lookUp(attrs kernel.Attrs) (matches bool, verdict outcome) 
 	}
 	switch {
 	case (key == nil || err != nil) && isVerdictMap:
-		return e.doubt(), accepted
+		return e.assumeMatch(), accepted
 	case key == nil || err != nil:
-		return e.doubt(), continued
+		return e.assumeMatch(), continued
 	case element != nil && isVerdictMap:
 		return true, e.verdict(element.Verdict)
 	case isMap:

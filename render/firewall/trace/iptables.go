@@ -58,7 +58,7 @@ func (e *evaluation) match(name string, revision uint64, data []byte) bool {
 		e.unsure = e.unsure || i.u16(flags)&^stateAlias != byState
 		return i.u16(flags)&byState == 0 || (uint32(mask)&expr.CtStateBitNEW != 0) != (i.u16(inverted)&byState != 0)
 	}
-	return e.doubt()
+	return e.assumeMatch()
 }
 
 // inPorts evaluates the source and destination ranges with which xt_tcp and xt_udp begin.

@@ -47,14 +47,14 @@ func TestNoRuleIsAccusedOnAGuess(t *testing.T) {
 		rules  []kernel.Attrs
 		handle int
 	}{
-		"a drop":             {false, []kernel.Attrs{code(t, port, is(81), drop), code(t, port, is(80), drop)}, 2},
-		"an accept first":    {true, []kernel.Attrs{code(t, port, is(80), accept), code(t, drop)}, passes},
-		"the policy":         {true, []kernel.Attrs{code(t, port, is(81), accept)}, 0},
-		"a jump to a drop":   {false, []kernel.Attrs{code(t, port, is(80), bin)}, 1},
-		"a doubtful drop":    {false, []kernel.Attrs{code(t, unknown, is(1), drop), code(t, unknown, is(1), bin)}, passes},
-		"a doubtful accept":  {true, []kernel.Attrs{code(t, unknown, is(1), accept)}, passes},
-		"a rate limit":       {false, []kernel.Attrs{code(t, &expr.Limit{Over: true, Rate: 1, Unit: expr.LimitTimeSecond}, drop)}, passes},
-		"a drop after doubt": {false, []kernel.Attrs{code(t, unknown, is(1), drop), code(t, drop)}, 2},
+		"a drop":              {false, []kernel.Attrs{code(t, port, is(81), drop), code(t, port, is(80), drop)}, 2},
+		"an accept first":     {true, []kernel.Attrs{code(t, port, is(80), accept), code(t, drop)}, passes},
+		"the policy":          {true, []kernel.Attrs{code(t, port, is(81), accept)}, 0},
+		"a jump to a drop":    {false, []kernel.Attrs{code(t, port, is(80), bin)}, 1},
+		"an uncertain drop":   {false, []kernel.Attrs{code(t, unknown, is(1), drop), code(t, unknown, is(1), bin)}, passes},
+		"an uncertain accept": {true, []kernel.Attrs{code(t, unknown, is(1), accept)}, passes},
+		"a rate limit":        {false, []kernel.Attrs{code(t, &expr.Limit{Over: true, Rate: 1, Unit: expr.LimitTimeSecond}, drop)}, passes},
+		"a drop after that":   {false, []kernel.Attrs{code(t, unknown, is(1), drop), code(t, drop)}, 2},
 	} {
 		got := passes
 		if place := stop(t, c.drops, c.rules...); place != nil {
