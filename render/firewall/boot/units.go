@@ -158,7 +158,7 @@ func nftProgram(root disk.Root) string {
 }
 
 // syncProgram returns the program for the timer to run: the one that it runs
-// already, while that exists, so that a passing copy of ours never takes over.
+// already, while that exists, so that a temporary copy never replaces it.
 func syncProgram(root disk.Root) (string, error) {
 	unit, _ := root.ReadFile(path.Join(unitDir, syncUnit)) // a missing unit names none
 	for line := range strings.Lines(string(unit)) {

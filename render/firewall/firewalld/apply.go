@@ -88,10 +88,10 @@ func (s *session) apply(want layout) {
 	}
 	names := slices.Sorted(maps.Keys(want.policies))
 	for _, name := range names {
-		s.grow(name, want.policies[name])
+		s.addMissing(name, want.policies[name])
 	}
 	for _, name := range names {
-		s.settle(name, want.policies[name])
+		s.setExactly(name, want.policies[name])
 	}
 	s.dropLegacy(want)
 	for _, name := range slices.Sorted(maps.Keys(want.ipsets)) {
@@ -160,14 +160,14 @@ func (s *session) setRuntime(name string, c content) {
 	}
 }
 
-// grow adds the rules that a policy lacks at runtime, a few in each call so that none takes long.
-func (s *session) grow(name string, wanted content) {
+// addMissing adds the rules that a policy lacks at runtime, a few in each call so that none takes long.
+func (s *session) addMissing(name string, wanted content) {
 	const atOnce = 100
 	have := s.runtime.policies[name]
 	if len(without(wanted.rules, have.rules)) == 0 {
 		return
 	}
-	if !have.sameWay(wanted) { // its old rules must not apply between its new zones
+	if !have.sameZones(wanted) { // its old rules must not apply between its new zones
 		s.setRuntime(name, content{})
 		have = content{target: have.target, ingress: wanted.ingress, egress: wanted.egress}
 	}
@@ -180,8 +180,8 @@ func (s *session) grow(name string, wanted content) {
 	s.runtime.policies[name] = have
 }
 
-// settle makes a policy exactly as wanted, at runtime and then permanently.
-func (s *session) settle(name string, wanted content) {
+// setExactly makes a policy exactly as wanted, at runtime and then permanently.
+func (s *session) setExactly(name string, wanted content) {
 	action := func(have content) string {
 		if gone := without(have.rules, wanted.rules); len(gone) > 0 {
 			return "remove " + summary(gone)
@@ -203,7 +203,7 @@ func (s *session) settle(name string, wanted content) {
 // only made inactive, which spares a reload.
 func (s *session) dropLegacy(want layout) {
 	for _, name := range without(slices.Sorted(maps.Keys(s.runtime.policies)), slices.Collect(maps.Keys(want.policies))) {
-		if !s.runtime.policies[name].sameWay(content{}) {
+		if !s.runtime.policies[name].sameZones(content{}) {
 			s.change("policy "+name, "remove", func() { s.setRuntime(name, content{}) })
 		}
 	}

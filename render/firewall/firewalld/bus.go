@@ -19,10 +19,10 @@ const (
 	mainPath   = dbus.ObjectPath("/org/fedoraproject/FirewallD1")
 	configPath = mainPath + "/config"
 
-	// patience is how long a daemon may take to answer, where it has little to do.
-	patience = 15 * time.Second
-	// longPatience is for calls that make firewalld work.
-	longPatience = 2 * time.Minute
+	// queryTimeout is how long a daemon may take to answer, where it has little to do.
+	queryTimeout = 15 * time.Second
+	// changeTimeout is for calls that make firewalld work.
+	changeTimeout = 2 * time.Minute
 )
 
 var errNotRunning = errors.New("firewalld is not running")
@@ -41,7 +41,7 @@ type bus struct {
 // connect returns errNotRunning if firewalld or D-Bus is not. It never starts either.
 func connect(ctx context.Context) (*bus, error) {
 	ctx, stop := context.WithCancel(ctx)
-	watchdog := time.AfterFunc(patience, stop) // ending the context closes the socket
+	watchdog := time.AfterFunc(queryTimeout, stop) // ending the context closes the socket
 	// ConnectSystemBus has no error by which to tell that there is no bus.
 	address := cmp.Or(os.Getenv("DBUS_SYSTEM_BUS_ADDRESS"), "unix:path=/run/dbus/system_bus_socket")
 	conn, err := dbus.Connect(address, dbus.WithContext(ctx))
@@ -52,7 +52,7 @@ func connect(ctx context.Context) (*bus, error) {
 	refusal, _ := errors.AsType[dbus.Error](err)
 	switch {
 	case !watchdog.Stop():
-		err = fmt.Errorf(`D-Bus did not answer within %v; see "systemctl status dbus"`, patience)
+		err = fmt.Errorf(`D-Bus did not answer within %v; see "systemctl status dbus"`, queryTimeout)
 	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ECONNREFUSED):
 		err = fmt.Errorf("%w, or D-Bus is not", errNotRunning)
 	case refusal.Name == "org.freedesktop.DBus.Error.NameHasNoOwner":
@@ -86,13 +86,13 @@ func (b *bus) send(limit time.Duration, path dbus.ObjectPath, method string, arg
 
 // do makes a call that changes something.
 func (b *bus) do(path dbus.ObjectPath, method string, args ...any) {
-	b.send(longPatience, path, method, args...)
+	b.send(changeTimeout, path, method, args...)
 }
 
 // ask makes a call that returns one value.
 func ask[T any](b *bus, path dbus.ObjectPath, method string, args ...any) T {
 	var value T
-	call := b.send(patience, path, method, args...)
+	call := b.send(queryTimeout, path, method, args...)
 	if b.err != nil {
 		return value
 	}

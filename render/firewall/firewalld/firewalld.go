@@ -50,7 +50,7 @@ func (b Backend) Detect(ctx context.Context) (backend.Presence, error) {
 }
 
 // connect never leaves the network namespace under a scratch root: the system
-// bus could otherwise lead a trial run to the real machine's firewalld.
+// bus could otherwise lead a run under --root to the real machine's firewalld.
 func (b Backend) connect(ctx context.Context) (*bus, error) {
 	if b.Root.Scratch() && !filtersHere() {
 		return nil, errNotRunning
@@ -193,9 +193,9 @@ func (b Backend) allow(ctx context.Context, plan backend.Plan) ([]backend.Change
 	s.finishReload()
 	if plan.UnitsOnly {
 		if s.readPolicies(unitsPolicy); len(s.runtime.policies)+len(s.permanent.policies) == 2 {
-			wanted := allowing(way{anyZone, hostZone}, units)
-			s.grow(unitsPolicy, wanted)
-			s.settle(unitsPolicy, wanted)
+			wanted := allowing(zonePair{anyZone, hostZone}, units)
+			s.addMissing(unitsPolicy, wanted)
+			s.setExactly(unitsPolicy, wanted)
 			return s.changes, s.err
 		}
 	}
@@ -237,7 +237,7 @@ func (b Backend) Remove(ctx context.Context, options backend.Options) ([]backend
 		return nil, err
 	}
 	files := &backend.Files{Root: b.Root, DryRun: options.DryRun}
-	files.Remove(notePath)
+	files.Remove(recordPath)
 	files.Root = root
 	// Policies go first, since they name ipsets.
 	for _, dir := range []string{"/etc/firewalld/policies", "/etc/firewalld/ipsets"} {

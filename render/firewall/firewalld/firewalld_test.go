@@ -27,7 +27,7 @@ func TestUnitRules(t *testing.T) {
 	tcp := func(from, to uint16, sources []netip.Prefix) policy.UnitRange {
 		return policy.UnitRange{Service: policy.Service{Protocol: policy.TCP, Ports: policy.PortRange{From: from, To: to}}, Sources: sources}
 	}
-	got := spell(unitRules(policy.CompileUnits(policy.Units{Exposed: []policy.UnitRange{
+	got := ruleTexts(unitRules(policy.CompileUnits(policy.Units{Exposed: []policy.UnitRange{
 		tcp(80, 80, world), tcp(81, 90, world), tcp(443, 443, prefixes("0.0.0.0/0", "fd00::/8")),
 		{Service: policy.Service{Protocol: policy.ICMP}, Sources: prefixes("10.0.0.0/8")},
 	}})))

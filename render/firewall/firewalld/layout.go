@@ -45,9 +45,9 @@ type content struct {
 	ports           []port
 }
 
-func allowing(w way, rules []rule) content {
-	c := content{target: "CONTINUE", rules: spell(rules)}
-	if w != (way{}) {
+func allowing(w zonePair, rules []rule) content {
+	c := content{target: "CONTINUE", rules: ruleTexts(rules)}
+	if w != (zonePair{}) {
 		c.ingress, c.egress = []string{w.ingress}, []string{w.egress}
 	}
 	return c
@@ -61,10 +61,10 @@ func contentOf(s settings) content {
 }
 
 func (c content) equal(other content) bool {
-	return c.target == other.target && c.sameWay(other) && sameItems(c.rules, other.rules) && sameItems(c.ports, other.ports)
+	return c.target == other.target && c.sameZones(other) && sameItems(c.rules, other.rules) && sameItems(c.ports, other.ports)
 }
 
-func (c content) sameWay(other content) bool {
+func (c content) sameZones(other content) bool {
 	return sameItems(c.ingress, other.ingress) && sameItems(c.egress, other.egress)
 }
 
@@ -116,7 +116,7 @@ func (l layout) uses(ipset string) bool {
 	return false
 }
 
-// arrange gives every allow a place. What is in force keeps its place, and a new
+// arrange assigns every allow to a policy. What is in force is not moved, and a new
 // list gets an ipset that no rule uses, since firewalld empties one to refill it.
 func arrange(a *allows, units []rule, zonePolicies []policy.ZonePolicy, runtime, permanent layout) layout {
 	l := newLayout()
@@ -146,32 +146,32 @@ func arrange(a *allows, units []rule, zonePolicies []policy.ZonePolicy, runtime,
 		}
 	}
 
-	inbound, outbound := way{anyZone, hostZone}, way{hostZone, anyZone}
+	inbound, outbound := zonePair{anyZone, hostZone}, zonePair{hostZone, anyZone}
 	l.policies[unitsPolicy] = allowing(inbound, units)
 	l.policies[inPolicy] = allowing(inbound, a.rules[inbound])
 	l.policies[outPolicy] = allowing(outbound, a.rules[outbound])
 	for _, zp := range zonePolicies {
 		l.policies[zp.Name] = legacy(zp)
 	}
-	ways := slices.SortedFunc(maps.Keys(a.rules), func(x, y way) int {
+	pairs := slices.SortedFunc(maps.Keys(a.rules), func(x, y zonePair) int {
 		return cmp.Or(cmp.Compare(x.ingress, y.ingress), cmp.Compare(x.egress, y.egress))
 	})
-	l.arrangeForward(a, without(ways, []way{inbound, outbound}), runtime)
+	l.arrangeForward(a, without(pairs, []zonePair{inbound, outbound}), runtime)
 	return l
 }
 
-func (l layout) arrangeForward(a *allows, ways []way, runtime layout) {
+func (l layout) arrangeForward(a *allows, pairs []zonePair, runtime layout) {
 	var free, leaving []string
 	for n := 1; ; n++ {
 		name := forwardPolicy(n)
 		have, exists := runtime.policies[name]
-		if !exists && n > spares && len(free)+len(leaving) >= len(ways) {
+		if !exists && n > spares && len(free)+len(leaving) >= len(pairs) {
 			break
 		}
-		l.policies[name] = allowing(way{}, nil)
-		if i := slices.IndexFunc(ways, func(w way) bool { return allowing(w, nil).sameWay(have) }); i >= 0 {
-			l.policies[name] = allowing(ways[i], a.rules[ways[i]])
-			ways = slices.Delete(ways, i, i+1)
+		l.policies[name] = allowing(zonePair{}, nil)
+		if i := slices.IndexFunc(pairs, func(w zonePair) bool { return allowing(w, nil).sameZones(have) }); i >= 0 {
+			l.policies[name] = allowing(pairs[i], a.rules[pairs[i]])
+			pairs = slices.Delete(pairs, i, i+1)
 		} else if len(have.rules) == 0 {
 			free = append(free, name)
 		} else {
@@ -179,7 +179,7 @@ func (l layout) arrangeForward(a *allows, ways []way, runtime layout) {
 		}
 	}
 	free = append(free, leaving...)
-	for i, w := range ways {
+	for i, w := range pairs {
 		l.policies[free[i]] = allowing(w, a.rules[w])
 	}
 }

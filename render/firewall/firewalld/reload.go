@@ -11,12 +11,12 @@ import (
 	"portcullis/render/firewall/backend"
 )
 
-// notePath holds a reloadNote while a reload is under way. A reboot ends both
+// recordPath holds a reloadRecord while a reload is under zonePair. A reboot ends both
 // it and the runtime settings that it lists.
-const notePath = "/run/portcullis-firewalld.json"
+const recordPath = "/run/portcullis-firewalld.json"
 
-// reloadNote lets a later command put back what the reload of a killed one discarded.
-type reloadNote struct {
+// reloadRecord lets a later command put back what the reload of a killed one discarded.
+type reloadRecord struct {
 	// Daemon is the run of firewalld that had these settings.
 	Daemon string
 	// Ours is what only a reload changes, and so tells whether there was one.
@@ -24,49 +24,49 @@ type reloadNote struct {
 	Runtime, Permanent snapshot
 }
 
-// reload is the only way to make firewalld take up or drop a policy or an ipset.
+// reload is the only zonePair to make firewalld take up or drop a policy or an ipset.
 // It would also discard whatever others have set at runtime, which is put back.
 func (s *session) reload() {
 	// A reload that fails can leave every port open.
 	s.do(mainPath, "checkPermanentConfig")
-	note := reloadNote{Daemon: s.daemon, Ours: s.runtime.fixed(), Runtime: s.runtimeSnapshot(), Permanent: s.permanentSnapshot()}
-	text, _ := json.Marshal(note) // It holds only strings and numbers.
+	record := reloadRecord{Daemon: s.daemon, Ours: s.runtime.needingReload(), Runtime: s.runtimeSnapshot(), Permanent: s.permanentSnapshot()}
+	text, _ := json.Marshal(record) // It holds only strings and numbers.
 	files := backend.Files{Root: s.root, Err: s.err}
-	files.Sweep(notePath)
-	files.Ensure(notePath, text, 0o600)
+	files.Sweep(recordPath)
+	files.Ensure(recordPath, text, 0o600)
 	s.err = files.Err
 	s.do(mainPath, "reload")
 	now := s.runtimeSnapshot()
-	s.putBack(note.Runtime, now, now)
+	s.restoreAndForget(record.Runtime, now, now)
 }
 
 // finishReload does the rest of a reload that was cut short, if there was one.
 func (s *session) finishReload() {
 	files := backend.Files{Root: s.root, DryRun: s.dryRun}
-	text, err := s.root.ReadFile(notePath)
-	var note reloadNote
+	text, err := s.root.ReadFile(recordPath)
+	var record reloadRecord
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 	case err != nil:
 		s.err = err
-	case json.Unmarshal(text, &note) == nil && note.Daemon == s.daemon && s.reloadedSince(note):
+	case json.Unmarshal(text, &record) == nil && record.Daemon == s.daemon && s.reloadedSince(record):
 		s.change("daemon", "put back the runtime settings from before a reload", func() {
-			s.putBack(note.Runtime, note.Permanent, s.runtimeSnapshot())
+			s.restoreAndForget(record.Runtime, record.Permanent, s.runtimeSnapshot())
 		})
 	case s.err == nil: // None was lost, or whoever restarted firewalld discarded them.
-		files.Remove(notePath)
+		files.Remove(recordPath)
 	}
 	s.err = cmp.Or(s.err, files.Err)
 }
 
-func (s *session) reloadedSince(note reloadNote) bool {
+func (s *session) reloadedSince(record reloadRecord) bool {
 	now := newSession(s.bus, s.root, true)
 	now.read()
-	return s.err == nil && !maps.Equal(note.Ours, now.runtime.fixed())
+	return s.err == nil && !maps.Equal(record.Ours, now.runtime.needingReload())
 }
 
-// fixed returns the names of the ipsets and the policies, with each policy's target.
-func (l layout) fixed() map[string]string {
+// needingReload returns the names of the ipsets and the policies, with each policy's target.
+func (l layout) needingReload() map[string]string {
 	names := map[string]string{}
 	for name := range l.ipsets {
 		names[name] = ""
@@ -77,9 +77,9 @@ func (l layout) fixed() map[string]string {
 	return names
 }
 
-// putBack restores the runtime settings, and removes the note unless firewalld
+// restoreAndForget restores the runtime settings, and removes the record unless firewalld
 // has stopped answering: what it refuses now, it would refuse again.
-func (s *session) putBack(was, base, now snapshot) {
+func (s *session) restoreAndForget(was, base, now snapshot) {
 	if s.err != nil {
 		return
 	}
@@ -90,6 +90,6 @@ func (s *session) putBack(was, base, now snapshot) {
 		s.err = fmt.Errorf("some runtime settings of others' were lost in firewalld's reload: %w; set them again", s.err)
 	}
 	files := backend.Files{Root: s.root}
-	files.Remove(notePath)
+	files.Remove(recordPath)
 	s.err = errors.Join(s.err, files.Err)
 }

@@ -43,7 +43,7 @@ type list struct {
 	ipset   string // set once it has been given one
 }
 
-// String spells the rule as firewalld lists it.
+// String returns the rule as firewalld lists it.
 func (r rule) String() string {
 	words := []string{"rule"}
 	if r.family != 0 {
@@ -62,7 +62,7 @@ func (r rule) String() string {
 	return strings.Join(append(words, "accept"), " ")
 }
 
-func spell(rules []rule) []string {
+func ruleTexts(rules []rule) []string {
 	texts := make([]string, len(rules))
 	for i, r := range rules {
 		texts[i] = r.String()
@@ -142,21 +142,21 @@ func joinFamilies(rules []rule) []rule {
 	return slices.Collect(maps.Keys(present))
 }
 
-// way is the zones that a firewalld policy lies between.
-type way struct{ ingress, egress string }
+// zonePair is the zones that a firewalld policy lies between.
+type zonePair struct{ ingress, egress string }
 
 const anyZone, hostZone = "ANY", "HOST"
 
 // allows is the allowing half of the operator's policy, in firewalld's terms.
 type allows struct {
-	rules map[way][]rule
+	rules map[zonePair][]rule
 	count int
 	lists []*list
 }
 
 func translate(p backend.Policy) (*allows, error) {
 	sets := policy.Compile(backend.Allows(p.Written), p.Bindings)
-	a := &allows{rules: map[way][]rule{}}
+	a := &allows{rules: map[zonePair][]rule{}}
 	for _, direction := range []policy.Direction{policy.In, policy.Out, policy.Forward} {
 		for _, m := range sets.Chain(direction).Allow {
 			if err := a.add(direction, m); err != nil {
@@ -187,7 +187,7 @@ func (a *allows) add(direction policy.Direction, m policy.Match) error {
 		return nil
 	}
 
-	w := way{cmp.Or(m.Ingress, anyZone), cmp.Or(m.Egress, anyZone)}
+	w := zonePair{cmp.Or(m.Ingress, anyZone), cmp.Or(m.Egress, anyZone)}
 	sources, destinations := a.sides(m.Family, m.Remote), a.sides(m.Family, m.Local)
 	switch direction {
 	case policy.In:

@@ -20,9 +20,9 @@ import (
 // terminal multiplexer cuts its shells off from whoever is attached, so inside
 // one every SSH session of the host counts.
 func Caller() ([]Connection, error) {
-	lineage := process(os.Getpid()).lineage()
-	servers := slices.DeleteFunc(slices.Clone(lineage), func(p process) bool { return !p.isSSHServer() })
-	multiplexed := len(servers) == 0 && slices.ContainsFunc(lineage, process.isMultiplexer)
+	ancestry := process(os.Getpid()).ancestry()
+	servers := slices.DeleteFunc(slices.Clone(ancestry), func(p process) bool { return !p.isSSHServer() })
+	multiplexed := len(servers) == 0 && slices.ContainsFunc(ancestry, process.isMultiplexer)
 	if multiplexed {
 		servers = slices.DeleteFunc(processes(), func(p process) bool { return !p.isSSHServer() })
 	}
@@ -31,7 +31,7 @@ func Caller() ([]Connection, error) {
 		return nil, err
 	}
 	if len(found) == 0 {
-		found = declaredSession(lineage)
+		found = declaredSession(ancestry)
 	}
 	return slices.DeleteFunc(found, Connection.overLoopback), nil
 }
@@ -69,10 +69,10 @@ func sessionsOf(servers []process) ([]Connection, error) {
 	return found, nil
 }
 
-// declaredSession returns the nearest SSH_CONNECTION in lineage, unless it
+// declaredSession returns the nearest SSH_CONNECTION in ancestry, unless it
 // describes a connection to another host or network namespace.
-func declaredSession(lineage []process) []Connection {
-	for _, p := range lineage {
+func declaredSession(ancestry []process) []Connection {
+	for _, p := range ancestry {
 		if c, ok := parseSSHConnection(p.getenv("SSH_CONNECTION")); ok {
 			if isLocal(c.Local.Addr()) {
 				return []Connection{c}

@@ -6,17 +6,17 @@ import (
 	"testing"
 )
 
-// No part of a note, as a killed write leaves it, may say anything that the whole does not.
-func FuzzMemo(f *testing.F) {
+// A cache that a killed write has cut short must not give a wrong answer.
+func FuzzCache(f *testing.F) {
 	const boot = "boot\n"
 	f.Add("7 true\n81 false\n", uint(12))
 	f.Fuzz(func(t *testing.T, text string, cut uint) {
-		known := parseMemo(boot+text, boot)
-		written := formatMemo(known, boot)
-		if again := parseMemo(written, boot); !maps.Equal(again, known) {
+		known := parseCache(boot+text, boot)
+		written := formatCache(known, boot)
+		if again := parseCache(written, boot); !maps.Equal(again, known) {
 			t.Errorf("%v reads back as %v", known, again)
 		}
-		for inode, isSSH := range parseMemo(written[:cut%uint(len(written))], boot) {
+		for inode, isSSH := range parseCache(written[:cut%uint(len(written))], boot) {
 			if want, ok := known[inode]; !ok || isSSH != want {
 				t.Errorf("a part of %q says %d is %t", written, inode, isSSH)
 			}

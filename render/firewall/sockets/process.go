@@ -58,8 +58,8 @@ func (p process) parent() process {
 	return process(pid)
 }
 
-// lineage returns p and its ancestors, nearest first.
-func (p process) lineage() []process {
+// ancestry returns p and its ancestors, nearest first.
+func (p process) ancestry() []process {
 	var line []process
 	for ; p > 0 && !slices.Contains(line, p); p = p.parent() {
 		line = append(line, p)

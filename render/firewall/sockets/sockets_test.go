@@ -131,27 +131,27 @@ func TestSSHPortsFollowRunningServers(t *testing.T) {
 	}
 }
 
-func TestMemoAnswersOnlyForSocketsOfThisBoot(t *testing.T) {
+func TestCacheAnswersOnlyForSocketsOfThisBoot(t *testing.T) {
 	boot, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
 	if err != nil {
 		t.Fatal(err)
 	}
 	// No process holds these, so a search calls neither an SSH server's.
-	noted, fresh := socket{inode: 1 << 40}, socket{inode: 1 << 41}
-	memo := formatMemo(map[uint64]bool{noted.inode: true}, string(boot))
+	cached, fresh := socket{inode: 1 << 40}, socket{inode: 1 << 41}
+	cache := formatCache(map[uint64]bool{cached.inode: true}, string(boot))
 	for name, tc := range map[string]struct {
-		memo      string
+		cache     string
 		listeners []socket
 		believed  bool
 	}{
-		"current":      {memo, []socket{noted}, true},
-		"new listener": {memo, []socket{noted, fresh}, false},
-		"earlier boot": {"x" + memo, []socket{noted}, false},
-		"cut short":    {memo[:len(memo)-1], []socket{noted}, false},
+		"current":      {cache, []socket{cached}, true},
+		"new listener": {cache, []socket{cached, fresh}, false},
+		"earlier boot": {"x" + cache, []socket{cached}, false},
+		"cut short":    {cache[:len(cache)-1], []socket{cached}, false},
 	} {
-		server := rootWith(t, map[string]string{"memo": tc.memo})
-		server.Memo = filepath.Join(server.Root.Dir(), "memo")
-		if got := server.identify(tc.listeners)[noted.inode]; got != tc.believed {
+		server := rootWith(t, map[string]string{"cache": tc.cache})
+		server.Memo = filepath.Join(server.Root.Dir(), "cache")
+		if got := server.identify(tc.listeners)[cached.inode]; got != tc.believed {
 			t.Errorf("%s: believed = %t", name, got)
 		}
 	}
@@ -196,12 +196,12 @@ func BenchmarkSSHPorts(b *testing.B) {
 			b.Cleanup(func() { _ = c.Close() })
 		}
 	}
-	for _, remember := range []bool{false, true} {
+	for _, cached := range []bool{false, true} {
 		server := rootWith(b, map[string]string{"etc/ssh/sshd_config": "Include sshd_config.d/*.conf\nPort 2222\n"})
-		if remember {
-			server.Memo = filepath.Join(b.TempDir(), "memo")
+		if cached {
+			server.Memo = filepath.Join(b.TempDir(), "cache")
 		}
-		b.Run(fmt.Sprint("remember=", remember), func(b *testing.B) {
+		b.Run(fmt.Sprint("cached=", cached), func(b *testing.B) {
 			for b.Loop() {
 				if _, err := server.Ports(); err != nil {
 					b.Fatal(err)

@@ -17,17 +17,17 @@ import (
 const (
 	standardSSHPort = 22
 
-	// memoThreshold is the number of processes below which searching them all
+	// cacheThreshold is the number of processes below which searching them all
 	// is cheap enough not to leave a file behind.
-	memoThreshold = 64
+	cacheThreshold = 64
 )
 
 // SSHServer finds the ports of the host's SSH server.
 type SSHServer struct {
 	// Root is where configuration is read from.
 	Root disk.Root
-	// Memo, if set, is the real path of a file in a private folder, in which Ports
-	// notes the listeners that it has identified, so that later calls need not
+	// Memo, if set, is the real path of a cache file in a private folder. Ports
+	// records there which listeners are an SSH server's, so that later calls need not
 	// search the processes again. Commands that promise to write nothing leave it empty.
 	Memo string
 }
@@ -64,39 +64,40 @@ func (s SSHServer) Ports() ([]uint16, error) {
 
 // identify reports, by inode, whether each listener is an SSH server's. The
 // kernel cannot name a socket's holder, so finding out means visiting every
-// process; but the answer never changes for one socket, so it can be kept.
+// process. With a few thousand of them that takes several times as long as the
+// rest of a port call. The answer never changes for one socket, so it is cached.
 func (s SSHServer) identify(listeners []socket) map[uint64]bool {
 	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
-	memo, _ := os.ReadFile(s.Memo)
-	known := parseMemo(string(memo), string(boot))
+	cache, _ := os.ReadFile(s.Memo)
+	known := parseCache(string(cache), string(boot))
 	if !slices.ContainsFunc(listeners, func(l socket) bool { _, ok := known[l.inode]; return !ok }) {
 		return known
 	}
 
 	procs := processes()
-	worthKeeping := s.Memo != "" && len(procs) >= memoThreshold && os.Geteuid() == 0
+	worthCaching := s.Memo != "" && len(procs) >= cacheThreshold && os.Geteuid() == 0
 	holders := socketHolders(slices.DeleteFunc(procs, func(p process) bool { return !p.isSSHListener() }))
 	isSSH := make(map[uint64]bool, len(listeners))
 	for _, l := range listeners {
 		isSSH[l.inode] = holders[l.inode] != 0
 	}
-	if worthKeeping {
+	if worthCaching {
 		// Nothing is lost if this fails or is cut short: the next call searches again.
-		s.writeMemo(formatMemo(isSSH, string(boot)))
+		s.writeCache(formatCache(isSSH, string(boot)))
 	}
 	return isSSH
 }
 
-// writeMemo neither syncs nor renames. Its callers take turns, and a reader
-// learns nothing false from any prefix of the text.
-func (s SSHServer) writeMemo(text string) {
+// writeCache neither syncs nor renames. Its callers hold the firewall lock, and
+// a file that is cut short has fewer answers but no wrong one.
+func (s SSHServer) writeCache(text string) {
 	if file, err := os.OpenFile(s.Memo, os.O_WRONLY|os.O_CREATE|os.O_TRUNC|unix.O_NOFOLLOW, 0o600); err == nil {
 		_, _ = file.WriteString(text)
 		_ = file.Close()
 	}
 }
 
-func formatMemo(isSSH map[uint64]bool, boot string) string {
+func formatCache(isSSH map[uint64]bool, boot string) string {
 	var b strings.Builder
 	b.WriteString(boot)
 	for _, inode := range slices.Sorted(maps.Keys(isSSH)) {
@@ -105,8 +106,8 @@ func formatMemo(isSSH map[uint64]bool, boot string) string {
 	return b.String()
 }
 
-// parseMemo ignores a note from another boot, whose inodes meant other sockets.
-func parseMemo(text, boot string) map[uint64]bool {
+// parseCache ignores a cache from another boot, whose inodes meant other sockets.
+func parseCache(text, boot string) map[uint64]bool {
 	text, sameBoot := strings.CutPrefix(text, boot)
 	if !sameBoot || boot == "" {
 		return nil

@@ -21,10 +21,10 @@ const (
 	blockStart = `# Begin Portcullis. "portcullis firewall disable" removes these lines.`
 	blockEnd   = "# End Portcullis."
 	// What the file was like before, so that it can be put back.
-	wasMissing = "# This file did not exist before."
-	wasDormant = "# This file was not executable before."
+	wasMissing       = "# This file did not exist before."
+	wasNotExecutable = "# This file was not executable before."
 	// The admin's own code, if it was switched off, must not start to run.
-	stayDormant = "exit 0 # Delete this line to have the rest of the file run."
+	skipTheRest = "exit 0 # Delete this line to have the rest of the file run."
 )
 
 func script(mark uint32) []byte {
@@ -63,8 +63,8 @@ func cutBlock(content string) (rest, ours string) {
 	return before + after, inside
 }
 
-// hookIn puts our block at the top of after.init, ahead of any exit of the admin's.
-func hookIn(files *backend.Files) {
+// installHook puts our block at the top of after.init, ahead of any exit of the admin's.
+func installHook(files *backend.Files) {
 	if _, err := files.Root.Stat(initPath); err != nil {
 		files.Ensure(initPath, []byte("#!/bin/sh\n"+block(wasMissing, call(files))), 0o750)
 		return
@@ -82,9 +82,9 @@ func hookIn(files *backend.Files) {
 		}
 		lines := []string{call(files)}
 		if mode&executable == 0 {
-			lines = slices.Insert(lines, 0, wasDormant)
+			lines = slices.Insert(lines, 0, wasNotExecutable)
 			if stock, _ := files.Root.ReadFile(stockPath); string(stock) != content {
-				lines = append(lines, stayDormant)
+				lines = append(lines, skipTheRest)
 			}
 		}
 		return first + "\n" + block(lines...) + rest, mode | executable, nil
@@ -99,8 +99,8 @@ func isShell(content string) bool {
 	})
 }
 
-// hookOut undoes hookIn. A file that the admin has since taken up stays executable.
-func hookOut(files *backend.Files) {
+// removeHook undoes installHook. A file that the admin has since added to stays executable.
+func removeHook(files *backend.Files) {
 	made := false
 	files.Edit(initPath, "stop running "+scriptPath, func(content string, mode fs.FileMode) (string, fs.FileMode, error) {
 		rest, ours := cutBlock(content)
@@ -108,7 +108,7 @@ func hookOut(files *backend.Files) {
 			return content, mode, nil
 		}
 		stock, _ := files.Root.ReadFile(stockPath)
-		if strings.Contains(ours, wasDormant) && (strings.Contains(ours, stayDormant) || rest == string(stock)) {
+		if strings.Contains(ours, wasNotExecutable) && (strings.Contains(ours, skipTheRest) || rest == string(stock)) {
 			mode &^= 0o111
 		}
 		return rest, mode, nil

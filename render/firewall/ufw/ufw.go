@@ -56,7 +56,7 @@ func (b Backend) Check(ctx context.Context, plan backend.Plan) error {
 		return err
 	}
 	files := &backend.Files{Root: b.Root, DryRun: true}
-	hookIn(files)
+	installHook(files)
 	return files.Err
 }
 
@@ -70,7 +70,7 @@ func (b Backend) Converge(ctx context.Context, plan backend.Plan) ([]backend.Cha
 	files := &backend.Files{Root: b.Root, DryRun: plan.DryRun}
 	files.Sweep(scriptPath)
 	files.Ensure(scriptPath, script(plan.Mark), 0o755)
-	hookIn(files)
+	installHook(files)
 	made, rulesErr := ensureRules(ctx, plan.Mark, plan.DryRun)
 	if failed := errors.Join(files.Err, rulesErr); failed != nil {
 		err = errors.Join(err, backend.Unfinished(fmt.Errorf("denies are in force, but ufw may still drop what is allowed: %w", failed)))
@@ -82,7 +82,7 @@ func (b Backend) Converge(ctx context.Context, plan backend.Plan) ([]backend.Cha
 func (b Backend) Remove(ctx context.Context, options backend.Options) ([]backend.Change, error) {
 	files := &backend.Files{Root: b.Root, DryRun: options.DryRun}
 	if !options.Provisional {
-		hookOut(files)
+		removeHook(files)
 		files.Remove(scriptPath)
 		files.Prune(backend.ConfigDir)
 	}
@@ -103,7 +103,7 @@ func chainFor(program, chain string) string {
 	return chain
 }
 
-// acceptRule is spelt as iptables lists it.
+// acceptRule is written as iptables lists it.
 func acceptRule(mark uint32) string {
 	return fmt.Sprintf("-m mark --mark %#x/%#[1]x -m comment --comment %s -j ACCEPT", mark, comment)
 }

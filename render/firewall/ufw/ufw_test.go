@@ -44,15 +44,15 @@ func TestHookRunsOursAndLeavesTheAdminsCodeAsItWas(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			files, path := rootWithInit(t, c.content, c.mode)
-			hookIn(files)
+			installHook(files)
 			made := len(files.Changes)
-			if hookIn(files); files.Err != nil || len(files.Changes) != made {
+			if installHook(files); files.Err != nil || len(files.Changes) != made {
 				t.Fatalf("a second time: %v, %v", files.Changes[made:], files.Err)
 			}
 			if output, err := exec.Command(path, "start").CombinedOutput(); string(output) != c.output || err != nil {
 				t.Errorf("it printed %q, %v", output, err)
 			}
-			hookOut(files)
+			removeHook(files)
 			content, _ := os.ReadFile(path)
 			info, err := os.Stat(path)
 			if string(content) != c.content || errors.Is(err, fs.ErrNotExist) != (c.content == "") || err == nil && info.Mode() != c.mode {
@@ -64,11 +64,11 @@ func TestHookRunsOursAndLeavesTheAdminsCodeAsItWas(t *testing.T) {
 
 func TestCodeThatIsSwitchedOffLaterStaysOff(t *testing.T) {
 	files, path := rootWithInit(t, "#!/bin/sh\necho theirs\n", 0o750)
-	hookIn(files)
+	installHook(files)
 	if err := os.Chmod(path, 0o640); err != nil {
 		t.Fatal(err)
 	}
-	hookIn(files)
+	installHook(files)
 	if output, err := exec.Command(path, "start").CombinedOutput(); string(output) != "ours start\n" || err != nil {
 		t.Errorf("it printed %q, %v", output, err)
 	}
@@ -76,12 +76,12 @@ func TestCodeThatIsSwitchedOffLaterStaysOff(t *testing.T) {
 
 func TestHookRefusesAnotherLanguageUntilItCallsOurs(t *testing.T) {
 	files, _ := rootWithInit(t, "#!/usr/bin/python3\n", 0o750)
-	if hookIn(files); files.Err == nil || !strings.Contains(files.Err.Error(), scriptPath+" start") {
+	if installHook(files); files.Err == nil || !strings.Contains(files.Err.Error(), scriptPath+" start") {
 		t.Errorf("got %v", files.Err)
 	}
 	files, _ = rootWithInit(t, "#!/usr/bin/python3\nrun('"+scriptPath+"')\n", 0o750)
 	files.Changes = nil
-	if hookIn(files); files.Err != nil || len(files.Changes) > 0 {
+	if installHook(files); files.Err != nil || len(files.Changes) > 0 {
 		t.Errorf("got %v, %v", files.Changes, files.Err)
 	}
 }
