@@ -1,4 +1,5 @@
-// Package integration holds the tests that run Portcullis against real programs:
-// firewalls, systemd, sshd, Horizon, snapd and dpkg. They stand on package lab,
-// need root, and are built with the tag "integration".
+// Package integration holds, in a folder for each subject, the tests that run
+// Portcullis against real programs: firewalls, systemd, sshd, Horizon, snapd and
+// dpkg. They stand on package lab, need root, and are built with the tag
+// "integration".
 package integration

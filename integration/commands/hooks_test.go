@@ -1,0 +1,51 @@
+//go:build integration
+
+package commands_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"portcullis/integration/lab"
+)
+
+// What hooks get from a real machine, which a scratch root leaves out.
+func TestHooksOnARealMachine(t *testing.T) {
+	t.Parallel()
+	host := lab.NewHost(t, lab.Options{Systemd: true})
+	host.Sh(`mkdir -p /srv/web && printf 'name: web\nprovides: {site: http}\n' >/srv/web/metadata.yaml && portcullis deploy /srv/web`)
+	run := func(command string) string {
+		return strings.TrimSpace(host.Run("portcullis", "run", "--unit", "web/0", command))
+	}
+
+	run("juju-log -l WARNING no database yet")
+	lab.Eventually(t, func() error {
+		if logged := host.Run("journalctl", "-p", "warning", "-o", "cat", "JUJU_UNIT_NAME=web/0"); !strings.Contains(logged, "web/0: no database yet") {
+			return fmt.Errorf("the journal has %q", logged)
+		}
+		return nil
+	})
+	if host.Exists("/var/lib/portcullis/log") {
+		t.Error("a log file was written beside the journal")
+	}
+
+	address := run("network-get site --bind-address")
+	if routed := host.Sh("ip -4 -o address show dev $(ip route show default | cut -d' ' -f5)"); !strings.Contains(routed, "inet "+address+"/") {
+		t.Errorf("network-get gives %s, but the default route's interface has %s", address, routed)
+	}
+
+	// charmhelpers finds Juju's version this way. A real Juju that comes later answers for itself.
+	const ask = `for jujud in /var/lib/juju/tools/machine-*/jujud; do $jujud version; done`
+	if version := run(ask); !strings.HasPrefix(version, "3.6.0-") {
+		t.Errorf("jujud says %q", version)
+	}
+	host.Sh(`mkdir /var/lib/juju/tools/machine-7 && cd /var/lib/juju/tools/machine-7 && printf '#!/bin/sh\necho 2.9.9\n' >jujud && chmod +x jujud`)
+	if versions := host.Sh(ask); strings.Count(versions, "2.9.9") != 2 {
+		t.Errorf("beside a real jujud the answers are %q", versions)
+	}
+	host.Sh("rm -r /var/lib/juju/tools/machine-7 && portcullis remove-application web")
+	if host.Exists("/var/lib/juju") {
+		t.Error("the link outlasted the last unit")
+	}
+}

@@ -1,0 +1,56 @@
+//go:build integration
+
+package faults_test
+
+import (
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+
+	"portcullis/integration/lab"
+)
+
+// TestFaultRecoveryHowToHolds brings about each fault of the page, and runs its commands in order.
+func TestFaultRecoveryHowToHolds(t *testing.T) {
+	t.Parallel()
+	h := newFaultHost(t, "")
+	page, err := os.ReadFile(lab.Checkout(t, "docs/how-to/recovery.md"))
+	h.must(err)
+	h.Serve("22/tcp")
+	const lockOut = "echo 'rules: [{action: deny, port: 22}]' | portcullis firewall load /dev/stdin; portcullis firewall enable"
+	steps := []struct {
+		fault, fixed string
+		lockedOut    bool
+	}{
+		{fault: "true", fixed: "true"},
+		{fault: "rm /etc/shop/shop.conf", fixed: "portcullis doctor"},
+		{fault: lockOut, lockedOut: true},
+		{fault: lockOut, lockedOut: true},
+		{fault: lockOut + "; : >" + faultState, lockedOut: true},
+		{fault: "true", fixed: "portcullis rollback; portcullis doctor"},
+		{
+			fault: "chmod -x /usr/local/bin/shop-copy; portcullis config shop daemon=1 || chmod +x /usr/local/bin/shop-copy; grep 0 /etc/shop/daemon.conf",
+			fixed: "grep 1 /run/shop/shopd; portcullis doctor",
+		},
+		{
+			fault: `export JUJU_UNIT_NAME=stall/0; portcullis deploy ./stall --no-hooks; portcullis open-port 10004-10005; portcullis config shop count=5 || portcullis close-port 10004-10005`,
+			fixed: "grep 'count 5' /run/shop/shop-load; portcullis doctor",
+		},
+	}
+	blocks := regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(string(page), -1)
+	if len(blocks) != len(steps) {
+		t.Fatalf("the page has %d blocks of commands, and the test %d", len(blocks), len(steps))
+	}
+	for i, step := range steps {
+		h.Sh(step.fault)
+		if step.lockedOut {
+			h.Expect(map[string]lab.Result{"10.1.0.1 22/tcp": lab.Drop})
+		}
+		h.Sh(strings.ReplaceAll(blocks[i][1], "dashboard/", "shop/"))
+		h.Sh(step.fixed)
+		if step.lockedOut {
+			h.Expect(map[string]lab.Result{"10.1.0.1 22/tcp": lab.Open})
+		}
+	}
+}

@@ -1,0 +1,169 @@
+//go:build integration
+
+package faults_test
+
+import (
+	"bytes"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"portcullis/integration/lab"
+)
+
+// asNobody runs a script as a user with no privilege.
+func (h *faultHost) asNobody(script string) lab.Output {
+	return h.Try("setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups", "env", "-C", "/tmp", "HOME=/nonexistent", "bash", "-c", script)
+}
+
+func TestFaultAnotherUserChangesNothing(t *testing.T) {
+	t.Parallel()
+	h := newFaultHost(t, "")
+	before := h.stage()
+	for script, words := range map[string]string{
+		"portcullis --root / expose shop":                                 "belongs to user 0",
+		"portcullis --root / config shop":                                 "belongs to user 0",
+		"JUJU_UNIT_NAME=shop/0 PORTCULLIS_ROOT=/ portcullis open-port 81": "belongs to user 0",
+		"portcullis expose shop":                                          "ERROR",
+		"portcullis --root ./own firewall enable --backend nftables":      "root",
+		"ls " + faultStore:                                                "Permission denied",
+		"flock " + faultStore + "/locks/commit true":                      "Permission denied",
+	} {
+		if out := h.asNobody(script); out.Code == 0 || !strings.Contains(out.Stderr, words) {
+			t.Errorf("want a refusal with %q: %v", words, out)
+		}
+	}
+	h.shows(before, "after another user's commands")
+
+	// The name of a draft's socket is no secret, so the draft checks each caller.
+	h.Sh("mkfifo go")
+	hook := h.Start("portcullis", "run", "--unit", "shop/0", "echo $JUJU_CONTEXT_ID $JUJU_AGENT_SOCKET_ADDRESS; read </root/go")
+	var context, socket string
+	lab.Eventually(t, func() error { _, err := fmt.Sscanln(hook.Stdout(), &context, &socket); return err })
+	ask := fmt.Sprintf(`python3 -c 'import socket; s = socket.socket(socket.AF_UNIX); s.connect("\0%s"); s.send(b"{}"); print(s.makefile().read())'`, socket[1:])
+	lab.HasAll(t, "the draft's answer to its owner", h.Sh(ask), faultSecret)
+	if out := h.asNobody(ask); strings.TrimSpace(out.Stdout) != "" {
+		t.Errorf("the draft answered another user: %v", out)
+	}
+	for _, tool := range []string{"open-port 81", "config-get secret"} {
+		lab.HasAll(t, tool, h.asNobody("JUJU_CONTEXT_ID="+context+" portcullis "+tool).String(), "exit 1", "takes calls from no other")
+	}
+	h.Sh("echo >go")
+	h.must(hook.Wait().Err())
+	h.shows(before, "after another user's calls in a hook")
+
+	// A folder that was left open is trusted only while all in it is root's.
+	h.Sh("chmod 777 " + faultStore + "; cp " + faultState + " /tmp/copy; chmod 644 /tmp/copy")
+	h.must(h.asNobody("cp /tmp/copy " + faultStore + "/new; mv -f " + faultStore + "/new " + faultState).Err())
+	lab.HasAll(t, "sync", h.Try("portcullis", "sync").String(), "exit 1", `"state.json" in it belongs to user 65534`, "chmod 700")
+	h.Sh("chown root " + faultState + "; portcullis add-space new; test $(stat -c %a " + faultStore + ") = 700")
+}
+
+func TestFaultSecretsStayPrivate(t *testing.T) {
+	t.Parallel()
+	h := newFaultHost(t, "umask 0")
+	h.put(map[string]string{"/root/config.yaml": "shop: {secret: " + faultSecret + "-2}", "/root/shop/hooks/fail": "#!/bin/sh\nexit 1"})
+	var said strings.Builder
+	for _, script := range []string{
+		"refresh shop --path ./shop", "config shop --file config.yaml --dry-run >/dev/null", "config shop --file config.yaml", "deploy ./stall --dry-run",
+		`run --unit shop/0 'config-get --format yaml | state-set --file -; juju-log done'`, "hook shop/0 fail || true", "hook shop/0 fail --root / || true",
+		"status --format yaml", "history --format yaml", "doctor || true",
+	} {
+		// At every step, not only the last, and whatever the umask.
+		out := h.Intercept(func(call lab.Call) {
+			if place := h.exposed(filepath.Dir(call.Path)); place != "" {
+				t.Fatalf("before %v in %q, any user can read the secret in %s", call, script, place)
+			}
+		}, "sh", "-c", "umask 0; portcullis "+script)
+		h.must(out.Err())
+		said.WriteString(out.Stdout + out.Stderr)
+	}
+	said.WriteString(h.Sh("journalctl --sync; journalctl -o export; cat " + faultStore + "/log/*; nft list ruleset"))
+	lab.HasAll(t, "the reports and logs", said.String(), "shop option secret", "shop/0: done", `hook "fail" failed`)
+	for line := range strings.Lines(said.String()) {
+		if strings.Contains(line, faultSecret) {
+			t.Errorf("a report or log has the secret: %s", line)
+		}
+	}
+	const search = "grep -rls " + faultSecret + " /etc /run /tmp /var/tmp /var/log " + faultStore
+	lab.HasAll(t, "root's search", h.TrySh(search).Stdout, faultState, "key.conf")
+	if out := h.asNobody(search + "; find /etc/shop /etc/portcullis /etc/openstack-dashboard /etc/systemd -writable ! -type l"); out.Stdout != "" {
+		t.Errorf("another user can read the secret in, or write to:\n%s", out.Stdout)
+	}
+}
+
+// exposed returns where any user could read the secret now: in a process's
+// arguments, or in a file in the folder being worked on or in a temporary one.
+// It counts a process's environment too, which its children would pass on.
+func (h *faultHost) exposed(folder string) (place string) {
+	has := func(path string) bool {
+		content, _ := os.ReadFile(path) // It may have gone.
+		return bytes.Contains(content, []byte(faultSecret))
+	}
+	processes, _ := filepath.Glob(h.real("/proc/[0-9]*"))
+	for _, process := range processes {
+		if has(process+"/cmdline") || has(process+"/environ") {
+			return process
+		}
+	}
+	tops := []string{"/tmp", "/etc/shop"}
+	if strings.HasPrefix(folder, faultStore) {
+		tops = append(tops, faultStore)
+	}
+	for _, top := range tops {
+		_ = filepath.Walk(h.real(top), func(path string, info fs.FileInfo, _ error) error {
+			switch {
+			case info == nil:
+			case info.IsDir() && info.Mode()&0o011 == 0:
+				return filepath.SkipDir
+			case info.Mode().IsRegular() && info.Mode()&0o044 != 0 && has(path):
+				place = path
+			}
+			return nil
+		})
+	}
+	return place
+}
+
+func TestFaultPlantedSymlinks(t *testing.T) {
+	t.Parallel()
+	h := newFaultHost(t, "")
+	const decoys = "cd /root/decoy; find . -printf '%p %m %u %s %T@\n'"
+	h.Sh("mkdir -p decoy/folder; echo decoy >decoy/file")
+	untouched := h.Sh(decoys)
+
+	// These go where the file would, whoever made them. Those in the way of a folder are another user's.
+	files := []string{
+		"/etc/shop/shop.conf", "/etc/portcullis/firewall.nft", "/etc/openstack-dashboard/policy.d/nova_policy.d/rules-0.yaml",
+		faultStore + "/locks/hook", faultStore + "/locks/blobs", faultStore + "/history/.new", faultStore + "/history/files.json", faultStore + "/log/units.log",
+	}
+	folders := []string{"/etc/shop/private", "/etc/portcullis", "/etc/openstack-dashboard/policy.d", "/etc/openstack-dashboard/policy.d/nova_policy.d", faultStore}
+	// The names under which files are built can be foreseen.
+	h.must(h.Intercept(func(call lab.Call) {
+		if call.Verb == "create" && strings.HasPrefix(call.Path, "/etc/shop/.") {
+			files = append(files, call.Path)
+		}
+	}, "portcullis", "config", "shop", "count=1").Err())
+
+	n := 1
+	try := func(path, target, owner string) {
+		n++
+		h.Sh(fmt.Sprintf("mkdir -p $(dirname %s); [ ! -e %[1]s ] || mv %[1]s kept; ln -s /root/decoy/%s %[1]s; chown -h %[3]s %[1]s", path, target, owner))
+		out := h.TrySh(fmt.Sprintf(`set +e; portcullis config shop count=%d; portcullis attach-resource shop zip=policy.zip; portcullis sync
+JUJU_UNIT_NAME=shop/0 portcullis juju-log --root / logged`, n))
+		if now := h.Sh(decoys); now != untouched {
+			t.Fatalf("%s's link at %s redirected a write:\n%s\n%v", owner, path, now, out)
+		}
+		h.Sh(fmt.Sprintf("if [ -L %s ]; then rm %[1]s; [ ! -e kept ] || mv kept %[1]s; fi; rm -rf kept; portcullis sync", path))
+	}
+	for _, path := range files {
+		try(path, "file", "root")
+	}
+	try("/etc/nftables.conf", "file", "nobody")
+	for _, path := range folders {
+		try(path, "folder", "nobody")
+	}
+}

@@ -1,0 +1,355 @@
+//go:build integration
+
+package firewall_test
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net"
+	"net/netip"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"portcullis/integration/lab"
+	"portcullis/integration/lab/backend"
+)
+
+// backendPacket is a probe, and the arguments that ask explain about it.
+type backendPacket struct {
+	explain string
+	probe   func() lab.Result
+}
+
+func backendPackets(h backend.Host, guest *lab.Machine, outer, inner string) []backendPacket {
+	var packets []backendPacket
+	for _, remote := range []string{"10.1.1.1", "10.1.2.1", "192.0.2.7", "fd01::1", "fd01:1::1", "2001:db8::7"} {
+		h.Client.AddAddress(remote)
+		for _, service := range []string{"80/tcp", "85/tcp", "80/udp", "icmp"} {
+			own, behind := h.Address(remote), guest.Address(remote)
+			packets = append(packets,
+				backendPacket{fmt.Sprintf("--from %s --to %s --direction in %s", remote, own, service),
+					func() lab.Result { return h.Inbound(remote, service) }},
+				backendPacket{fmt.Sprintf("--from %s --to %s --direction out %s", own, remote, service),
+					func() lab.Result { return h.Probe(own, remote, service) }},
+				backendPacket{fmt.Sprintf("--from %s --to %s --ingress %s --egress %s %s", remote, behind, outer, inner, service),
+					func() lab.Result { return guest.Inbound(remote, service) }})
+		}
+	}
+	return packets
+}
+
+func backendRandomPolicy(random *rand.Rand, h backend.Host, guest *lab.Machine, outer, inner string) string {
+	pick := func(choices ...string) string { return choices[random.IntN(len(choices))] }
+	remote := func() string {
+		return pick("10.1.1.1", "10.1.0.0/16", "10.0.0.0/8", "0.0.0.0/0", "192.0.2.0/24", "fd01::/64", "fd01::/16", "2001:db8::7", "::/0")
+	}
+	text := fmt.Appendf(nil, "default: %s\ndefault-out: %s\ntrusted: [%q]\nrules:\n",
+		pick("keep", "deny"), pick("keep", "deny"), pick("10.1.2.1", "192.0.2.0/24", "fd01:1::/32", "172.31.0.0/16"))
+	for range 14 {
+		direction, far, near, own := pick("in", "in", "out", "forward"), "source", "destination", h.Machine
+		fields := []string{"action: " + pick("allow", "allow", "allow", "deny", "reject"), "direction: " + direction}
+		switch direction {
+		case "out":
+			far, near = near, far
+		case "forward":
+			own = guest
+			fields = append(fields, pick("ingress: "+outer+", egress: "+inner, "ingress: "+outer+", egress: "+inner, "ingress: "+inner+", egress: "+outer))
+		}
+		fields = append(fields, fmt.Sprintf("%s: [%q, %q]", far, remote(), remote()))
+		for _, field := range []string{
+			pick("", "", "", `except: [10.1.1.0/24, "fd01::/64"]`),
+			pick("", "", fmt.Sprintf("%s: [%q, %q]", near, own.IPv4, own.IPv6), near+`: [10.200.0.1, "fd99::1"]`),
+			pick("", "protocol: icmp", "protocol: udp", "port: 80", "port: 85, protocol: tcp", "port: 80-84", "port: [70-80, 85], protocol: tcp"),
+		} {
+			if field != "" {
+				fields = append(fields, field)
+			}
+		}
+		text = fmt.Appendf(text, "- {%s}\n", strings.Join(fields, ", "))
+	}
+	return string(text)
+}
+
+func TestExplainAgreesWithTheWire(t *testing.T) {
+	backend.OnEach(t, lab.Options{}, func(t *testing.T, h backend.Host) {
+		guest := h.Behind()
+		for _, m := range []*lab.Machine{h.Machine, h.Client, guest} {
+			m.Serve("80/tcp", "85/tcp", "80/udp")
+		}
+		outer, inner := h.Links()
+		if h.Kind == lab.UFW {
+			h.Sh("ufw default deny outgoing; ufw default deny routed; sysctl -qw net.ipv4.ip_forward=1 net.ipv6.conf.all.forwarding=1")
+		}
+		packets := backendPackets(h, guest, outer, inner)
+		probe := func(p backendPacket) lab.Result { return p.probe() }
+		unmanaged := lab.All(packets, probe)
+		var script strings.Builder
+		for _, p := range packets {
+			script.WriteString("portcullis firewall explain --format json " + p.explain + "\n")
+		}
+
+		h.Enable()
+		h.Hook("open-port --endpoints web 85; open-port icmp")
+		seen := map[string]int{}
+		for seed := range uint64(5) {
+			random := rand.New(rand.NewPCG(seed, uint64(len(h.Kind))))
+			text := backendRandomPolicy(random, h, guest, outer, inner)
+			h.Load(text)
+			h.Run("portcullis", "expose", "u", "--to-cidrs", []string{"10.1.1.0/24,fd01::/16", "192.0.2.7/32", "::/0"}[seed%3])
+			answers := json.NewDecoder(strings.NewReader(h.Sh(script.String())))
+			for i, got := range lab.All(packets, probe) {
+				var answer struct{ Verdict string }
+				if err := answers.Decode(&answer); err != nil {
+					t.Fatal(err)
+				}
+				seen[answer.Verdict]++
+				agrees := map[string]bool{"allow": got == lab.Open, "deny": got.Blocked(), "closed": got.Blocked(), "unmanaged": got == unmanaged[i]}
+				if !agrees[answer.Verdict] {
+					t.Errorf("seed %d, %s: explain says %s and the wire %s", seed, packets[i].explain, answer.Verdict, got)
+				}
+			}
+			if status := h.Status(); !status.InSync || len(status.Overrides) > 0 {
+				t.Errorf("seed %d: %+v", seed, status)
+			}
+			if t.Failed() {
+				t.Fatalf("the policy:\n%s", text)
+			}
+		}
+		if len(seen) != 4 {
+			t.Errorf("the policies gave only these verdicts: %v", seen)
+		}
+	})
+}
+
+// stream sends datagrams from an address to a port of the host, thousands each
+// second, until stop is called. That fails the test unless all arrived, or none.
+// They are never answered, so each is judged as a new connection; and they are
+// counted rather than timed, so one that is lost shows and a busy machine does not.
+func stream(h backend.Host, from string, port uint16) (stop func(wantAll bool)) {
+	h.T.Helper()
+	return streamTo(h, from, h.Address(from), port)
+}
+
+func streamTo(h backend.Host, from, address string, port uint16) (stop func(wantAll bool)) {
+	h.T.Helper()
+	h.Client.AddAddress(from)
+	to := net.UDPAddrFromAddrPort(netip.AddrPortFrom(netip.MustParseAddr(address), port))
+	var sender, receiver *net.UDPConn
+	if err := errors.Join(
+		h.Net().Do(func() (err error) { receiver, err = net.ListenUDP("udp", to); return err }),
+		h.Client.Net().Do(func() (err error) {
+			sender, err = net.ListenUDP("udp", &net.UDPAddr{IP: net.ParseIP(from)})
+			return err
+		}),
+	); err != nil {
+		h.T.Fatal(err)
+	}
+	raw, err := receiver.SyscallConn()
+	if err != nil {
+		h.T.Fatal(err)
+	}
+	var sent, arrived int
+	collect := func() {
+		_ = raw.Control(func(fd uintptr) { // it fails only once the socket is closed
+			for buffer := make([]byte, 1); ; arrived++ {
+				if _, _, err := syscall.Recvfrom(int(fd), buffer, syscall.MSG_DONTWAIT); err != nil {
+					return
+				}
+			}
+		})
+	}
+	ctx, cancel := context.WithCancel(h.T.Context())
+	var running sync.WaitGroup
+	running.Go(func() {
+		for round := 0; round < 10 || ctx.Err() == nil; round++ {
+			time.Sleep(time.Millisecond)
+			for range 3 {
+				if _, err := sender.WriteToUDP([]byte{0}, to); err == nil {
+					sent++
+				}
+			}
+			collect()
+		}
+	})
+	return func(wantAll bool) {
+		h.T.Helper()
+		defer sender.Close()
+		defer receiver.Close()
+		cancel()
+		running.Wait()
+		for deadline := time.Now().Add(2 * time.Second); wantAll && arrived < sent && time.Now().Before(deadline); time.Sleep(time.Millisecond) {
+			collect()
+		}
+		if sent < 30 || wantAll && arrived != sent || !wantAll && arrived != 0 {
+			h.T.Errorf("from %s to port %d: %d of %d datagrams arrived", from, port, arrived, sent)
+		}
+	}
+}
+
+func TestNoPacketSlipsThroughAHundredChanges(t *testing.T) {
+	backend.OnEach(t, lab.Options{}, func(_ *testing.T, h backend.Host) {
+		// Every policy covers the watched packets, each time by other rules and sets.
+		for i := range 50 {
+			h.WriteFile(fmt.Sprint("/root/friends", i), backend.List(20+i), 0o644)
+			h.WriteFile(fmt.Sprintf("/root/%d.yaml", i), fmt.Sprintf(`rules:
+- {action: deny, source: [10.2.0.0/%d, 10.3.%d.1], port: %d-79}
+- {action: deny, source: [10.2.0.1, 10.4.%[2]d.1], port: %[4]d}
+- {action: deny, source: ["fd02::/%[1]d", "fd03:%[2]d::1"]}
+- {action: allow, source-file: friends%[2]d, port: 90, protocol: udp}
+`, 16+i%8, i, 70+i%9, 100+i), 0o644)
+		}
+		h.Sh("portcullis firewall load 0.yaml; portcullis expose u")
+		h.Hook("open-port 79-80/udp")
+		h.Enable()
+
+		denied, denied6 := stream(h, "10.2.0.1", 79), stream(h, "fd02::1", 80)
+		exposed, listed := stream(h, "10.1.1.1", 80), stream(h, "11.0.0.1", 90)
+		for i := range 50 {
+			h.Sh(fmt.Sprintf("portcullis firewall load %d.yaml; portcullis %s", (i+1)%50, []string{
+				fmt.Sprintf(`run --unit u/0 "open-port 81/udp; open-port %d"`, 200+2*i),
+				fmt.Sprintf("expose u --to-cidrs 10.0.0.0/%d,fd00::/8", 8+i%7),
+				`run --unit u/0 "close-port 81/udp"`,
+				"expose u",
+			}[i%4]))
+		}
+		denied(false)
+		denied6(false)
+		exposed(true)
+		listed(true)
+		h.ExpectInSync()
+	})
+}
+
+func TestDenyBeatsEverything(t *testing.T) {
+	backend.OnEach(t, lab.Options{}, func(t *testing.T, h backend.Host) {
+		h.Serve("80/tcp", "80/udp")
+		h.Client.Serve("80/tcp")
+		h.Sh(map[lab.Firewall]string{
+			lab.NFTables:  "nft insert rule inet filter input accept",
+			lab.UFW:       "ufw prepend allow from 10.2.0.0/16; ufw allow 80/tcp",
+			lab.Firewalld: "firewall-cmd --permanent --zone=trusted --add-source=10.2.0.0/16; firewall-cmd --reload",
+		}[h.Kind])
+		h.Enable()
+		h.Load("trusted: [10.2.0.0/16, \"fd02::/16\"]\nports: [{port: 80, protocol: tcp}]\n")
+		live, live6 := h.Client.Connect("10.2.0.1", h.IPv4, 80), h.Client.Connect("fd02::1", h.IPv6, 80)
+		// The last deny covers the gateway, whose neighbour discovery must go on.
+		h.Load(`trusted: [10.2.0.0/16, "fd02::/16"]
+ports: [{port: 80, protocol: tcp}]
+rules: [{action: deny, source: [10.2.0.1, "fd02::1"]}, {action: reject, source: [10.2.0.2, "fd02::2"]}, {action: deny, source: ["fd00::/64", "fe80::/10"]}]
+`)
+		if lab.Echoes(live) || lab.Echoes(live6) {
+			t.Error("a connection outlived its deny")
+		}
+		h.Sh("ip neigh flush all")
+		h.Expect(map[string]lab.Result{
+			"10.2.0.1 80/tcp": lab.Drop, "10.2.0.1 icmp": lab.Drop, "fd02::1 80/udp": lab.Drop, "fd02::1 icmp": lab.Drop,
+			"10.2.0.2 80/tcp": lab.Refused, "fd02::2 80/tcp": lab.Refused, "10.2.0.2 80/udp": lab.Refused,
+			"10.2.0.3 80/udp": lab.Open, "fd02::3 80/tcp": lab.Open,
+		})
+		if got := h.Outbound("10.2.0.1", "80/tcp"); got != lab.Open {
+			t.Errorf("the host's own connection to a denied peer: %s", got)
+		}
+
+		if h.Kind != lab.NFTables {
+			denied := stream(h, "10.2.0.1", 81)
+			h.Sh(map[lab.Firewall]string{lab.UFW: "ufw reload; ufw disable; ufw --force enable", lab.Firewalld: "firewall-cmd --reload; firewall-cmd --complete-reload"}[h.Kind])
+			denied(false)
+			h.Expect(map[string]lab.Result{"fd02::3 80/udp": lab.Open})
+			h.ExpectInSync()
+		}
+	})
+}
+
+func TestVerdictsSeeThroughNAT(t *testing.T) {
+	backend.OnEach(t, lab.Options{}, func(t *testing.T, h backend.Host) {
+		guest := h.Behind()
+		guest.Serve("80/tcp")
+		h.Serve("81/tcp")
+		h.Feed(fmt.Sprintf(`table inet published { chain p { type nat hook prerouting priority dstnat;
+			tcp dport {8080, 8082} dnat ip to %s:80; tcp dport 8080 dnat ip6 to [%s]:80; tcp dport 8081 redirect to 81; }; }`,
+			guest.IPv4, guest.IPv6), "nft", "-f", "-")
+		h.Enable()
+		h.Load("ports: [{port: 8080, protocol: tcp}]\n")
+		live := h.Client.Connect("10.2.0.1", h.IPv4, 8080)
+		h.Hook("open-port 8081; open-port 8082")
+		h.Run("portcullis", "expose", "u", "--to-cidrs", "10.1.0.0/16")
+		h.Load(fmt.Sprintf(`ports: [{port: 8080, protocol: tcp}]
+rules:
+- {action: deny, source: [10.2.0.1, "fd02::1"], destination: [%s, %q, 10.99.0.1], port: 8080}
+- {action: deny, port: 80-81}
+`, h.IPv4, h.IPv6))
+		h.Expect(map[string]lab.Result{
+			"10.1.1.1 8080/tcp": lab.Open, "fd01::1 8080/tcp": lab.Open, "10.2.0.1 8080/tcp": lab.Drop, "fd02::1 8080/tcp": lab.Drop,
+			"10.1.1.1 8081/tcp": lab.Open, "10.3.0.1 8081/tcp": lab.Drop, "10.1.1.1 81/tcp": lab.Drop,
+			"10.1.1.1 8082/tcp": lab.Open, "10.3.0.1 8082/tcp": lab.Drop,
+		})
+		if lab.Echoes(live) {
+			t.Error("a connection to a container outlived its deny")
+		}
+
+		if h.Kind == lab.NFTables { // an address that the host only answers for
+			h.Client.Run("ip", "route", "add", "10.99.0.1", "via", h.IPv4)
+			for from, want := range map[string]lab.Result{"10.1.1.1": lab.Open, "10.2.0.1": lab.Drop} {
+				if got := h.Client.Probe(from, "10.99.0.1", "8080/tcp"); got != want {
+					t.Errorf("from %s to a floating address: %s, want %s", from, got, want)
+				}
+			}
+		}
+	})
+}
+
+func TestWhatDefaultDenySpares(t *testing.T) {
+	t.Parallel()
+	h := backend.NewHost(t, lab.Options{Firewall: lab.NFTables})
+	h.Serve("22/tcp", "80/tcp")
+	// hostSide returns the host's end of a connection whose client echoes.
+	hostSide := func(from string, port uint16) net.Conn {
+		listener, err := h.Net().Listen(fmt.Sprint(":", port))
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() { _ = listener.Close() })
+		client := h.Client.Connect(from, h.IPv4, port)
+		go func() { _, _ = io.Copy(client, client) }() // it ends with the connection
+		server, err := listener.Accept()
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() { _ = server.Close() })
+		return server
+	}
+	// These are older than their tracking, which begins with our table.
+	old, denied, ssh := h.Client.Connect("10.1.1.1", h.IPv4, 80), hostSide("10.2.0.1", 81), hostSide("10.3.0.1", 2222)
+	h.WriteFile("/etc/ssh/sshd_config", "Port 2222\n", 0o644)
+	h.Load(`default: deny
+default-out: deny
+rules:
+- {action: deny, source: 10.2.0.1, port: 81}
+- {action: deny, direction: out, destination: 10.3.0.1}
+- {action: allow, port: 90}
+`)
+	h.Run("portcullis", "firewall", "enable", "--force")
+	if !lab.Echoes(old) {
+		t.Error("default: deny cut a connection that was already made")
+	}
+	if !lab.Echoes(ssh) {
+		t.Error("an outbound deny stalled an SSH session in which the host spoke first")
+	}
+	if lab.Echoes(denied) {
+		t.Error("a denied peer's connection came back to life when the host spoke first")
+	}
+
+	h.Sh("ip neigh flush all")
+	h.Expect(map[string]lab.Result{"fd01::1 22/tcp": lab.Open, "10.1.1.1 22/tcp": lab.Open, "10.1.1.1 80/tcp": lab.Drop, "fd01::1 icmp": lab.Drop})
+	for port, arrives := range map[uint16]bool{68: true, 90: true, 91: false} {
+		streamTo(h, h.Client.IPv4, "10.0.0.255", port)(arrives)
+	}
+	stream(h, "fd01::1", 546)(true)
+}
