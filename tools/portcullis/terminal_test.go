@@ -15,38 +15,38 @@ import (
 	"github.com/creack/pty"
 )
 
-// desk is a scratch root with the example charm deployed in it.
-type desk struct {
+// scratch is a scratch root with the example charm deployed in it.
+type scratch struct {
 	*testing.T
 	root string
 }
 
-func newDesk(t *testing.T) desk {
+func newScratch(t *testing.T) scratch {
 	t.Parallel()
-	d := desk{t, t.TempDir()}
-	if out, err := d.command("portcullis deploy ../../docs/examples/dashboard").CombinedOutput(); err != nil {
+	s := scratch{t, t.TempDir()}
+	if out, err := s.command("portcullis deploy ../../docs/examples/dashboard").CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, out)
 	}
-	return d
+	return s
 }
 
-func (d desk) command(script string) *exec.Cmd {
-	cmd := exec.CommandContext(d.Context(), "sh", "-c", script)
-	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "TERM=xterm", "PORTCULLIS_ROOT=" + d.root}
+func (s scratch) command(script string) *exec.Cmd {
+	cmd := exec.CommandContext(s.Context(), "sh", "-c", script)
+	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "TERM=xterm", "PORTCULLIS_ROOT=" + s.root}
 	return cmd
 }
 
 // terminal starts a script on a terminal of its own, and returns the screen's side of it.
-func (d desk) terminal(script string) io.Reader {
-	cmd := d.command(script)
+func (s scratch) terminal(script string) io.Reader {
+	cmd := s.command(script)
 	screen, err := pty.Start(cmd)
 	if err != nil {
-		d.Fatal(err)
+		s.Fatal(err)
 	}
 	// Ending the script ends any read that still waits for it.
 	end := func() { _ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	patience := time.AfterFunc(time.Minute, end)
-	d.Cleanup(func() {
+	s.Cleanup(func() {
 		patience.Stop()
 		end()
 		_, _ = cmd.Wait(), screen.Close()
@@ -54,26 +54,26 @@ func (d desk) terminal(script string) io.Reader {
 	return screen
 }
 
-func (d desk) shown(script string) string {
-	out, _ := io.ReadAll(d.terminal(script)) // a terminal ends with EIO
+func (s scratch) shown(script string) string {
+	out, _ := io.ReadAll(s.terminal(script)) // a terminal ends with EIO
 	if len(out) == 0 {
-		d.Errorf("%s shows nothing", script)
+		s.Errorf("%s shows nothing", script)
 	}
 	return string(out)
 }
 
 func TestColourOnlyOnATerminal(t *testing.T) {
-	d := newDesk(t)
+	s := newScratch(t)
 	colours := regexp.MustCompile("\x1b\\[[0-9]*m")
 	for _, script := range []string{"portcullis status", "portcullis ports", "portcullis snyc", "portcullis config dashboard --format tabular"} {
-		coloured := d.shown(script)
+		coloured := s.shown(script)
 		if !colours.MatchString(coloured) {
 			t.Errorf("%s has no colour on a terminal: %q", script, coloured)
 		}
 		// Without its colours the text is the same, columns and all.
 		want := withoutProgress(colours.ReplaceAllString(coloured, ""))
 		for _, plain := range []string{"NO_COLOR=1 " + script, "NO_COLOR=0 " + script, "TERM=dumb " + script, script + " 2>&1 | cat"} {
-			if got := withoutProgress(d.shown(plain)); got != want {
+			if got := withoutProgress(s.shown(plain)); got != want {
 				t.Errorf("%s shows %q, want %q", plain, got, want)
 			}
 		}
@@ -83,11 +83,11 @@ func TestColourOnlyOnATerminal(t *testing.T) {
 		"portcullis status | cat", "portcullis snyc 2>&1 >/dev/tty | cat",
 		`portcullis config dashboard --format tabular -o "$PORTCULLIS_ROOT/out" && cat "$PORTCULLIS_ROOT/out"`,
 	} {
-		if got := d.shown(script); strings.Contains(got, "\x1b") {
+		if got := s.shown(script); strings.Contains(got, "\x1b") {
 			t.Errorf("%s has colour: %q", script, got)
 		}
 	}
-	if got := d.shown("NO_COLOR= portcullis snyc"); !colours.MatchString(got) {
+	if got := s.shown("NO_COLOR= portcullis snyc"); !colours.MatchString(got) {
 		t.Errorf("an empty NO_COLOR turns colour off: %q", got)
 	}
 }
@@ -99,7 +99,7 @@ func withoutProgress(screen string) string {
 
 // Each command is held up by a named pipe, as its input or in its hook, until it has shown progress.
 func TestProgressOnATerminal(t *testing.T) {
-	d := newDesk(t)
+	s := newScratch(t)
 	for _, c := range []struct{ script, want string }{
 		{"portcullis deploy ./slow", "running hook install of slow/0"},
 		{"portcullis deploy ./slow --no-hooks && portcullis hook slow/0 install", "running hook install of slow/0"},
@@ -107,13 +107,13 @@ func TestProgressOnATerminal(t *testing.T) {
 		{"portcullis firewall load pipe", "firewall load"},
 	} {
 		t.Run(c.script, func(t *testing.T) {
-			d := desk{t, t.TempDir()}
+			s := scratch{t, t.TempDir()}
 			t.Parallel()
-			screen := bufio.NewScanner(d.terminal(d.slowCharm() + c.script))
+			screen := bufio.NewScanner(s.terminal(s.slowCharm() + c.script))
 			var seen []string
 			for screen.Scan() {
 				if seen = append(seen, screen.Text()); strings.HasPrefix(screen.Text(), "... "+c.want+" (") {
-					d.release()
+					s.release()
 					for screen.Scan() { // until it ends
 					}
 					return
@@ -122,19 +122,19 @@ func TestProgressOnATerminal(t *testing.T) {
 			t.Errorf("no progress in %q", seen)
 		})
 	}
-	if out, err := d.command(`portcullis run --unit dashboard/0 --format json "sleep 1.2" 2>&1 >/dev/null`).Output(); err != nil || len(out) > 0 {
+	if out, err := s.command(`portcullis run --unit dashboard/0 --format json "sleep 1.2" 2>&1 >/dev/null`).Output(); err != nil || len(out) > 0 {
 		t.Errorf("off a terminal: %v, and it printed %q", err, out)
 	}
 }
 
 // slowCharm returns shell commands that make a pipe, and a charm whose install hook waits on it.
-func (desk) slowCharm() string {
+func (scratch) slowCharm() string {
 	return `cd "$PORTCULLIS_ROOT" && mkfifo pipe && mkdir -p slow/hooks && echo 'name: slow' >slow/metadata.yaml &&
 		printf '#!/bin/sh\ncat "%s/pipe"\n' "$PWD" >slow/hooks/install && chmod +x slow/hooks/install && `
 }
 
-func (d desk) release() {
-	if err := os.WriteFile(filepath.Join(d.root, "pipe"), nil, 0); err != nil {
-		d.Error(err)
+func (s scratch) release() {
+	if err := os.WriteFile(filepath.Join(s.root, "pipe"), nil, 0); err != nil {
+		s.Error(err)
 	}
 }
