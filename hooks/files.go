@@ -161,7 +161,7 @@ func (m *Machine) writeOwner(ledger *render.Ledger, state *unitstate.State, owne
 	renderer := overrides.Renderer{Renderer: *plain}
 	if spec := plain.Manifest.Overrides; spec != nil {
 		renderer.FileName = state.Applications[unitstate.ApplicationOf(owner)].Charm.Resources[spec.Resource]
-		renderer.Brought = m.files.brought[unit.Settled.Resources[spec.Resource]]
+		renderer.AttachedPath = m.files.brought[unit.Settled.Resources[spec.Resource]]
 	}
 	return renderer.WriteAll()
 }

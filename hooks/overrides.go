@@ -9,7 +9,7 @@ import (
 
 	"portcullis/overrides"
 	"portcullis/overrides/archive"
-	"portcullis/overrides/vet"
+	"portcullis/overrides/validate"
 	"portcullis/render/manifest"
 	"portcullis/unitstate"
 	"portcullis/unitstate/diag"
@@ -43,7 +43,7 @@ func (m *Machine) ApplyOverrides(ctx context.Context, target, source string, all
 	if refused, ok := errors.AsType[*overrides.RefusedError](err); ok && refused.Kept {
 		noteErr := m.update(ctx, reason+" (refused)", func(state *unitstate.State) error {
 			if last, on := state.Overrides[target]; on {
-				last.Refused = overrides.Brief(refused.Err)
+				last.Refused = overrides.Summary(refused.Err)
 				state.SetOverrides(target, &last)
 			}
 			return nil
@@ -109,10 +109,10 @@ func (m *Machine) OverridesStatus() ([]overrides.Status, error) {
 }
 
 // overridesInForce is overrides.InForce for this machine.
-func (m *Machine) overridesInForce(target string) (vet.Options, map[string][]byte, error) {
+func (m *Machine) overridesInForce(target string) (validate.Options, map[string][]byte, error) {
 	ledger, err := m.ledger(Pass{})
 	if err != nil {
-		return vet.Options{}, nil, err
+		return validate.Options{}, nil, err
 	}
 	return overrides.InForce(ledger, target)
 }
@@ -125,7 +125,7 @@ func (m *Machine) MarkOverrides() (func(unit, message string) string, error) {
 		return nil, err
 	}
 	return func(unit, message string) string {
-		mark := overrides.Mark(ledger, unit)
+		mark := overrides.StatusPrefix(ledger, unit)
 		if mark != "" && message != "" && !strings.HasSuffix(mark, ":") {
 			mark += ";"
 		}

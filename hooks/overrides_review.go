@@ -7,29 +7,29 @@ import (
 	"portcullis/unitstate"
 )
 
-// OverridesScene returns what a new archive for target (see overrides.Target)
+// OverridesBaseline returns what a new archive for target (see overrides.Target)
 // would meet on this machine. It changes nothing, and needs no root.
-func (m *Machine) OverridesScene(target string) (review.Scene, error) {
+func (m *Machine) OverridesBaseline(target string) (review.Baseline, error) {
 	ledger, err := m.ledger(Pass{})
 	if err != nil {
-		return review.Scene{}, err
+		return review.Baseline{}, err
 	}
 	opts, staged, err := m.overridesInForce(target)
-	scene := review.NewScene(opts, staged)
+	baseline := review.NewBaseline(opts, staged)
 	if err != nil || target != unitstate.Horizon || len(ledger.Holders(overrides.TreePath)) > 0 {
-		return scene, err
+		return baseline, err
 	}
 	// A tree that this state knows nothing of is a Juju charm's, or root's
 	// while someone else is asking.
 	if _, err := ledger.Root.Stat(overrides.TreePath); err == nil {
 		installation, err := horizon.Find(ledger.Root)
 		if err != nil {
-			return scene, err
+			return baseline, err
 		}
 		m.Note("taking %s to be in force, though the state in %s did not stage it", overrides.TreePath, m.Store.Dir())
 		installation.ConfDir = overrides.TreePath
-		scene.InForce, err = installation.Policies()
-		return scene, err
+		baseline.InForce, err = installation.Policies()
+		return baseline, err
 	}
-	return scene, nil
+	return baseline, nil
 }

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"portcullis/overrides/horizon"
-	"portcullis/overrides/vet"
+	"portcullis/overrides/validate"
 	"portcullis/render"
 	"portcullis/render/service"
 	"portcullis/unitstate"
@@ -69,17 +69,17 @@ func (d Direct) stage(allowProtected bool) (*stage, error) {
 func (d Direct) Accept(source string, data []byte, allowProtected bool) (unitstate.Applied, error) {
 	s, err := d.stage(allowProtected)
 	if err == nil && d.Target == unitstate.Horizon {
-		err = d.admitHorizon(s.installation, source)
+		err = d.refuseJujuHorizon(s.installation, source)
 	}
 	if err != nil {
 		return unitstate.Applied{}, err
 	}
-	result, err := vet.Check(source, data, s.options())
+	result, err := validate.Archive(source, data, s.options())
 	for _, w := range result.Warnings {
 		d.Ledger.Warn("%v", w)
 	}
 	if err == nil && d.Target != unitstate.Horizon {
-		err = d.admitFiles(result.Sources)
+		err = d.refuseForeignFiles(result.Sources)
 	}
 	if err != nil {
 		return unitstate.Applied{}, &RefusedError{Source: source, Kept: s.last.Good != nil, Err: err}
@@ -92,8 +92,8 @@ func (d Direct) Accept(source string, data []byte, allowProtected bool) (unitsta
 	return unitstate.Applied{Accepted: *s.next.Good, AllowProtected: allowProtected}, err
 }
 
-// admitHorizon refuses a Horizon whose policy folder is a charm's.
-func (d Direct) admitHorizon(installation horizon.Installation, source string) error {
+// refuseJujuHorizon refuses a Horizon whose policy folder is a charm's.
+func (d Direct) refuseJujuHorizon(installation horizon.Installation, source string) error {
 	root := d.Ledger.Root
 	if application, ok := jujuApplication(root, installation); ok {
 		return fmt.Errorf(`a Juju charm writes this Horizon's settings, and would delete %s; give it the overrides instead:
@@ -116,8 +116,8 @@ func zipName(source string) string {
 	return "FILE.zip"
 }
 
-// admitFiles refuses overrides that would replace another's file in a service's policy.d.
-func (d Direct) admitFiles(sources []vet.Source) error {
+// refuseForeignFiles refuses overrides that would replace another's file in a service's policy.d.
+func (d Direct) refuseForeignFiles(sources []validate.Source) error {
 	var problems diag.Problems
 	for _, source := range sources {
 		file := path.Join(Folder(d.Target), source.Staged)
@@ -135,7 +135,7 @@ func (d Direct) admitFiles(sources []vet.Source) error {
 func (d Direct) WriteAll(applied unitstate.Applied) ([]render.Change, error) {
 	form := render.Form{Input: render.Fingerprint(
 		applied.Source, string(applied.Archive), fmt.Sprint(applied.AllowProtected), packageStamp(d.Ledger.Root), render.BuildID())}
-	if current, err := d.Ledger.Current(d.Owner(), form.Input); current && !newStage(d.Ledger, d.Owner(), d.Target).owed() {
+	if current, err := d.Ledger.Current(d.Owner(), form.Input); current && !newStage(d.Ledger, d.Owner(), d.Target).mustRestage() {
 		return nil, err
 	}
 	s, err := d.stage(applied.AllowProtected)
@@ -167,7 +167,7 @@ func (d Direct) WriteAll(applied unitstate.Applied) ([]render.Change, error) {
 	}
 	form.Note = s.next.encode()
 	changes, err := d.Ledger.Write(d.Owner(), form)
-	return changes, s.conclude(err)
+	return changes, s.report(err)
 }
 
 // mayBeRunning reports whether a service of this machine could be reading the target's folder.

@@ -79,7 +79,7 @@ func fingerprint(p horizon.Policies) string {
 	add(p.Files)
 	for _, s := range p.Services {
 		parts = append(parts, fmt.Append(nil, s))
-		add(p.Support(s))
+		add(p.PlugInFiles(s))
 	}
 	return render.Fingerprint(parts...)
 }

@@ -23,9 +23,9 @@ type Renderer struct {
 	render.Renderer
 	// FileName is the charm's name for the unit's ZIP.
 	FileName string
-	// Brought is the ZIP's path as it was typed, if the running command attached
+	// AttachedPath is the ZIP's path as it was typed, if the running command attached
 	// it. A bad one is then refused even if it has been seen before.
-	Brought string
+	AttachedPath string
 }
 
 // RefusedError is an archive that failed its check when it first came. The
@@ -49,7 +49,7 @@ func (e *RefusedError) Unwrap() error { return e.Err }
 
 // WriteAll is render.Renderer's, with the overrides staged between the other
 // files and the settings. A *RefusedError comes with the changes that were made
-// all the same, and is not returned again unless Brought is set.
+// all the same, and is not returned again unless AttachedPath is set.
 func (r *Renderer) WriteAll() ([]render.Change, error) {
 	spec := r.Manifest.Overrides
 	if spec == nil {
@@ -62,8 +62,8 @@ func (r *Renderer) WriteAll() ([]render.Change, error) {
 	if needsHorizon {
 		form.Input = render.Fingerprint(form.Input, packageStamp(r.Ledger.Root))
 	}
-	s.brought = r.Brought != ""
-	if current, err := r.Ledger.Current(r.Unit.Name, form.Input); current && !s.owed() {
+	s.justAttached = r.AttachedPath != ""
+	if current, err := r.Ledger.Current(r.Unit.Name, form.Input); current && !s.mustRestage() {
 		return nil, err
 	}
 	if needsHorizon {
@@ -113,7 +113,7 @@ func (r *Renderer) WriteAll() ([]render.Change, error) {
 	}
 	form.Note = s.next.encode()
 	changes, err := r.Write(form)
-	return changes, s.conclude(err)
+	return changes, s.report(err)
 }
 
 func (r *Renderer) check(s *stage) error {
@@ -127,7 +127,7 @@ func (r *Renderer) check(s *stage) error {
 	resource := r.Manifest.Overrides.Resource
 	digest := r.Unit.Inputs.Resources[resource]
 	if digest != "" {
-		return s.check(cmp.Or(r.Brought, s.last.sourceOf(digest), r.FileName, resource), digest, s.last.Good)
+		return s.check(cmp.Or(r.AttachedPath, s.last.sourceOf(digest), r.FileName, resource), digest, s.last.Good)
 	}
 	return s.refuse("", "", fmt.Errorf("resource %q is not attached; run: portcullis attach-resource %s %s=FILE", resource, application, resource))
 }

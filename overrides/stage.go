@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"portcullis/overrides/horizon"
-	"portcullis/overrides/vet"
+	"portcullis/overrides/validate"
 	"portcullis/render"
 	"portcullis/unitstate"
 	"portcullis/unitstate/diag"
@@ -27,11 +27,11 @@ type stage struct {
 	// rendered are a charm's files for the tree, by their paths in it.
 	rendered []render.File
 
-	// brought means that the running command brought the archive.
-	brought bool
+	// justAttached means that the running command attached the archive.
+	justAttached bool
 	// staged are the files of next.Good.
 	staged map[string][]byte
-	// refused and warnings wait for conclude, so that they are told only once.
+	// refused and warnings wait for report, so that they are told only once.
 	refused  error
 	warnings []string
 }
@@ -40,12 +40,12 @@ func newStage(l *render.Ledger, owner, target string) *stage {
 	return &stage{ledger: l, last: readNote(l, owner), next: note{Target: target}}
 }
 
-// owed reports whether to stage again although the files on disk are current.
-func (s *stage) owed() bool {
-	if s.brought && s.last.Refused != nil {
+// mustRestage reports whether to stage again although the files on disk are current.
+func (s *stage) mustRestage() bool {
+	if s.justAttached && s.last.Refused != nil {
 		return true
 	}
-	return (s.brought || s.ledger.Thorough) && s.last.damaged(s.ledger)
+	return (s.justAttached || s.ledger.Thorough) && s.last.damaged(s.ledger)
 }
 
 // packageStamp changes whenever what findHorizon gives does, at a small part of the
@@ -66,8 +66,8 @@ func (s *stage) findHorizon() {
 	s.packaged = fingerprint(s.base)
 }
 
-func (s *stage) options() vet.Options {
-	options := vet.Options{Base: s.base, AllowProtected: s.next.AllowProtected}
+func (s *stage) options() validate.Options {
+	options := validate.Options{Base: s.base, AllowProtected: s.next.AllowProtected}
 	if s.next.Target != unitstate.Horizon {
 		options.Service = s.next.Target
 	}
@@ -96,7 +96,7 @@ func (s *stage) check(source string, archive unitstate.Digest, known ...*unitsta
 	if err != nil {
 		return err
 	}
-	result, err := vet.Check(source, data, s.options())
+	result, err := validate.Archive(source, data, s.options())
 	if err != nil {
 		return s.refuse(source, archive, err)
 	}
@@ -108,7 +108,7 @@ func (s *stage) check(source string, archive unitstate.Digest, known ...*unitsta
 	return s.accept(source, archive, result)
 }
 
-func (s *stage) accept(source string, archive unitstate.Digest, result vet.Result) error {
+func (s *stage) accept(source string, archive unitstate.Digest, result validate.Result) error {
 	blob, err := s.ledger.KeepFiles(result.Files)
 	s.staged = result.Files
 	s.next.Good = &unitstate.Accepted{
@@ -126,12 +126,12 @@ func (s *stage) use(a *unitstate.Accepted) (err error) {
 
 // refuse records why an archive is not in force, and keeps the last good one.
 func (s *stage) refuse(source string, archive unitstate.Digest, cause error) error {
-	s.next.Refused = &refusal{Archive: archive, Source: source, Cause: Brief(cause)}
+	s.next.Refused = &refusal{Archive: archive, Source: source, Cause: Summary(cause)}
 	switch {
-	case archive != "" && (s.brought || s.last.sourceOf(archive) == ""):
+	case archive != "" && (s.justAttached || s.last.sourceOf(archive) == ""):
 		s.refused = &RefusedError{Source: source, Kept: s.last.Good != nil, Err: cause}
 	case s.last.Refused == nil || *s.last.Refused != *s.next.Refused:
-		// This command did not bring it: the package or the charm has changed under it.
+		// This command did not attach it: the package or the charm has changed under it.
 		s.warnings = append(s.warnings, "policy overrides are broken: "+s.next.Refused.Cause)
 	}
 	if s.last.Good == nil {
@@ -140,8 +140,8 @@ func (s *stage) refuse(source string, archive unitstate.Digest, cause error) err
 	return s.use(s.last.Good)
 }
 
-// conclude tells what the check found, given how the write of the form ended.
-func (s *stage) conclude(writeErr error) error {
+// report tells what the check found, given how the write of the form ended.
+func (s *stage) report(writeErr error) error {
 	if _, again := errors.AsType[*render.ConflictError](writeErr); again {
 		return writeErr
 	}
@@ -154,8 +154,8 @@ func (s *stage) conclude(writeErr error) error {
 	return s.refused
 }
 
-// Brief gives a refusal on one line, for a status: its first problem, and how many more it has.
-func Brief(refusal error) string {
+// Summary gives a refusal on one line, for a status: its first problem, and how many more it has.
+func Summary(refusal error) string {
 	var problems diag.Problems
 	problems.Add(refusal)
 	if len(problems) == 1 {

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"portcullis/overrides/vet"
+	"portcullis/overrides/validate"
 	"portcullis/render"
 	"portcullis/unitstate"
 )
@@ -35,19 +35,19 @@ type Status struct {
 	Reasons []string `json:"stale-reasons" yaml:"stale-reasons"`
 }
 
-// Mark is what leads a unit's status message: "PO:" after a good ZIP,
+// StatusPrefix is what leads a unit's status message: "PO:" after a good ZIP,
 // "PO (broken): " and the cause after a bad one, and "" with overrides off.
-func Mark(l *render.Ledger, unit string) string {
+func StatusPrefix(l *render.Ledger, unit string) string {
 	switch n := readNote(l, unit); {
 	case n.Refused != nil:
-		return mark(n.Refused.Cause)
+		return statusText(n.Refused.Cause)
 	case n.Good != nil:
-		return mark("")
+		return statusText("")
 	}
 	return ""
 }
 
-func mark(broken string) string {
+func statusText(broken string) string {
 	if broken == "" {
 		return "PO:"
 	}
@@ -97,7 +97,7 @@ func statusOf(l *render.Ledger, owner string, applied unitstate.Overrides) (stat
 	if !on && !n.on() {
 		return status, false, nil
 	}
-	status.Folder, status.Status = Folder(status.Target), mark(status.Broken)
+	status.Folder, status.Status = Folder(status.Target), statusText(status.Broken)
 	if good := n.Good; good != nil {
 		files, err := l.KeptFiles(good.Staged)
 		if err != nil {
@@ -141,19 +141,19 @@ func staleness(l *render.Ledger, owner string, n note) []string {
 		reasons = append(reasons, path+" has been changed or removed")
 	}
 	if l.Owes(owner) {
-		reasons = append(reasons, "a reload is still owed")
+		reasons = append(reasons, "a reload is pending")
 	}
 	return reasons
 }
 
 // InForce returns the override files that a target has staged, keyed as in
-// vet.Result, and what a new archive for it would be checked against. With no
+// validate.Result, and what a new archive for it would be checked against. With no
 // Horizon installed the error wraps horizon.ErrNotInstalled, unless the target
 // is a service, which needs none.
-func InForce(l *render.Ledger, target string) (vet.Options, map[string][]byte, error) {
+func InForce(l *render.Ledger, target string) (validate.Options, map[string][]byte, error) {
 	s, err := Direct{Ledger: l, Target: target}.stage(false)
 	if err != nil {
-		return vet.Options{}, nil, err
+		return validate.Options{}, nil, err
 	}
 	n := s.last
 	if unit := charmOwner(l); unit != "" && target == unitstate.Horizon && !n.on() {

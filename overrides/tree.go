@@ -37,7 +37,7 @@ func (s *stage) tree(services []string) render.Tree {
 		// Horizons of the JSON layout come with an oslo.policy that keeps a rule whose file has gone.
 		live[service.Dir] = service.Defaults != ""
 		if s.overrides(service) {
-			maps.Copy(contents, s.base.Support(service))
+			maps.Copy(contents, s.base.PlugInFiles(service))
 		}
 	}
 	maps.Copy(contents, s.staged)

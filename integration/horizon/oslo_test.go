@@ -16,7 +16,7 @@ import (
 	"portcullis/integration/lab"
 	"portcullis/overrides/horizon"
 	"portcullis/overrides/oslo"
-	"portcullis/overrides/vet"
+	"portcullis/overrides/validate"
 )
 
 //go:embed testdata/oslo_oracle.py
@@ -213,7 +213,7 @@ func TestOsloAgreesOnEveryRuleOfHorizon(t *testing.T) {
 		overrides[name+"/x.json"] = string(text)
 	}
 	host.WriteZIP("/root/p.zip", overrides)
-	result, err := vet.Check("p.zip", []byte(host.ReadFile("/root/p.zip")), vet.Options{Base: stock})
+	result, err := validate.Archive("p.zip", []byte(host.ReadFile("/root/p.zip")), validate.Options{Base: stock})
 	if err != nil || !strings.Contains(fmt.Sprint(result.Warnings), "the name is deprecated") {
 		t.Fatalf("got %v, %v", result.Warnings, err)
 	}
@@ -227,7 +227,7 @@ func osloCompareHorizon(t *testing.T, host *lab.Machine, policies horizon.Polici
 	t.Helper()
 	var users []horizon.User
 	for _, roles := range []string{"admin", "member", "reader", "builder", "service advsvc", "member reader"} {
-		users = append(users, horizon.User{Roles: strings.Fields(roles), Domain: "default"}, horizon.User{Roles: strings.Fields(roles), Domain: "d1", Abroad: true})
+		users = append(users, horizon.User{Roles: strings.Fields(roles), Domain: "default"}, horizon.User{Roles: strings.Fields(roles), Domain: "d1", OtherProject: true})
 	}
 	theirs := osloAsk[map[string]map[string][]bool](t, host, "horizon", users)
 	if got := slices.Sorted(maps.Keys(theirs)); !slices.Equal(got, policies.Names()) {
@@ -243,8 +243,8 @@ func osloCompareHorizon(t *testing.T, host *lab.Machine, policies horizon.Polici
 			def := rules.Resolve(name)
 			if def != nil {
 				// An operator may copy any stock rule into an override.
-				if expr, err := oslo.Parse(def.Text); err != nil || len(expr.Doubts()) > 0 {
-					t.Errorf("%s %s: %v %v", service.Name, name, err, expr.Doubts())
+				if expr, err := oslo.Parse(def.Text); err != nil || len(expr.Warnings()) > 0 {
+					t.Errorf("%s %s: %v %v", service.Name, name, err, expr.Warnings())
 				}
 			}
 			for i, allowed := range verdicts {

@@ -39,7 +39,7 @@ type Entry struct {
 // Open lists the files of the ZIP in data, sorted by path, without unpacking
 // any. Dot-files, dot-folders and __MACOSX are left out. Entries that are links
 // or lead out of the archive are left out too, and returned as problems. The
-// error, an diag.Problem that bears name, is for data that is no ZIP or is
+// error, a diag.Problem that bears name, is for data that is no ZIP or is
 // over a limit.
 func Open(name string, data []byte) ([]Entry, diag.Problems, error) {
 	// The library builds its whole index first, so count the records ourselves.
@@ -57,7 +57,7 @@ func Open(name string, data []byte) ([]Entry, diag.Problems, error) {
 		if total += min(file.UncompressedSize64, MaxBytes+1); total > MaxBytes {
 			return nil, nil, tooLarge(name)
 		}
-		path, err := vetEntry(file)
+		path, err := entryPath(file)
 		if problems.Add(err); path != "" {
 			entries = append(entries, Entry{Path: path, file: file})
 		}
@@ -66,8 +66,8 @@ func Open(name string, data []byte) ([]Entry, diag.Problems, error) {
 	return entries, problems, nil
 }
 
-// vetEntry returns the entry's clean path, or "" if it is not to be read.
-func vetEntry(file *zip.File) (string, error) {
+// entryPath returns the entry's clean path, or "" if it is not to be read.
+func entryPath(file *zip.File) (string, error) {
 	// Old Windows tools write names in a code page, and folders with "\".
 	name := strings.ReplaceAll(strings.ToValidUTF8(file.Name, "_"), `\`, "/")
 	refuse := func(cause, fix string) (string, error) {
@@ -104,7 +104,7 @@ func ignored(name string) bool {
 }
 
 // Read unpacks the entry, never past the size that the archive declared for it.
-// Entries may be read concurrently. The error is an diag.Problem.
+// Entries may be read concurrently. The error is a diag.Problem.
 func (e Entry) Read() ([]byte, error) {
 	const encrypted = 1 // a bit of the entry's flags
 	if e.file.Flags&encrypted != 0 {

@@ -18,7 +18,7 @@ import (
 // Load returns the bytes to give to Open: those of the file at source, or a
 // ZIP of the folder at source. Folders with the same names and contents give
 // the same bytes. Links in a folder are packed as links, never followed, for
-// Open to refuse. The error is an diag.Problem.
+// Open to refuse. The error is a diag.Problem.
 func Load(source string) ([]byte, error) {
 	f, err := os.Open(source)
 	if err != nil {

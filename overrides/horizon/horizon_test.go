@@ -107,11 +107,11 @@ func TestThePlugInsFilesAreOfferedButNotLoaded(t *testing.T) {
 		heat + "/conf/default_policies/heat.yaml": defaults,
 	})
 	service, ok := policies.Service("orchestration")
-	support := policies.Support(service)
+	support := policies.PlugInFiles(service)
 	if !ok || len(support) != 2 || len(policies.Files) != 1 {
 		t.Fatalf("got %v and %v", policies, support)
 	}
-	if again := policies.With(support, nil).Support(service); len(again) > 0 {
+	if again := policies.With(support, nil).PlugInFiles(service); len(again) > 0 {
 		t.Errorf("still offered: %v", again)
 	}
 }

@@ -125,9 +125,9 @@ func (p Policies) Names() []string {
 	return names
 }
 
-// Support returns the files of s that its plug-in keeps outside the policy
+// PlugInFiles returns the files of s that its plug-in keeps outside the policy
 // folder. Until they are copied in, Horizon enforces none of their rules.
-func (p Policies) Support(s Service) map[string][]byte {
+func (p Policies) PlugInFiles(s Service) map[string][]byte {
 	support := map[string][]byte{}
 	for _, name := range []string{s.File, s.Defaults} {
 		_, packaged := p.Files[name]

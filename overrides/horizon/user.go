@@ -13,8 +13,8 @@ type User struct {
 	Roles []string
 	// Domain is the ID of the user's domain.
 	Domain string
-	// Abroad makes the question about another project and user than their own.
-	Abroad bool
+	// OtherProject makes the question about another project and user than their own.
+	OtherProject bool
 }
 
 // Implied returns roles with those that a stock Keystone adds to a token:
@@ -38,7 +38,7 @@ func Implied(roles []string) []string {
 func (u User) Request() oslo.Request {
 	const ownProject, ownUser = "own-project", "own-user"
 	project, user, isAdmin := ownProject, ownUser, "False"
-	if u.Abroad {
+	if u.OtherProject {
 		project, user = "other-project", "other-user"
 	}
 	if slices.ContainsFunc(u.Roles, func(role string) bool { return strings.EqualFold(role, "admin") }) {

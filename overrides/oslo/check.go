@@ -36,7 +36,7 @@ func parseCheck(word string) (Expr, error) {
 	return Expr{op: op, word: word}, nil
 }
 
-// checkLeftSide vets what precedes the colon of a generic check. oslo.policy
+// checkLeftSide checks what precedes the colon of a generic check. oslo.policy
 // hands it to Python's parser, and looks it up in the credentials if it turns
 // out to be an expression but no literal.
 func checkLeftSide(word, kind string) error {
@@ -161,7 +161,7 @@ const (
 )
 
 // interpolate applies Python's % operator to format and target. The text is
-// meaningful only with formatDone. A nil target only vets the format.
+// meaningful only with formatDone. A nil target only checks the format.
 func interpolate(format string, target map[string]string) (string, formatState) {
 	if !strings.Contains(format, "%") {
 		return format, formatDone
@@ -231,20 +231,20 @@ func cutConversion(s string) (conversion, rest string, ok bool) {
 	return s[:n+1], rest[1:], true
 }
 
-// Doubts describes each check that oslo.policy accepts but that is unlikely
+// Warnings describes each check that oslo.policy accepts but that is unlikely
 // to do what its author meant, as "cause; fix".
-func (e Expr) Doubts() []string {
-	var doubts []string
+func (e Expr) Warnings() []string {
+	var warnings []string
 	e.walk(func(check Expr) bool {
-		if doubt := check.doubt(); doubt != "" {
-			doubts = append(doubts, fmt.Sprintf("%q %s", check.word, doubt))
+		if warning := check.warning(); warning != "" {
+			warnings = append(warnings, fmt.Sprintf("%q %s", check.word, warning))
 		}
 		return true
 	})
-	return doubts
+	return warnings
 }
 
-func (e Expr) doubt() string {
+func (e Expr) warning() string {
 	if e.op == opRemote {
 		return "makes every check post the user's credentials to that URL and wait for it; portcullis never calls it, so test it yourself"
 	}

@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 
 	"portcullis/unitstate/diag"
 	"portcullis/unitstate/textfile"
@@ -20,8 +19,6 @@ const (
 	// MaxNameBytes is the longest name of a rule. Escaped, such a name still
 	// fits the 1,024 characters that PyYAML allows a key.
 	MaxNameBytes = 255
-	// MaxFileRules is how many rules one file may hold.
-	MaxFileRules = 1_000_000
 
 	// maxProblems bounds what is kept about input that is wrong throughout.
 	maxProblems = 1000
@@ -73,23 +70,14 @@ type File struct {
 }
 
 // ReadFile reads a policy file in YAML or JSON, in UTF-8 or UTF-16.
-// It does not parse the rules. The error, an diag.Problem,
+// It does not parse the rules. The error, a diag.Problem,
 // is for a file that cannot be read as a whole; the File is never nil.
 func ReadFile(name string, data []byte) (*File, error) {
 	text, err := textfile.Decode(name, data)
-	if err == nil {
-		return readText(name, text)
+	if err != nil {
+		return &File{Name: name}, err
 	}
-	// Accents in a Windows code page do no harm while they are in comments.
-	if len(data) <= maxYAMLBytes && bytes.IndexByte(data, 0) < 0 {
-		const unknown = string(utf8.RuneError)
-		f, retryErr := ReadFile(name, bytes.ToValidUTF8(data, []byte(unknown)))
-		if retryErr == nil && !slices.ContainsFunc(f.Rules, func(r Rule) bool { return strings.Contains(r.Name+r.Text, unknown) }) {
-			return f, nil
-		}
-		return &File{Name: name, Values: f.Values}, err
-	}
-	return &File{Name: name}, err
+	return readText(name, text)
 }
 
 func readText(name string, text []byte) (*File, error) {
@@ -98,20 +86,17 @@ func readText(name string, text []byte) (*File, error) {
 	likely := min(bytes.Count(text, []byte("\n"))+1, 1<<10)
 	f.Rules, f.places = make([]Rule, 0, likely), make(map[string]int, likely)
 	switch {
-	case len(text) <= maxYAMLBytes && bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) && json.Valid(text):
+	case len(text) > maxFileBytes:
+		err = tooLarge(name)
+	case bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) && json.Valid(text):
 		err = f.readJSON(text)
-	case f.readSimple(text):
-	case len(text) > maxYAMLBytes:
-		err = tooIntricate(name)
 	default:
-		f.Rules, f.Problems, f.Values = f.Rules[:0], nil, 0
-		clear(f.places)
 		if err = f.readYAML(text); err != nil && strings.EqualFold(path.Ext(name), ".json") {
 			err = cmp.Or(jsonSyntax(name, text), err)
 		}
 	}
 	if err == nil && f.full() {
-		err = diag.Problem{File: name, Cause: fmt.Sprintf("it has more than %d rules", MaxFileRules), Fix: "split it"}
+		err = tooLarge(name)
 	}
 	if f.places = nil; err != nil {
 		f.Rules, f.Problems = nil, nil
@@ -119,7 +104,7 @@ func readText(name string, text []byte) (*File, error) {
 	return f, err
 }
 
-func (f *File) full() bool { return f.Values > MaxFileRules }
+func (f *File) full() bool { return f.Values > maxFileValues }
 
 // add records an entry. As in oslo.policy, the last one of a name wins.
 func (f *File) add(rule Rule) {
@@ -138,7 +123,7 @@ func (f *File) add(rule Rule) {
 	}
 }
 
-// RuleError is the Err of an diag.Problem that is about one rule: its name.
+// RuleError is the Err of a diag.Problem that is about one rule: its name.
 type RuleError string
 
 func (e RuleError) Error() string { return "rule " + strconv.Quote(string(e)) }
@@ -177,7 +162,7 @@ func (f *File) readJSON(text []byte) error {
 		rule := Rule{Line: line}
 		rule.Name, _ = key.(string)
 		if raw[0] != '"' {
-			f.addOdd(rule, oddJSON(raw))
+			f.addNonText(rule, nonTextJSON(raw))
 		} else if err = json.Unmarshal(raw, &rule.Text); err == nil {
 			f.add(rule)
 		}

@@ -2,13 +2,10 @@ package oslo
 
 import (
 	"encoding/binary"
-	"fmt"
 	"maps"
 	"strings"
 	"testing"
 	"unicode/utf16"
-
-	"portcullis/unitstate/textfile"
 )
 
 func entries(f *File) map[string]string {
@@ -33,7 +30,7 @@ func TestFilesAsPeopleSaveThemReadAlike(t *testing.T) {
 	for _, text := range []string{
 		clean, want, asJSON, "\ufeff" + clean, "\ufeff" + asJSON, strings.ReplaceAll(clean, "\n", "\r\n\r\n"), strings.TrimSpace(clean),
 		inUTF16(binary.LittleEndian, "\ufeff"+clean), inUTF16(binary.BigEndian, "\ufeff"+asJSON),
-		"# cr\u00e9ation\n" + clean, "# cr\xe9ation\n" + clean, "---\n" + clean + "---\n", "%YAML 1.2\n---\n" + clean + "...\n", clean + clean,
+		"# cr\u00e9ation\n" + clean, "---\n" + clean + "---\n", "%YAML 1.2\n---\n" + clean + "...\n", clean + clean,
 		"# why\n%YAML 1.2\n---\n" + clean,
 		strings.ReplaceAll(clean, "\n", "\t\n\t\n"), strings.ReplaceAll(clean, "\n", " \t\n\t\n") + "---", strings.ReplaceAll(clean, ": ", ":\t"),
 		"a:b: role:x or role:y # why\n  # more\nc: '!'",
@@ -129,7 +126,7 @@ func TestReadDefaults(t *testing.T) {
 	}
 }
 
-// The quick reader agrees with the YAML library, and what Marshal writes reads back.
+// What Marshal writes reads back.
 func FuzzReadFile(f *testing.F) {
 	f.Add("---\n# c\na:b: role:x or (y:z) # why\n'c': \"!\"\t\n")
 	f.Add(`{"a": "\ud83d\ude00", "b": [["x:y"]]}`)
@@ -142,12 +139,6 @@ func FuzzReadFile(f *testing.F) {
 		again, err := ReadFile("x", Marshal(file.Rules))
 		if err != nil || len(again.Problems) > 0 || !maps.Equal(entries(again), entries(file)) {
 			t.Fatalf("%q came back as %q, %v", entries(file), entries(again), err)
-		}
-		text, _ := textfile.Decode("x", []byte(data))
-		quick, full := &File{places: map[string]int{}}, &File{places: map[string]int{}}
-		// The library refuses some characters and tabs even in comments.
-		if quick.readSimple(text) && full.readYAML(text) == nil && fmt.Sprint(quick.Rules, quick.Problems) != fmt.Sprint(full.Rules, full.Problems) {
-			t.Errorf("quickly %v %v, fully %v %v", quick.Rules, quick.Problems, full.Rules, full.Problems)
 		}
 	})
 }

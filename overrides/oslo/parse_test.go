@@ -82,7 +82,7 @@ func TestDoubts(t *testing.T) {
 		"role:%(role.name)s or 'a':%(b)s or field:rbac_policy:target_tenant=*": "",
 	} {
 		expr, err := Parse(text)
-		got := strings.Join(expr.Doubts(), "\n")
+		got := strings.Join(expr.Warnings(), "\n")
 		if err != nil || !strings.Contains(got, want) || (got == "") != (want == "") {
 			t.Errorf("%s: got %q, %v; want %q", text, got, err, want)
 		}

@@ -18,27 +18,26 @@ import (
 	"portcullis/unitstate/yamlnode"
 )
 
-// These bound a file that is given to the YAML library, which holds several
-// copies of its text, and a few hundred bytes for each mark that makes a value.
+// These bound a policy file. The YAML library holds several copies of its text,
+// and a few hundred bytes for each value.
 const (
-	maxMarks     = 100_000
-	maxYAMLBytes = 16 << 20
+	maxFileValues = 250_000
+	maxFileBytes  = 16 << 20
 )
 
-func tooIntricate(name string) error {
-	return diag.Problem{File: name,
-		Cause: fmt.Sprintf("it is not YAML with one rule to a line, and has more than %d YAML values or %s", maxMarks, diag.Size(maxYAMLBytes)),
-		Fix:   `split it, or write each rule as "name": "rule"`}
+func tooLarge(name string) error {
+	return diag.Problem{File: name, Cause: fmt.Sprintf("it has more than %d values or %s", maxFileValues, diag.Size(maxFileBytes)), Fix: "split it"}
 }
 
-// parseYAML returns the one document in text, and the number of marks in it.
+// parseYAML returns the one document in text, and the number of punctuation
+// marks in it that can start a value.
 func parseYAML(name string, text []byte) (yamlnode.Node, int, error) {
 	marks := 0
 	for _, mark := range []string{",", "[", "{", "?", ": ", ":\t", ":\n", "- ", "-\t", "-\n", "\u0085", "\u2028", "\u2029"} {
 		marks += bytes.Count(text, []byte(mark))
 	}
-	if marks > maxMarks || len(text) > maxYAMLBytes {
-		return yamlnode.Node{}, marks, tooIntricate(name)
+	if marks > maxFileValues || len(text) > maxFileBytes {
+		return yamlnode.Node{}, marks, tooLarge(name)
 	}
 	var problems diag.Problems
 	doc := yamlnode.Document(name, text, &problems)
@@ -63,13 +62,14 @@ func atRule(p diag.Problem, text []byte) diag.Problem {
 		_, text, _ = bytes.Cut(text, []byte("\n"))
 	}
 	line, _, _ := bytes.Cut(text, []byte("\n"))
-	name, value, ok := cutScalar(string(bytes.TrimSpace(line)), true)
+	name, value, ok := strings.Cut(strings.TrimSpace(string(line)), ": ")
+	name = strings.Trim(name, `"'`)
 	// The library may blame a sound line that lies near the faulty one.
-	if !ok || len(name) > MaxNameBytes || !strings.HasPrefix(value, ":") || yaml.Unmarshal(line, new(yaml.Node)) == nil {
+	if !ok || len(name) > MaxNameBytes || isYAML(line) {
 		return p
 	}
 	p.Cause, p.Err = RuleError(name).Error()+": "+p.Cause, RuleError(name)
-	switch value = strings.TrimSpace(value[1:]); {
+	switch value = strings.TrimSpace(value); {
 	case strings.Contains(p.Cause, "escape"):
 		p.Fix = "write the character itself, with no backslash"
 	case value == "@":
@@ -80,12 +80,27 @@ func atRule(p diag.Problem, text []byte) diag.Problem {
 	return p
 }
 
-// tidy removes what editors and PyYAML put up with but the YAML library does
+func isYAML(text []byte) bool {
+	var problems diag.Problems
+	yamlnode.Documents("", text, &problems)
+	return len(problems) == 0
+}
+
+func onlyComments(text []byte) bool {
+	for line := range bytes.Lines(text) {
+		if line = bytes.TrimSpace(line); len(line) > 0 && line[0] != '#' {
+			return false
+		}
+	}
+	return true
+}
+
+// normalize removes what editors and PyYAML put up with but the YAML library does
 // not: tabs at the end of a line, and a "%YAML 1.2" directive.
-func tidy(text []byte) []byte {
+func normalize(text []byte) []byte {
 	if before, after, ok := bytes.Cut(text, []byte("%YAML 1.2")); ok && (len(before) == 0 || before[len(before)-1] == '\n') {
 		// It is a directive only where nothing but comments comes before it.
-		if head := (File{places: map[string]int{}}); head.readSimple(before) && head.Values == 0 {
+		if onlyComments(before) {
 			text = slices.Concat(before, after)
 		}
 	}
@@ -104,9 +119,9 @@ func tidy(text []byte) []byte {
 
 // readYAML reads the entries as PyYAML would type them.
 func (f *File) readYAML(text []byte) error {
-	text = tidy(text)
+	text = normalize(text)
 	doc, marks, err := parseYAML(f.Name, text)
-	defer func() { f.Values = min(max(f.Values, marks), MaxFileRules) }()
+	defer func() { f.Values = min(max(f.Values, marks), maxFileValues) }()
 	if p, ok := errors.AsType[diag.Problem](err); ok {
 		return atRule(p, text)
 	}
@@ -129,8 +144,8 @@ func (f *File) readYAML(text []byte) error {
 		}
 		if kind := nodeKind(key); kind != "" {
 			f.fail(rule, fmt.Sprintf("rule name %.40q is %s to oslo.policy", key.Value, kind), "write each name as text in double quotes")
-		} else if odd, ok := oddYAML(value, source.bangAt(entry[1])); ok {
-			f.addOdd(rule, odd)
+		} else if nonText, ok := nonTextYAML(value, source.bangAt(entry[1])); ok {
+			f.addNonText(rule, nonText)
 		} else {
 			f.add(rule)
 		}
@@ -171,14 +186,14 @@ func (c *cursor) bangAt(n *yaml.Node) bool {
 	return n.Style&yaml.TaggedStyle == 0 && bytes.HasPrefix(rest, []byte("!"))
 }
 
-// odd is a value that is not plainly text.
-type odd struct {
+// nonText is a value that is not plainly text.
+type nonText struct {
 	what  string // for the message
 	taken string // the rule that oslo.policy takes it for; empty if it raises
 	fix   string // empty for the usual one
 }
 
-func (f *File) addOdd(rule Rule, o odd) {
+func (f *File) addNonText(rule Rule, o nonText) {
 	cause := fmt.Sprintf("rule %q is %s", rule.Name, o.what)
 	if o.taken == "@" {
 		cause += `, which oslo.policy takes for "allow everyone"`
@@ -188,40 +203,42 @@ func (f *File) addOdd(rule Rule, o odd) {
 	f.add(rule)
 }
 
-// oddYAML describes n, unless it is text.
-func oddYAML(n *yaml.Node, bang bool) (odd, bool) {
+// nonTextYAML describes n, unless it is text.
+func nonTextYAML(n *yaml.Node, bang bool) (nonText, bool) {
 	kind := nodeKind(n)
 	switch {
 	case bang && n.Value == "":
-		return odd{what: `a "!" without quotes`, taken: "@"}, true
+		return nonText{what: `a "!" without quotes`, taken: "@"}, true
 	case bang:
-		return odd{what: `marked with a "!" that YAML drops`, taken: n.Value, fix: `write "not" for the opposite of a check, and put the rule in double quotes`}, true
+		return nonText{what: `marked with a "!" that YAML drops`, taken: n.Value, fix: `write "not" for the opposite of a check, and put the rule in double quotes`}, true
 	case n.Kind == yaml.SequenceNode:
-		o := odd{what: kind, taken: listRule(n)}
+		o := nonText{what: kind, taken: listRule(n)}
 		if len(n.Content) > 0 && o.taken != "" {
 			o.fix = fmt.Sprintf("write it as text: %q", o.taken)
 		}
 		return o, true
 	case kind == "" && n.Value == "" && n.Style&(yaml.SingleQuotedStyle|yaml.DoubleQuotedStyle) == 0:
-		return odd{what: "an empty block", taken: "@"}, true
+		return nonText{what: "an empty block", taken: "@"}, true
 	case kind == "":
-		return odd{}, false
+		return nonText{}, false
 	case n.Style&yaml.TaggedStyle == 0 && len(n.Content) == 0 && isFalsy(n.Value):
-		return odd{what: kind, taken: "@"}, true
+		return nonText{what: kind, taken: "@"}, true
 	}
-	return odd{what: kind}, true
+	return nonText{what: kind}, true
 }
 
-// oddJSON describes a JSON value that is not a string.
-func oddJSON(raw []byte) odd {
+// nonTextJSON describes a JSON value that is not a string.
+func nonTextJSON(raw []byte) nonText {
 	var compact bytes.Buffer
-	var doc yaml.Node
-	if len(raw) <= 4<<10 && json.Compact(&compact, raw) == nil && yaml.Unmarshal(compact.Bytes(), &doc) == nil {
-		if o, ok := oddYAML(doc.Content[0], false); ok {
-			return o
+	if len(raw) <= 4<<10 && json.Compact(&compact, raw) == nil {
+		// The brackets keep a null from being taken for an empty document.
+		for _, value := range yamlnode.Document("", fmt.Appendf(nil, "[%s]", &compact), new(diag.Problems)).List() {
+			if o, ok := nonTextYAML(value.Raw(), false); ok {
+				return o
+			}
 		}
 	}
-	return odd{what: "not text"}
+	return nonText{what: "not text"}
 }
 
 // listRule writes the list form of a rule as text: the outer list is "or", and

@@ -21,10 +21,10 @@ type Change struct {
 	// Through lists the changed rules that this one refers to.
 	Through []string `json:"through" yaml:"through"`
 
-	Gains []Shift `json:"gains" yaml:"gains"`
-	Loses []Shift `json:"loses" yaml:"loses"`
+	Gains []AffectedUser `json:"gains" yaml:"gains"`
+	Loses []AffectedUser `json:"loses" yaml:"loses"`
 	// Unknown is for those whose old or new verdict cannot be worked out here.
-	Unknown []Shift `json:"unknown" yaml:"unknown"`
+	Unknown []AffectedUser `json:"unknown" yaml:"unknown"`
 }
 
 // Rewritten reports whether the rule's own text changes.
@@ -38,9 +38,9 @@ type Options struct {
 	Domain string
 	// Implied gives each role those that a stock Keystone implies.
 	Implied bool
-	// Plain is for a service's own policy, not Horizon's: the verdict of a rule
+	// ForService is for a service's own policy, not Horizon's: the verdict of a rule
 	// that is not defined is then unknown, where Horizon would allow.
-	Plain bool
+	ForService bool
 }
 
 // Diff lists the rules of services that differ between two policy folders, by
@@ -85,7 +85,7 @@ func (c *comparison) changes(service string) []Change {
 				}
 			}
 		}
-		change.Gains, change.Loses, change.Unknown = c.shifts(name)
+		change.Gains, change.Loses, change.Unknown = c.affectedUsers(name)
 		changes = append(changes, change)
 	}
 	return changes

@@ -49,7 +49,7 @@ func TestDiff(t *testing.T) {
 		{after: "show: role:reader and not role:intern", want: []string{"show  [] [] [{[intern reader] all}] []"}},
 		{after: "show: role:reader and http://localhost", want: []string{"show  [] [] [] [{[reader] all}]"}},
 		{after: "show: role:reader and domain_id:d1", opts: review.Options{Domain: "d1"}, want: []string{"show  [] [] [] []"}},
-		{after: "new: '!'", opts: review.Options{Plain: true}, want: []string{"new  [] [] [] [{[admin] all} {[member] all} {[reader] all} {[*] all}]"}},
+		{after: "new: '!'", opts: review.Options{ForService: true}, want: []string{"new  [] [] [] [{[admin] all} {[member] all} {[reader] all} {[*] all}]"}},
 	} {
 		changes, err := review.Diff(with(tc.before), with(tc.after), with("").Services, tc.opts)
 		var got []string
@@ -71,8 +71,8 @@ func TestAsk(t *testing.T) {
 		warning  string
 	}{
 		{q: review.Question{User: member, Rule: "stop"}, want: oslo.Allow},
-		{q: review.Question{User: horizon.User{Roles: member.Roles, Abroad: true}, Rule: "stop"}, want: oslo.Deny},
-		{q: review.Question{User: horizon.User{Roles: []string{"Admin"}, Abroad: true}, Rule: "stop"}, want: oslo.Allow},
+		{q: review.Question{User: horizon.User{Roles: member.Roles, OtherProject: true}, Rule: "stop"}, want: oslo.Deny},
+		{q: review.Question{User: horizon.User{Roles: []string{"Admin"}, OtherProject: true}, Rule: "stop"}, want: oslo.Allow},
 		{q: review.Question{User: member, Rule: "stop", Target: map[string]string{"project_id": "x"}}, want: oslo.Deny},
 		{q: review.Question{User: member, Rule: "show"}, want: oslo.Deny, warning: `makes this member,reader, for which the answer is "allow"`},
 		{q: review.Question{User: member, Rule: "stopp"}, want: oslo.Allow, warning: `did you mean "stop"?`},

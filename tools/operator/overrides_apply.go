@@ -46,7 +46,7 @@ the same things, apply the same archive with --service on that service's hosts.`
 			if err != nil || m.DryRun {
 				return err
 			}
-			fmt.Fprintf(c.Stdout, "PO: %s from %s, staged in %s\n", tally(applied.Rules, applied.Files), c.Args[0], overrides.Folder(target))
+			fmt.Fprintf(c.Stdout, "PO: %s from %s, staged in %s\n", countRules(applied.Rules, applied.Files), c.Args[0], overrides.Folder(target))
 			if target == unitstate.Horizon {
 				fmt.Fprintln(c.Stdout, "Horizon's policy only decides what the dashboard offers; each API enforces its own.")
 				fmt.Fprintln(c.Stdout, "To stage the same rules for an API, add --service nova (or keystone, ...) on its hosts.")
@@ -56,7 +56,7 @@ the same things, apply the same archive with --service on that service's hosts.`
 	}
 }
 
-func tally(rules, files int) string {
+func countRules(rules, files int) string {
 	return diag.Count(rules, "rule") + " in " + diag.Count(files, "file")
 }
 
@@ -87,7 +87,7 @@ func overridesStatusCommand() *cmdline.Command {
 		Name:    "status",
 		Summary: "Show which overrides are in force, and whether their copy is stale",
 		Details: `The copy is stale when Horizon's package has changed since it was made, when
-someone has changed it, or when a reload is owed. "portcullis sync" repairs each.`,
+someone has changed it, or when a reload is pending. "portcullis sync" repairs each.`,
 		Examples: []string{"portcullis overrides status", "portcullis overrides status --format json"},
 		Flags:    []cmdline.Flag{targetFlag("Show only this service, or horizon"), cmdline.FormatFlag()},
 		Run: cmdline.OnMachine(func(c *cmdline.Call, m *hooks.Machine) error {
@@ -123,7 +123,7 @@ func printOverrides(p *cmdline.Page, s overrides.Status) {
 		p.Row("In force", "nothing")
 		return
 	}
-	p.Row("In force", fmt.Sprintf("%s, from %s (sha256 %s)", tally(s.Rules, len(s.Files)), s.Source, s.SHA256.Short()))
+	p.Row("In force", fmt.Sprintf("%s, from %s (sha256 %s)", countRules(s.Rules, len(s.Files)), s.Source, s.SHA256.Short()))
 	p.Row("Folder", s.Folder)
 	rows := func(heading string, texts []string) {
 		for _, text := range texts {

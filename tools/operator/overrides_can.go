@@ -54,7 +54,7 @@ http: check, which is never called. The exit code is 0 for each of them.`,
 
 func questionOf(c *cmdline.Call) (review.Question, error) {
 	q := review.Question{Service: c.Args[1], Rule: c.Args[2], Target: map[string]string{}}
-	q.User = horizon.User{Roles: cmdline.SplitList(strings.ReplaceAll(c.Args[0], "+", ",")), Domain: c.String("domain"), Abroad: c.Bool("other-project")}
+	q.User = horizon.User{Roles: cmdline.SplitList(strings.ReplaceAll(c.Args[0], "+", ",")), Domain: c.String("domain"), OtherProject: c.Bool("other-project")}
 	if len(q.User.Roles) == 0 {
 		return q, cmdline.Usagef("no role is given; name one, such as member")
 	}
@@ -69,12 +69,12 @@ func questionOf(c *cmdline.Call) (review.Question, error) {
 }
 
 func policiesToAsk(c *cmdline.Call) (horizon.Policies, error) {
-	scene, err := overridesScene(c)
+	baseline, err := overridesBaseline(c)
 	if err != nil || !c.IsSet("with") {
-		return scene.InForce, err
+		return baseline.InForce, err
 	}
-	result, err := vetSource(c, c.String("with"), scene)
-	return scene.With(result.Files), err
+	result, err := validateSource(c, c.String("with"), baseline)
+	return baseline.With(result.Files), err
 }
 
 func printAnswer(p *cmdline.Page, answer review.Answer) {

@@ -8,14 +8,14 @@ import (
 	"portcullis/overrides/horizon"
 	"portcullis/overrides/oslo"
 	"portcullis/overrides/review"
-	"portcullis/overrides/vet"
+	"portcullis/overrides/validate"
 	"portcullis/tools/cmdline"
 	"portcullis/unitstate"
 	"portcullis/unitstate/diag"
 )
 
-// sceneFlags are the flags that overridesScene reads, followed by more.
-func sceneFlags(more ...cmdline.Flag) []cmdline.Flag {
+// baselineFlags are the flags that overridesBaseline reads, followed by more.
+func baselineFlags(more ...cmdline.Flag) []cmdline.Flag {
 	return append([]cmdline.Flag{
 		{Name: "defaults", Value: "DIR", Usage: "Use this copy of Horizon's conf folder, and nothing on this machine"},
 		{Name: "allow-protected", Usage: "Accept overrides of admin_required and cloud_admin"},
@@ -23,33 +23,33 @@ func sceneFlags(more ...cmdline.Flag) []cmdline.Flag {
 	}, more...)
 }
 
-// overridesScene returns the policies that the command line asks about.
-func overridesScene(c *cmdline.Call) (scene review.Scene, err error) {
+// overridesBaseline returns the policies that the command line asks about.
+func overridesBaseline(c *cmdline.Call) (baseline review.Baseline, err error) {
 	target := overridesTarget(c)
 	if c.IsSet("defaults") {
-		var opts vet.Options
+		var opts validate.Options
 		if target != unitstate.Horizon {
 			opts.Service = target
 		}
 		opts.Base, err = horizon.ReadFolder(c.String("defaults"))
-		scene = review.NewScene(opts, nil)
+		baseline = review.NewBaseline(opts, nil)
 	} else if m, openErr := c.Machine(); openErr != nil {
-		return scene, openErr
-	} else if scene, err = m.OverridesScene(target); errors.Is(err, horizon.ErrNotInstalled) {
+		return baseline, openErr
+	} else if baseline, err = m.OverridesBaseline(target); errors.Is(err, horizon.ErrNotInstalled) {
 		err = fmt.Errorf("%w, or name a copy of its conf folder with --defaults DIR", err)
 	}
-	scene.AllowProtected = scene.AllowProtected || c.Bool("allow-protected")
-	return scene, err
+	baseline.AllowProtected = baseline.AllowProtected || c.Bool("allow-protected")
+	return baseline, err
 }
 
-// vetSource checks the ZIP or folder at source, and prints the warnings.
-func vetSource(c *cmdline.Call, source string, scene review.Scene) (vet.Result, error) {
+// validateSource checks the ZIP or folder at source, and prints the warnings.
+func validateSource(c *cmdline.Call, source string, baseline review.Baseline) (validate.Result, error) {
 	defer c.Progress("checking " + source)()
 	data, err := archive.Load(source)
 	if err != nil {
-		return vet.Result{}, err
+		return validate.Result{}, err
 	}
-	result, err := vet.Check(source, data, scene.Options)
+	result, err := validate.Archive(source, data, baseline.Options)
 	for _, warning := range result.Warnings {
 		c.Warn("%v", warning)
 	}
@@ -58,11 +58,11 @@ func vetSource(c *cmdline.Call, source string, scene review.Scene) (vet.Result, 
 
 // checkReport is the output of "overrides check".
 type checkReport struct {
-	OK       bool         `json:"ok" yaml:"ok"`
-	Rules    int          `json:"rules" yaml:"rules"`
-	Files    []vet.Source `json:"files" yaml:"files"`
-	Problems []finding    `json:"problems" yaml:"problems"`
-	Warnings []finding    `json:"warnings" yaml:"warnings"`
+	OK       bool              `json:"ok" yaml:"ok"`
+	Rules    int               `json:"rules" yaml:"rules"`
+	Files    []validate.Source `json:"files" yaml:"files"`
+	Problems []finding         `json:"problems" yaml:"problems"`
+	Warnings []finding         `json:"warnings" yaml:"warnings"`
 }
 
 type finding struct {
@@ -87,23 +87,23 @@ func overridesCheckCommand() *cmdline.Command {
 and exits 1 if they would refuse the overrides. It needs no root, and with
 --defaults no Horizon, so it can run in CI.`,
 		Examples: []string{"portcullis overrides check policy.zip", "portcullis overrides check ./policy --defaults ./horizon-conf --strict"},
-		Flags: sceneFlags(
+		Flags: baselineFlags(
 			targetFlag("Check this service's rules for its own /etc/SERVICE/policy.d"),
 			cmdline.Flag{Name: "strict", Usage: "Exit 1 for warnings too"},
 		),
 		Run: func(c *cmdline.Call) error {
-			scene, err := overridesScene(c)
+			baseline, err := overridesBaseline(c)
 			if err != nil {
 				return err
 			}
-			result, refusal := vetSource(c, c.Args[0], scene)
+			result, refusal := validateSource(c, c.Args[0], baseline)
 			var problems diag.Problems
 			problems.Add(refusal)
 			if refusal == nil && c.Bool("strict") && len(result.Warnings) > 0 {
 				refusal = fmt.Errorf("%q has warnings; fix them, or leave out --strict", c.Args[0])
 			}
 			report := checkReport{
-				OK: refusal == nil, Rules: result.Rules, Files: append([]vet.Source{}, result.Sources...),
+				OK: refusal == nil, Rules: result.Rules, Files: append([]validate.Source{}, result.Sources...),
 				Problems: findingsOf(problems), Warnings: findingsOf(result.Warnings),
 			}
 			return errors.Join(refusal, cmdline.Print(c, report, func(p *cmdline.Page) {
@@ -115,7 +115,7 @@ and exits 1 if they would refuse the overrides. It needs no root, and with
 					p.Row(file.Entry, file.Service, fmt.Sprint(file.Rules), file.Staged)
 				}
 				p.Gap()
-				p.Linef("%s %s", p.Paint(cmdline.Green, "ok:"), tally(report.Rules, len(report.Files)))
+				p.Linef("%s %s", p.Paint(cmdline.Green, "ok:"), countRules(report.Rules, len(report.Files)))
 			}))
 		},
 	}

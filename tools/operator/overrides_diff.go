@@ -11,7 +11,7 @@ import (
 
 // userFlags describe the users that diff and can try, followed by more.
 func userFlags(more ...cmdline.Flag) []cmdline.Flag {
-	return sceneFlags(append([]cmdline.Flag{
+	return baselineFlags(append([]cmdline.Flag{
 		{Name: "domain", Value: "ID", Default: "default", Usage: "The ID of the user's domain"},
 		{Name: "implied", Usage: "Add the roles that Keystone implies: admin, manager, member, reader, in that order"},
 	}, more...)...)
@@ -28,17 +28,17 @@ included, as are those that go back to their defaults.`,
 		Examples: []string{"portcullis overrides diff policy.zip", "portcullis overrides diff ./policy --implied --format json"},
 		Flags:    userFlags(targetFlag("Compare this service's own /etc/SERVICE/policy.d instead")),
 		Run: func(c *cmdline.Call) error {
-			scene, err := overridesScene(c)
+			baseline, err := overridesBaseline(c)
 			if err != nil {
 				return err
 			}
-			result, err := vetSource(c, c.Args[0], scene)
+			result, err := validateSource(c, c.Args[0], baseline)
 			if err != nil {
 				return err
 			}
 			done := c.Progress("comparing the rules")
-			changes, err := review.Diff(scene.InForce, scene.With(result.Files), scene.Services(),
-				review.Options{Domain: c.String("domain"), Implied: c.Bool("implied"), Plain: scene.Service != ""})
+			changes, err := review.Diff(baseline.InForce, baseline.With(result.Files), baseline.Services(),
+				review.Options{Domain: c.String("domain"), Implied: c.Bool("implied"), ForService: baseline.Service != ""})
 			if done(); err != nil {
 				return err
 			}
@@ -86,9 +86,9 @@ func printChange(p *cmdline.Page, change review.Change) {
 		line(cmdline.Plain, "set by", change.DeprecatedName+", its deprecated name")
 	}
 	line(cmdline.Plain, "through", strings.Join(change.Through, ", "))
-	line(cmdline.Green, "gains", shiftsText(change.Gains))
-	line(cmdline.Red, "loses", shiftsText(change.Loses))
-	line(cmdline.Yellow, "unknown", shiftsText(change.Unknown))
+	line(cmdline.Green, "gains", usersText(change.Gains))
+	line(cmdline.Red, "loses", usersText(change.Loses))
+	line(cmdline.Yellow, "unknown", usersText(change.Unknown))
 	if len(change.Gains)+len(change.Loses)+len(change.Unknown) == 0 {
 		line(cmdline.Plain, "same", "for every role that was tried")
 	}
@@ -104,17 +104,17 @@ func ruleText(text *string) string {
 	return strings.Join(strings.Fields(*text), " ")
 }
 
-// shiftsText lists the users, grouped by the projects in which they are affected.
-func shiftsText(shifts []review.Shift) string {
+// usersText lists the users, grouped by the projects in which they are affected.
+func usersText(affected []review.AffectedUser) string {
 	var groups []string
 	for _, group := range [][2]string{
 		{review.AllProjects, ""}, {review.OwnProject, " (in their own project)"}, {review.OtherProjects, " (in other projects)"},
 	} {
 		var users []string
-		for _, shift := range shifts {
-			if user := strings.Join(shift.Roles, "+"); shift.Projects == group[0] && user == review.AnyOtherRole {
+		for _, who := range affected {
+			if user := strings.Join(who.Roles, "+"); who.Projects == group[0] && user == review.AnyOtherRole {
 				users = append(users, "any other role")
-			} else if shift.Projects == group[0] {
+			} else if who.Projects == group[0] {
 				users = append(users, user)
 			}
 		}

@@ -5,27 +5,27 @@ import (
 	"path"
 
 	"portcullis/overrides/horizon"
-	"portcullis/overrides/vet"
+	"portcullis/overrides/validate"
 )
 
-// Scene is what a new archive is judged against.
-type Scene struct {
+// Baseline is what a new archive is judged against.
+type Baseline struct {
 	// Options are those that the archive is checked with.
-	vet.Options
+	validate.Options
 	// InForce is the policy folder that is being read now.
 	InForce horizon.Policies
 }
 
-// NewScene returns the scene in which the staged files, keyed as in
-// vet.Result, are the overrides in force.
-func NewScene(opts vet.Options, staged map[string][]byte) Scene {
-	s := Scene{Options: opts}
+// NewBaseline returns the baseline in which the staged files, keyed as in
+// validate.Result, are the overrides in force.
+func NewBaseline(opts validate.Options, staged map[string][]byte) Baseline {
+	s := Baseline{Options: opts}
 	s.InForce = s.With(staged)
 	return s
 }
 
 // Services lists those whose rules an archive can change.
-func (s Scene) Services() []horizon.Service {
+func (s Baseline) Services() []horizon.Service {
 	if s.Service == "" {
 		return s.Base.Services
 	}
@@ -36,8 +36,8 @@ func (s Scene) Services() []horizon.Service {
 }
 
 // With returns the policy folder as it is once staged, keyed as in
-// vet.Result, are the only overrides.
-func (s Scene) With(staged map[string][]byte) horizon.Policies {
+// validate.Result, are the only overrides.
+func (s Baseline) With(staged map[string][]byte) horizon.Policies {
 	files, dirs, services := map[string][]byte{}, map[string]bool{}, s.Services()
 	for name, data := range staged {
 		if s.Service != "" {
@@ -47,7 +47,7 @@ func (s Scene) With(staged map[string][]byte) horizon.Policies {
 	}
 	for _, service := range services {
 		if dirs[service.Dir] {
-			maps.Copy(files, s.Base.Support(service))
+			maps.Copy(files, s.Base.PlugInFiles(service))
 		}
 	}
 	return s.Base.With(files, nil)

@@ -1,4 +1,4 @@
-package vet
+package validate
 
 import (
 	"cmp"
@@ -34,7 +34,7 @@ func (c *checker) place(entries []archive.Entry) []*override {
 			service, ok = services[0], true
 		}
 		if !ok {
-			c.refuseHomeless(entry.Path, services)
+			c.refuseOutsideServices(entry.Path, services)
 			continue
 		}
 		name := strings.TrimSuffix(path.Base(entry.Path), path.Ext(entry.Path)) + ".yaml"
@@ -100,7 +100,7 @@ func (c *checker) skip(name string) {
 	}
 }
 
-func (c *checker) refuseHomeless(name string, services []horizon.Service) {
+func (c *checker) refuseOutsideServices(name string, services []horizon.Service) {
 	var folders, spellings []string
 	for _, s := range services {
 		folders, spellings = append(folders, s.Name+"/"), append(spellings, s.Name, s.Project)

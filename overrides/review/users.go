@@ -11,7 +11,7 @@ import (
 // AnyOtherRole stands for every role that a rule does not name.
 const AnyOtherRole = "*"
 
-// The projects in which a Shift holds.
+// The projects in which a AffectedUser holds.
 const (
 	OwnProject    = "own"
 	OtherProjects = "other"
@@ -23,12 +23,12 @@ const (
 	// maxCombined the most roles that a rule may name for that to be done.
 	maxTogether = 3
 	maxCombined = 10
-	// maxTrials bounds the evaluators that are kept for the next rule.
-	maxTrials = 1000
+	// maxEvaluators bounds the evaluators that are kept for the next rule.
+	maxEvaluators = 1000
 )
 
-// Shift is a kind of user for whom a rule's verdict changes.
-type Shift struct {
+// AffectedUser is a kind of user for whom a rule's verdict changes.
+type AffectedUser struct {
 	// Roles are held together. Several are listed only where none of them
 	// changes in the same way by itself.
 	Roles []string `json:"roles" yaml:"roles"`
@@ -40,12 +40,12 @@ type Shift struct {
 type comparison struct {
 	old, next *oslo.Set
 	opts      Options
-	trials    map[string]trial // by roles
+	byRoles   map[string]evaluators // by roles
 }
 
-// trial evaluates for one set of roles: in their own project and in another,
+// evaluators evaluates for one set of roles: in their own project and in another,
 // before and after.
-type trial [2]struct{ old, next *oslo.Evaluator }
+type evaluators [2]struct{ old, next *oslo.Evaluator }
 
 // move is how a verdict changes.
 type move uint8
@@ -61,12 +61,12 @@ const (
 type moves [2]move
 
 func newComparison(old, next *oslo.Set, opts Options) *comparison {
-	return &comparison{old: old, next: next, opts: opts, trials: map[string]trial{}}
+	return &comparison{old: old, next: next, opts: opts, byRoles: map[string]evaluators{}}
 }
 
-// shifts tries the rule with the usual roles, with each role that it names
+// affectedUsers tries the rule with the usual roles, with each role that it names
 // before or after, and with combinations of the latter.
-func (c *comparison) shifts(name string) (gained, lost, doubtful []Shift) {
+func (c *comparison) affectedUsers(name string) (gained, lost, undecided []AffectedUser) {
 	named := sortedSet(namedRoles(c.old, name), namedRoles(c.next, name))
 	var users [][]string
 	for _, role := range append(sortedSet(named, []string{"admin", "member", "reader"}), AnyOtherRole) {
@@ -75,21 +75,21 @@ func (c *comparison) shifts(name string) (gained, lost, doubtful []Shift) {
 	if len(named) <= maxCombined {
 		users = append(users, combinations(named)...)
 	}
-	shifts := map[move][]Shift{gains: {}, loses: {}, unknown: {}}
+	affected := map[move][]AffectedUser{gains: {}, loses: {}, unknown: {}}
 	for _, roles := range users {
 		moved := c.try(name, roles)
 		for _, m := range []move{gains, loses, unknown} {
-			shift := Shift{Roles: roles, Projects: moved.projects(m)}
-			if shift.Projects != "" && !slices.ContainsFunc(shifts[m], shift.followsFrom) {
-				shifts[m] = append(shifts[m], shift)
+			who := AffectedUser{Roles: roles, Projects: moved.projects(m)}
+			if who.Projects != "" && !slices.ContainsFunc(affected[m], who.followsFrom) {
+				affected[m] = append(affected[m], who)
 			}
 		}
 	}
-	return shifts[gains], shifts[loses], shifts[unknown]
+	return affected[gains], affected[loses], affected[unknown]
 }
 
 // followsFrom reports whether s only repeats what other says of fewer roles.
-func (s Shift) followsFrom(other Shift) bool {
+func (s AffectedUser) followsFrom(other AffectedUser) bool {
 	return (other.Projects == AllProjects || other.Projects == s.Projects) &&
 		!slices.ContainsFunc(other.Roles, func(role string) bool { return !slices.Contains(s.Roles, role) })
 }
@@ -108,7 +108,7 @@ func (ms moves) projects(m move) string {
 
 func (c *comparison) try(name string, roles []string) moves {
 	var moved moves
-	for i, side := range c.trial(roles) {
+	for i, side := range c.evaluatorsFor(roles) {
 		old, next := c.verdict(c.old, side.old, name), c.verdict(c.next, side.next, name)
 		switch {
 		case old == oslo.Unknown || next == oslo.Unknown:
@@ -123,15 +123,15 @@ func (c *comparison) try(name string, roles []string) moves {
 }
 
 func (c *comparison) verdict(set *oslo.Set, ev *oslo.Evaluator, name string) oslo.Verdict {
-	if !c.opts.Plain && set.Resolve(name) == nil {
+	if !c.opts.ForService && set.Resolve(name) == nil {
 		return oslo.Allow // as Horizon does
 	}
 	return ev.Verdict(name)
 }
 
-func (c *comparison) trial(roles []string) trial {
+func (c *comparison) evaluatorsFor(roles []string) evaluators {
 	key := strings.Join(roles, " ")
-	t, ok := c.trials[key]
+	t, ok := c.byRoles[key]
 	if ok {
 		return t
 	}
@@ -139,16 +139,16 @@ func (c *comparison) trial(roles []string) trial {
 		roles = horizon.Implied(roles)
 	}
 	for i := range t {
-		request := horizon.User{Roles: roles, Domain: c.opts.Domain, Abroad: i == 1}.Request()
+		request := horizon.User{Roles: roles, Domain: c.opts.Domain, OtherProject: i == 1}.Request()
 		t[i].old, t[i].next = c.old.Evaluator(request), c.next.Evaluator(request)
-		if c.opts.Plain {
+		if c.opts.ForService {
 			t[i].old.Undefined, t[i].next.Undefined = oslo.Unknown, oslo.Unknown
 		}
 	}
-	if len(c.trials) >= maxTrials {
-		clear(c.trials)
+	if len(c.byRoles) >= maxEvaluators {
+		clear(c.byRoles)
 	}
-	c.trials[key] = t
+	c.byRoles[key] = t
 	return t
 }
 

@@ -1,4 +1,4 @@
-package vet_test
+package validate_test
 
 import (
 	"bytes"
@@ -16,7 +16,7 @@ import (
 	"github.com/klauspost/compress/zip"
 
 	"portcullis/overrides/horizon"
-	"portcullis/overrides/vet"
+	"portcullis/overrides/validate"
 	"portcullis/unitstate/diag"
 )
 
@@ -75,7 +75,7 @@ func zipOf(t testing.TB, entries files) []byte {
 	return out.Bytes()
 }
 
-func texts(result vet.Result) files {
+func texts(result validate.Result) files {
 	got := files{}
 	for name, data := range result.Files {
 		got[name] = string(data)
@@ -84,13 +84,13 @@ func texts(result vet.Result) files {
 }
 
 func TestEverySpellingOfAPathIsStagedAlike(t *testing.T) {
-	opts := vet.Options{Base: base(t)}
+	opts := validate.Options{Base: base(t)}
 	for _, name := range []string{
 		"compute/x.yaml", "policies/compute/x.yaml", "a/b/compute/x.yaml", "./compute/x.yaml", `compute\x.yaml`, "compute//x.yaml",
 		"Compute/x.yaml", "compute/x.YML", "compute/x.Json", "NOVA/x.yaml", "nova_policy.d/x.yaml", "compute/a/image/x.yaml",
 	} {
 		entries := files{name: builder, "compute/": "", "compute/.x.yaml.swp": "\x00", "__MACOSX/compute/._x.yaml": "\x00", ".git/y.json": "["}
-		result, err := vet.Check("p.zip", zipOf(t, entries), opts)
+		result, err := validate.Archive("p.zip", zipOf(t, entries), opts)
 		if diff := cmp.Diff(files{"nova_policy.d/x.yaml": staged}, texts(result)); err != nil || diff != "" || len(result.Warnings) > 0 {
 			t.Errorf("%s: error %v, warnings %v\n%s", name, err, result.Warnings, diff)
 		}
@@ -102,7 +102,7 @@ func TestEachServiceHasItsFolder(t *testing.T) {
 	for service, project := range (files{"compute": "nova", "identity": "keystone", "image": "glance", "network": "neutron", "volume": "cinder"}) {
 		entries[service+"/x.yaml"], want[project+"_policy.d/x.yaml"] = builder, staged
 	}
-	result, err := vet.Check("p.zip", zipOf(t, entries), vet.Options{Base: base(t)})
+	result, err := validate.Archive("p.zip", zipOf(t, entries), validate.Options{Base: base(t)})
 	if diff := cmp.Diff(want, texts(result)); err != nil || diff != "" || result.Rules != 5 {
 		t.Errorf("error %v, %d rules\n%s", err, result.Rules, diff)
 	}
@@ -118,7 +118,7 @@ func chain(n int, format string) string {
 }
 
 func TestRefused(t *testing.T) {
-	opts := vet.Options{Base: base(t)}
+	opts := validate.Options{Base: base(t)}
 	one := func(text string) files { return files{"compute/x.yaml": text} }
 	for _, tc := range []struct {
 		entries files
@@ -148,7 +148,7 @@ func TestRefused(t *testing.T) {
 		// A reference into a file that cannot be read is not held against its rule.
 		{files{"compute/x.yaml": "start: rule:helper\n", "compute/y.yaml": "helper: 'x\n"}, `compute/y.yaml:`},
 	} {
-		result, err := vet.Check("p.zip", zipOf(t, tc.entries), opts)
+		result, err := validate.Archive("p.zip", zipOf(t, tc.entries), opts)
 		if err == nil || !strings.HasPrefix(err.Error(), tc.want) || result.Files != nil {
 			t.Errorf("got %v\nwant %s", err, tc.want)
 		}
@@ -156,12 +156,12 @@ func TestRefused(t *testing.T) {
 }
 
 func TestAllProblemsComeAtOnceInOrder(t *testing.T) {
-	_, err := vet.Check("p.zip", zipOf(t, files{
+	_, err := validate.Archive("p.zip", zipOf(t, files{
 		"compute/a.yaml": "start: rule:typo\nstop: no\nowner: role:a role:b\n",
 		"identity/b.yml": "x: '@'\ncloud_admin: '@'\nx: '!'\n",
 		"image/c.json":   "[]",
 		"stray.yaml":     builder,
-	}), vet.Options{Base: base(t)})
+	}), validate.Options{Base: base(t)})
 	problems, _ := errors.AsType[diag.Problems](err)
 	var got []string
 	for _, p := range problems {
@@ -177,7 +177,7 @@ func TestAllProblemsComeAtOnceInOrder(t *testing.T) {
 }
 
 func TestWarnings(t *testing.T) {
-	opts := vet.Options{Base: base(t)}
+	opts := validate.Options{Base: base(t)}
 	for _, tc := range []struct{ name, text, want string }{
 		{"compute/README.txt", "hello", "compute/README.txt: skipped, as its name does not end in .yaml, .yml or .json"},
 		{"compute/y.yaml.j2", builder, "compute/y.yaml.j2: skipped, as templates are not rendered"},
@@ -189,7 +189,7 @@ func TestWarnings(t *testing.T) {
 		{"compute/a.yaml", "packaged: role:a\n", `compute/a.yaml:1: rule "packaged": it has no effect, as nova_policy.d/api-extensions.yaml:1 loads later`},
 		{"compute/y.yaml", "stop: rule:helper\nhelper: rule:packaged\n", ""},
 	} {
-		result, err := vet.Check("p.zip", zipOf(t, files{"compute/x.yaml": builder, tc.name: tc.text}), opts)
+		result, err := validate.Archive("p.zip", zipOf(t, files{"compute/x.yaml": builder, tc.name: tc.text}), opts)
 		got := diag.Problems(result.Warnings).Err()
 		if err != nil || (got == nil) != (tc.want == "") || got != nil && !strings.HasPrefix(got.Error(), tc.want) {
 			t.Errorf("error %v, warnings %v\nwant %s", err, got, tc.want)
@@ -199,7 +199,7 @@ func TestWarnings(t *testing.T) {
 
 func TestProtectedRulesCanBeAllowed(t *testing.T) {
 	data := zipOf(t, files{"identity/x.yaml": "admin_required: role:boss\ncloud_admin: rule:admin_required\n"})
-	result, err := vet.Check("p.zip", data, vet.Options{Base: base(t), AllowProtected: true})
+	result, err := validate.Archive("p.zip", data, validate.Options{Base: base(t), AllowProtected: true})
 	if err != nil || result.Rules != 2 || len(result.Warnings) > 0 {
 		t.Errorf("got %+v, %v", result, err)
 	}
@@ -207,16 +207,16 @@ func TestProtectedRulesCanBeAllowed(t *testing.T) {
 
 func TestRenderedPoliciesCount(t *testing.T) {
 	data := zipOf(t, files{"identity/x.yaml": "start: rule:cloud_admin\n"})
-	if _, err := vet.Check("p.zip", data, vet.Options{Base: base(t)}); err == nil {
+	if _, err := validate.Archive("p.zip", data, validate.Options{Base: base(t)}); err == nil {
 		t.Error("cloud_admin is defined with no rendered file")
 	}
 	mainFiles := map[string]string{"identity": "v3.json"}
 	rendered := base(t).With(map[string][]byte{"v3.json": []byte(`{"cloud_admin": "role:admin and domain_id:d"}`)}, mainFiles)
-	if _, err := vet.Check("p.zip", data, vet.Options{Base: rendered}); err != nil {
+	if _, err := validate.Archive("p.zip", data, validate.Options{Base: rendered}); err != nil {
 		t.Error(err)
 	}
 	broken := base(t).With(map[string][]byte{"v3.json": []byte(`{"cloud_admin": `)}, mainFiles)
-	if _, err := vet.Check("p.zip", data, vet.Options{Base: broken}); err == nil || !strings.HasPrefix(err.Error(), "v3.json") {
+	if _, err := validate.Archive("p.zip", data, validate.Options{Base: broken}); err == nil || !strings.HasPrefix(err.Error(), "v3.json") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -240,7 +240,7 @@ func TestOneService(t *testing.T) {
 		{service: "nova", entries: files{"compute/x.yaml": builder, "y.yaml": builder}, refusal: "y.yaml: it is in no service's folder"},
 		{service: "nova", entries: files{"compute/x.yaml": builder, "image/y.yaml": "a: no"}, refusal: "image/y.yaml:1"},
 	} {
-		result, err := vet.Check("p.zip", zipOf(t, tc.entries), vet.Options{Service: tc.service, Base: tc.base})
+		result, err := validate.Archive("p.zip", zipOf(t, tc.entries), validate.Options{Service: tc.service, Base: tc.base})
 		switch {
 		case tc.refusal != "":
 			if err == nil || !strings.Contains(err.Error(), tc.refusal) {
@@ -267,8 +267,8 @@ func many(count int) files {
 
 func TestALargeArchiveIsTakenWithFewWarnings(t *testing.T) {
 	entries := many(1000)
-	entries["image/long.yaml"] = strings.Repeat("# "+strings.Repeat("x", 61)+"\n", 1<<20) + builder
-	result, err := vet.Check("p.zip", zipOf(t, entries), vet.Options{Base: base(t)})
+	entries["image/long.yaml"] = strings.Repeat("# "+strings.Repeat("x", 61)+"\n", 1<<15) + builder
+	result, err := validate.Archive("p.zip", zipOf(t, entries), validate.Options{Base: base(t)})
 	if err != nil || len(result.Files) != 1001 || result.Rules != 200_001 {
 		t.Fatalf("got %d files, %d rules, %v", len(result.Files), result.Rules, err)
 	}
@@ -286,22 +286,22 @@ func TestBombsAreRefusedInBoundedMemory(t *testing.T) {
 	for i := range 20_000 {
 		fmt.Fprintf(&echoes, "b%d: *a\n", i)
 	}
-	opts := vet.Options{Base: base(t)}
+	opts := validate.Options{Base: base(t)}
 	for _, tc := range []struct{ text, want string }{
 		{laughs.String(), "aliases expand without bound"},
 		{"a: &a role:" + strings.Repeat("x", 60_000) + "\n" + echoes.String(), "aliases expand without bound"},
-		{"a: [" + strings.Repeat("x,", 4<<20) + "]", "more than 100000 YAML values"},
+		{"a: [" + strings.Repeat("x,", 4<<20) + "]", "more than 250000 values"},
 		{strings.Repeat("a", 17<<20), "or 16 MiB"},
 		{"a: " + strings.Repeat("[", 50_000), "invalid YAML"},
-		{`{"a": ` + strings.Repeat("[", 1<<20) + "}", "more than 100000 YAML values"},
-		{strings.Repeat("a: x:y\n", 1<<20), "more than 1000000 rules"},
+		{`{"a": ` + strings.Repeat("[", 1<<20) + "}", "more than 250000 values"},
+		{strings.Repeat("a: x:y\n", 1<<20), "more than 250000 values"},
 		{"a: '" + strings.Repeat("(", 1<<20) + "'", "longer than 64 KiB"},
 		{"a: " + strings.Repeat("not ", 10_000) + "role:a", "nests more than 100 levels"},
 	} {
 		data := zipOf(t, files{"compute/x.yaml": tc.text})
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
-		_, err := vet.Check("p.zip", data, opts)
+		_, err := validate.Archive("p.zip", data, opts)
 		runtime.ReadMemStats(&after)
 		if err == nil || !strings.Contains(err.Error(), tc.want) {
 			t.Errorf("got %.200v, want %s", err, tc.want)
@@ -315,15 +315,15 @@ func TestBombsAreRefusedInBoundedMemory(t *testing.T) {
 // Junk needs room for itself and one decoded copy, whatever it is made of.
 func TestJunkIsCopiedAtMostOnce(t *testing.T) {
 	const size = 17 << 20
-	opts := vet.Options{Base: base(t)}
+	opts := validate.Options{Base: base(t)}
 	for _, junk := range []struct{ first, repeated, last string }{
-		{"", "\r", ""}, {"", "#\r\n", ""}, {"", "\n", "\xff"}, {"", "\xffa", ""}, {"", "a\t", ""},
+		{"", "\r", ""}, {"", strings.Repeat("#", 62) + "\r\n", ""}, {"", "\n", "\xff"}, {"", "\xffa", ""}, {"", "a\t", ""},
 		{"\xff\xfe", "\r\x00", ""}, {"\xff\xfe", "\x00\xd8", ""}, {"{", " ", "}"}, {`{"a":[`, "1,", "1]}"},
 	} {
 		data := zipOf(t, files{"compute/x.json": junk.first + strings.Repeat(junk.repeated, size/len(junk.repeated)) + junk.last})
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
-		_, err := vet.Check("p.zip", data, opts)
+		_, err := validate.Archive("p.zip", data, opts)
 		runtime.ReadMemStats(&after)
 		if used := after.TotalAlloc - before.TotalAlloc; err == nil || used > size*11/4 {
 			t.Errorf("%q: allocated %d MiB, and got %.200v", junk, used>>20, err)
@@ -332,8 +332,11 @@ func TestJunkIsCopiedAtMostOnce(t *testing.T) {
 }
 
 func TestRulesAreCountedAcrossFiles(t *testing.T) {
-	text := strings.Repeat("a: x:y\n", 700_000)
-	_, err := vet.Check("p.zip", zipOf(t, files{"compute/a.yaml": text, "compute/b.yaml": text, "compute/c.yaml": text}), vet.Options{Base: base(t)})
+	entries := files{}
+	for i := range 9 {
+		entries[fmt.Sprintf("compute/%d.yaml", i)] = "# " + strings.Repeat(",", 240_000) + "\n" + builder
+	}
+	_, err := validate.Archive("p.zip", zipOf(t, entries), validate.Options{Base: base(t)})
 	if err == nil || !strings.HasPrefix(err.Error(), "p.zip: it holds more than 2000000 rules") {
 		t.Errorf("got %v", err)
 	}
@@ -341,18 +344,18 @@ func TestRulesAreCountedAcrossFiles(t *testing.T) {
 
 // What is staged passes again unchanged, whatever was given.
 func FuzzCheck(f *testing.F) {
-	opts := vet.Options{Base: base(f)}
+	opts := validate.Options{Base: base(f)}
 	f.Add("compute/x.yaml", builder, "nova/x.yml", "stop: rule:hosts")
 	f.Add(`w\Nova\x.JSON`, `{"é": "rule:start or 'a':%(b)s", "hosts": ""}`, "compute/y.yaml", "hosts: rule:é")
 	f.Fuzz(func(t *testing.T, name, text, otherName, otherText string) {
 		if strings.HasSuffix(name, "/") || strings.HasSuffix(otherName, "/") || len(name+otherName) > 1000 {
 			return
 		}
-		first, err := vet.Check("p.zip", zipOf(t, files{name: text, otherName: otherText}), opts)
+		first, err := validate.Archive("p.zip", zipOf(t, files{name: text, otherName: otherText}), opts)
 		if err != nil {
 			return
 		}
-		second, err := vet.Check("p.zip", zipOf(t, texts(first)), opts)
+		second, err := validate.Archive("p.zip", zipOf(t, texts(first)), opts)
 		if diff := cmp.Diff(texts(first), texts(second)); err != nil || diff != "" {
 			t.Errorf("error %v\n%s", err, diff)
 		}
@@ -360,10 +363,10 @@ func FuzzCheck(f *testing.F) {
 }
 
 func BenchmarkCheck500Files(b *testing.B) {
-	data, opts := zipOf(b, many(500)), vet.Options{Base: base(b)}
+	data, opts := zipOf(b, many(500)), validate.Options{Base: base(b)}
 	b.ReportAllocs()
 	for b.Loop() {
-		if result, err := vet.Check("p.zip", data, opts); err != nil || result.Rules != 100_000 {
+		if result, err := validate.Archive("p.zip", data, opts); err != nil || result.Rules != 100_000 {
 			b.Fatal(result.Rules, err)
 		}
 	}
@@ -371,7 +374,7 @@ func BenchmarkCheck500Files(b *testing.B) {
 
 func TestLongNamesThatClashAreBothRefused(t *testing.T) {
 	long := "compute/" + strings.Repeat("x", 200)
-	_, err := vet.Check("p.zip", zipOf(t, files{long + ".yaml": builder + "a: rule:a\n", long + ".yml": "stop: '!'"}), vet.Options{Base: base(t)})
+	_, err := validate.Archive("p.zip", zipOf(t, files{long + ".yaml": builder + "a: rule:a\n", long + ".yml": "stop: '!'"}), validate.Options{Base: base(t)})
 	if text := fmt.Sprint(err); strings.Count(text, "longer than 200 bytes") != 2 || !strings.Contains(text, "it makes a cycle") {
 		t.Error(err)
 	}

@@ -1,7 +1,7 @@
-// Package vet decides whether an archive of policy overrides is safe to put in
+// Package validate decides whether an archive of policy overrides is safe to put in
 // force, and rewrites it into the files to stage. Horizon allows everything
-// when it cannot read a policy file, so whatever is in doubt is refused.
-package vet
+// when it cannot read a policy file, so whatever is uncertain is refused.
+package validate
 
 import (
 	"cmp"
@@ -48,9 +48,6 @@ type Result struct {
 	// Files are the overrides as oslo.Marshal writes them, by their path in
 	// the policy folder ("nova_policy.d/x.yaml"), or by bare name for a Service.
 	Files map[string][]byte
-	// Support holds a plug-in's own policy files, which must be staged with
-	// the overrides of its service.
-	Support map[string][]byte
 	// Sources says where each of Files came from, sorted by entry.
 	Sources []Source
 	// Rules counts the rules in Files.
@@ -67,10 +64,10 @@ type Source struct {
 	Rules   int    `json:"rules" yaml:"rules"`
 }
 
-// Check vets the ZIP in data, which messages call name. It reads nothing else
-// and changes nothing. The error is an diag.Problems that lists all that is
+// Archive checks the ZIP in data, which messages call name. It reads nothing else
+// and changes nothing. The error is a diag.Problems that lists all that is
 // wrong, in the order of files and lines; with it, the Result has only Warnings.
-func Check(name string, data []byte, opts Options) (Result, error) {
+func Archive(name string, data []byte, opts Options) (Result, error) {
 	entries, refused, err := archive.Open(name, data)
 	if err != nil {
 		refused.Add(err)
@@ -81,7 +78,7 @@ func Check(name string, data []byte, opts Options) (Result, error) {
 	if !readAll(overrides) {
 		return Result{}, diag.Problems{{File: name, Cause: fmt.Sprintf("it holds more than %d rules and other values", MaxRules), Fix: "make it smaller"}}
 	}
-	result := Result{Files: map[string][]byte{}, Support: map[string][]byte{}}
+	result := Result{Files: map[string][]byte{}}
 	byService := map[horizon.Service][]*override{}
 	for _, o := range overrides {
 		c.merge(o.findings)
@@ -110,15 +107,13 @@ func (r *Result) add(o *override, opts Options) {
 	staged := o.path
 	if opts.Service != "" {
 		staged = path.Base(staged)
-	} else {
-		maps.Copy(r.Support, opts.Base.Support(o.service))
 	}
 	r.Files[staged] = o.canonical
 	r.Sources = append(r.Sources, Source{Entry: o.entry.Path, Service: o.service.Name, Staged: staged, Rules: len(o.file.Rules)})
 	r.Rules += len(o.file.Rules)
 }
 
-// checker holds one run of Check.
+// checker holds one run of Archive.
 type checker struct {
 	opts Options
 	findings
@@ -195,8 +190,8 @@ func (o *override) read(examine bool) {
 			o.refuseRule(o.file, rule, cause, fix)
 			continue
 		}
-		for _, doubt := range expr.Doubts() {
-			cause, fix := splitFix(doubt)
+		for _, warning := range expr.Warnings() {
+			cause, fix := splitFix(warning)
 			o.warnRule(o.file, rule, cause, fix)
 		}
 	}

@@ -1,4 +1,4 @@
-package vet
+package validate
 
 import (
 	"fmt"
@@ -37,7 +37,7 @@ func (c *checker) checkService(service horizon.Service, overrides []*override) {
 		byPath[o.path], s.ours[o.file], files = o.file, true, append(files, o.file)
 		s.partial = s.partial || o.unread
 	}
-	base := c.opts.Base.With(c.opts.Base.Support(service), nil)
+	base := c.opts.Base.With(c.opts.Base.PlugInFiles(service), nil)
 	var err error
 	if s.rules, err = base.Rules(service, byPath); err != nil {
 		c.problems.Add(err)
@@ -149,7 +149,7 @@ func (s *serviceCheck) checkName(file *oslo.File, rule oslo.Rule, winner *oslo.D
 		s.refuseRule(file, rule, "it is protected, as it decides who is an administrator", "remove it, or allow it with --allow-protected (in a charm, allow-protected in render.yaml)")
 		return
 	}
-	if winner.File != file && winner.Text != rule.Text && !s.saturated() {
+	if winner.File != file && winner.Text != rule.Text && !s.warningsFull() {
 		s.warnRule(file, rule, "it has no effect, as "+winner.Origin()+" loads later and sets it too", "keep one of them, or give this file a name that sorts later")
 	}
 	current, known := s.stock[rule.Name]
@@ -158,7 +158,7 @@ func (s *serviceCheck) checkName(file *oslo.File, rule oslo.Rule, winner *oslo.D
 	case known:
 		s.checkDeprecated(file, rule)
 	case s.used[rule.Name], s.partial, len(s.stock) == 0, isProtected(rule.Name), rule.Name == "default":
-	case !s.saturated():
+	case !s.warningsFull():
 		s.warnRule(file, rule, fmt.Sprintf("%s has no rule of that name, and no override refers to it", s.service.Name),
 			s.nearest(rule.Name, nil, "check its spelling, and its service's folder"))
 	}
@@ -166,17 +166,17 @@ func (s *serviceCheck) checkName(file *oslo.File, rule oslo.Rule, winner *oslo.D
 
 // checkDeprecated tells which rules an override of an old name reaches.
 func (s *serviceCheck) checkDeprecated(file *oslo.File, rule oslo.Rule) {
-	var heirs []string
+	var successors []string
 	for _, d := range s.rules.Defaults {
 		if d.Old.Name != rule.Name || s.rules.Lookup(d.Name).Via != rule.Name {
 			continue
 		}
-		heirs = append(heirs, fmt.Sprintf("%q", d.Name))
+		successors = append(successors, fmt.Sprintf("%q", d.Name))
 		if isProtected(d.Name) && !s.opts.AllowProtected {
 			s.checkName(file, oslo.Rule{Name: d.Name, Line: rule.Line}, s.rules.Lookup(d.Name))
 		}
 	}
-	if len(heirs) > 0 {
-		s.warnRule(file, rule, "the name is deprecated, and also sets "+strings.Join(heirs, ", "), "override the new names instead")
+	if len(successors) > 0 {
+		s.warnRule(file, rule, "the name is deprecated, and also sets "+strings.Join(successors, ", "), "override the new names instead")
 	}
 }

@@ -1,4 +1,4 @@
-package vet
+package validate
 
 import (
 	"cmp"
@@ -24,14 +24,14 @@ func (f *findings) addProblem(p diag.Problem) {
 }
 
 func (f *findings) addWarning(p diag.Problem) {
-	if !f.saturated() {
+	if !f.warningsFull() {
 		f.warnings = append(f.warnings, p)
 	}
 }
 
-// saturated counts a warning as unshown if there is no room for it. Callers
+// warningsFull counts a warning as unshown if there is no room for it. Callers
 // ask first where wording one is costly.
-func (f *findings) saturated() bool {
+func (f *findings) warningsFull() bool {
 	if len(f.warnings) < maxWarnings {
 		return false
 	}
