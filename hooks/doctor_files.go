@@ -16,7 +16,7 @@ import (
 
 func (m *Machine) examineFiles() []Finding {
 	e := examination{check: "files"}
-	ledger, err := m.ledger(Pass{})
+	tracker, err := m.tracker(Pass{})
 	if err != nil {
 		e.failed(err)
 		return e.findings
@@ -26,13 +26,13 @@ func (m *Machine) examineFiles() []Finding {
 			e.problem("portcullis sync --retry", "not in force: %s", problem.Cause)
 		}
 	}
-	owners := ledger.Owners()
+	owners := tracker.Owners()
 	for _, owner := range owners {
-		for _, file := range ledger.Drifted(owner) {
+		for _, file := range tracker.Drifted(owner) {
 			e.problem(syncFix, "%s has been changed or removed since it was written for %s", file, owner)
 		}
 	}
-	for _, service := range ledger.Owed() {
+	for _, service := range tracker.PendingReloads() {
 		e.problem(syncFix, "%s has not been reloaded since its files changed", service.Name)
 	}
 	if len(owners) == 0 {

@@ -48,15 +48,15 @@ func (f *filesMemory) news(text string) bool {
 // runs after the firewall step: it reloads services, cleans up, and returns the
 // errors of both halves. The caller holds the files lock throughout.
 func (m *Machine) convergeFiles(state *unitstate.State, pass Pass) (finish func(context.Context) error) {
-	ledger, err := m.ledger(pass)
+	tracker, err := m.tracker(pass)
 	if err != nil {
 		return func(context.Context) error { return err }
 	}
-	recoverErr := ledger.Recover()
-	changes, writeErr := m.writeFiles(ledger, state)
+	recoverErr := tracker.Recover()
+	changes, writeErr := m.writeFiles(tracker, state)
 	m.reportChanges(changes, pass)
 	return func(ctx context.Context) error {
-		err := errors.Join(recoverErr, writeErr, m.reloadServices(ctx, ledger), ledger.CleanUp())
+		err := errors.Join(recoverErr, writeErr, m.reloadServices(ctx, tracker), tracker.CleanUp())
 		if len(changes) > 0 {
 			// Drop the copies that were kept in case of a failure. Sync reports any trouble with it.
 			_ = m.Store.Collect()
@@ -65,7 +65,7 @@ func (m *Machine) convergeFiles(state *unitstate.State, pass Pass) (finish func(
 	}
 }
 
-func (m *Machine) ledger(pass Pass) (*render.Ledger, error) {
+func (m *Machine) tracker(pass Pass) (*render.Tracker, error) {
 	options := render.Options{Root: m.Root, DryRun: m.DryRun, NoServices: m.Root.Scratch(), Thorough: pass.Sync}
 	options.Warn = func(format string, args ...any) {
 		if text := fmt.Sprintf(format, args...); m.files.news(text) {
@@ -81,20 +81,20 @@ func (m *Machine) ledger(pass Pass) (*render.Ledger, error) {
 }
 
 // writeFiles converges each owner's files by themselves, so that one's failure stops no other.
-func (m *Machine) writeFiles(ledger *render.Ledger, state *unitstate.State) (all []render.Change, err error) {
+func (m *Machine) writeFiles(tracker *render.Tracker, state *unitstate.State) (all []render.Change, err error) {
 	owners := state.UnitNames()
 	for _, target := range state.Overrides.Targets() {
 		owners = append(owners, overrides.Direct{Target: target}.Owner())
 	}
 	// Those that have gone give up their paths first.
-	gone := slices.DeleteFunc(ledger.Owners(), func(owner string) bool { return slices.Contains(owners, owner) })
+	gone := slices.DeleteFunc(tracker.Owners(), func(owner string) bool { return slices.Contains(owners, owner) })
 	owners = append(gone, owners...)
 
 	// Whoever meets a conflict has a second turn, by when the other may have made way.
 	var errs []error
 	for turn, first := 0, len(owners); turn < len(owners); turn++ {
 		owner := owners[turn]
-		changes, err := m.writeOwner(ledger, state, owner)
+		changes, err := m.writeOwner(tracker, state, owner)
 		all = append(all, changes...)
 		conflict, conflicts := errors.AsType[*render.ConflictError](err)
 		_, refused := errors.AsType[*overrides.RefusedError](err)
@@ -139,9 +139,9 @@ func catchingUp(state *unitstate.State, a, b string) bool {
 		(len(first.Pending) > 0 || len(second.Pending) > 0 || !reflect.DeepEqual(first.Settled, second.Settled))
 }
 
-func (m *Machine) writeOwner(ledger *render.Ledger, state *unitstate.State, owner string) ([]render.Change, error) {
+func (m *Machine) writeOwner(tracker *render.Tracker, state *unitstate.State, owner string) ([]render.Change, error) {
 	if target, ok := overrides.TargetOf(owner); ok {
-		direct := overrides.Direct{Ledger: ledger, Target: target}
+		direct := overrides.Direct{Tracker: tracker, Target: target}
 		if applied, on := state.Overrides[target]; on {
 			return direct.WriteAll(applied)
 		}
@@ -149,12 +149,12 @@ func (m *Machine) writeOwner(ledger *render.Ledger, state *unitstate.State, owne
 	}
 	unit := state.Units[owner]
 	if unit == nil || unit.Settled == nil || unit.Settled.Charm == "" {
-		if !slices.Contains(ledger.Owners(), owner) {
+		if !slices.Contains(tracker.Owners(), owner) {
 			return nil, nil
 		}
-		return ledger.Write(owner, render.Form{})
+		return tracker.Write(owner, render.FileSet{})
 	}
-	plain, err := render.NewRenderer(ledger, render.Unit{Name: owner, Inputs: *unit.Settled, Values: unit.Values})
+	plain, err := render.NewRenderer(tracker, render.Unit{Name: owner, Inputs: *unit.Settled, Values: unit.Values})
 	if err != nil {
 		return nil, err
 	}
@@ -166,8 +166,8 @@ func (m *Machine) writeOwner(ledger *render.Ledger, state *unitstate.State, owne
 	return renderer.WriteAll()
 }
 
-func (m *Machine) reloadServices(ctx context.Context, ledger *render.Ledger) error {
-	owed := ledger.Owed()
+func (m *Machine) reloadServices(ctx context.Context, tracker *render.Tracker) error {
+	owed := tracker.PendingReloads()
 	if len(owed) == 0 || m.Root.Scratch() {
 		return nil
 	}
@@ -186,5 +186,5 @@ func (m *Machine) reloadServices(ctx context.Context, ledger *render.Ledger) err
 	defer m.Progress("reloading " + strings.Join(names, ", "))()
 	var systemd service.Systemd
 	defer systemd.Close()
-	return ledger.Reload(ctx, &systemd)
+	return tracker.Reload(ctx, &systemd)
 }

@@ -28,7 +28,7 @@ func (m *Machine) ApplyOverrides(ctx context.Context, target, source string, all
   portcullis attach-resource %[1]s %s=FILE.zip
   portcullis config %[1]s %[3]s=true`, application, spec.Resource, spec.Option)
 	}
-	ledger, err := m.ledger(Pass{})
+	tracker, err := m.tracker(Pass{})
 	if err != nil {
 		return applied, err
 	}
@@ -37,7 +37,7 @@ func (m *Machine) ApplyOverrides(ctx context.Context, target, source string, all
 		_, kept := state.Overrides[target]
 		err = &overrides.RefusedError{Source: source, Kept: kept, Err: err}
 	} else if err == nil {
-		applied, err = overrides.Direct{Ledger: ledger, Target: target}.Accept(source, data, allowProtected)
+		applied, err = overrides.Direct{Tracker: tracker, Target: target}.Accept(source, data, allowProtected)
 	}
 	reason := "overrides apply " + filepath.Base(source)
 	if refused, ok := errors.AsType[*overrides.RefusedError](err); ok && refused.Kept {
@@ -101,31 +101,31 @@ func (m *Machine) OverridesStatus() ([]overrides.Status, error) {
 	if err != nil {
 		return nil, err
 	}
-	ledger, err := m.ledger(Pass{})
+	tracker, err := m.tracker(Pass{})
 	if err != nil {
 		return nil, err
 	}
-	return overrides.Statuses(ledger, state.Overrides)
+	return overrides.Statuses(tracker, state.Overrides)
 }
 
 // overridesInForce is overrides.InForce for this machine.
 func (m *Machine) overridesInForce(target string) (validate.Options, map[string][]byte, error) {
-	ledger, err := m.ledger(Pass{})
+	tracker, err := m.tracker(Pass{})
 	if err != nil {
 		return validate.Options{}, nil, err
 	}
-	return overrides.InForce(ledger, target)
+	return overrides.InForce(tracker, target)
 }
 
 // MarkOverrides returns a function that leads a unit's status message with
 // "PO:" or "PO (broken): <cause>" while the unit has overrides on.
 func (m *Machine) MarkOverrides() (func(unit, message string) string, error) {
-	ledger, err := m.ledger(Pass{})
+	tracker, err := m.tracker(Pass{})
 	if err != nil {
 		return nil, err
 	}
 	return func(unit, message string) string {
-		mark := overrides.StatusPrefix(ledger, unit)
+		mark := overrides.StatusPrefix(tracker, unit)
 		if mark != "" && message != "" && !strings.HasSuffix(mark, ":") {
 			mark += ";"
 		}

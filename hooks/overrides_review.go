@@ -10,19 +10,19 @@ import (
 // OverridesBaseline returns what a new archive for target (see overrides.Target)
 // would meet on this machine. It changes nothing, and needs no root.
 func (m *Machine) OverridesBaseline(target string) (review.Baseline, error) {
-	ledger, err := m.ledger(Pass{})
+	tracker, err := m.tracker(Pass{})
 	if err != nil {
 		return review.Baseline{}, err
 	}
 	opts, staged, err := m.overridesInForce(target)
 	baseline := review.NewBaseline(opts, staged)
-	if err != nil || target != unitstate.Horizon || len(ledger.Holders(overrides.TreePath)) > 0 {
+	if err != nil || target != unitstate.Horizon || len(tracker.OwnersOf(overrides.TreePath)) > 0 {
 		return baseline, err
 	}
 	// A tree that this state knows nothing of is a Juju charm's, or root's
 	// while someone else is asking.
-	if _, err := ledger.Root.Stat(overrides.TreePath); err == nil {
-		installation, err := horizon.Find(ledger.Root)
+	if _, err := tracker.Root.Stat(overrides.TreePath); err == nil {
+		installation, err := horizon.Find(tracker.Root)
 		if err != nil {
 			return baseline, err
 		}

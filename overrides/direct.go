@@ -46,16 +46,16 @@ func Folder(target string) string {
 
 // Direct stages overrides for one target with no charm.
 type Direct struct {
-	Ledger *render.Ledger
+	Tracker *render.Tracker
 	// Target is unitstate.Horizon or a project.
 	Target string
 }
 
-// Owner is the target's name in the ledger.
+// Owner is the target's name in the tracker.
 func (d Direct) Owner() string { return d.Target + " overrides" }
 
 func (d Direct) stage(allowProtected bool) (*stage, error) {
-	s := newStage(d.Ledger, d.Owner(), d.Target)
+	s := newStage(d.Tracker, d.Owner(), d.Target)
 	s.next.AllowProtected = allowProtected
 	s.findHorizon()
 	if d.Target != unitstate.Horizon && errors.Is(s.unavailable, horizon.ErrNotInstalled) {
@@ -76,7 +76,7 @@ func (d Direct) Accept(source string, data []byte, allowProtected bool) (unitsta
 	}
 	result, err := validate.Archive(source, data, s.options())
 	for _, w := range result.Warnings {
-		d.Ledger.Warn("%v", w)
+		d.Tracker.Warn("%v", w)
 	}
 	if err == nil && d.Target != unitstate.Horizon {
 		err = d.refuseForeignFiles(result.Sources)
@@ -84,7 +84,7 @@ func (d Direct) Accept(source string, data []byte, allowProtected bool) (unitsta
 	if err != nil {
 		return unitstate.Applied{}, &RefusedError{Source: source, Kept: s.last.Good != nil, Err: err}
 	}
-	archive, err := d.Ledger.Store().PutBlob(data)
+	archive, err := d.Tracker.Store().PutBlob(data)
 	if err != nil {
 		return unitstate.Applied{}, err
 	}
@@ -94,7 +94,7 @@ func (d Direct) Accept(source string, data []byte, allowProtected bool) (unitsta
 
 // refuseJujuHorizon refuses a Horizon whose policy folder is a charm's.
 func (d Direct) refuseJujuHorizon(installation horizon.Installation, source string) error {
-	root := d.Ledger.Root
+	root := d.Tracker.Root
 	if application, ok := jujuApplication(root, installation); ok {
 		return fmt.Errorf(`a Juju charm writes this Horizon's settings, and would delete %s; give it the overrides instead:
   juju attach-resource %s policyd-override=%s
@@ -103,7 +103,7 @@ func (d Direct) refuseJujuHorizon(installation horizon.Installation, source stri
 	text, _ := root.ReadFile(installation.SettingsFile) // Without it there is nothing to warn of.
 	for line := range strings.Lines(string(text)) {
 		if strings.HasPrefix(line, "POLICY_FILES_PATH") && !strings.Contains(line, "conf") && !strings.Contains(line, installation.ConfDir) {
-			d.Ledger.Warn("%s sets POLICY_FILES_PATH; while overrides are on, Horizon reads a copy of %s instead", installation.SettingsFile, installation.ConfDir)
+			d.Tracker.Warn("%s sets POLICY_FILES_PATH; while overrides are on, Horizon reads a copy of %s instead", installation.SettingsFile, installation.ConfDir)
 		}
 	}
 	return nil
@@ -121,21 +121,21 @@ func (d Direct) refuseForeignFiles(sources []validate.Source) error {
 	var problems diag.Problems
 	for _, source := range sources {
 		file := path.Join(Folder(d.Target), source.Staged)
-		if _, err := d.Ledger.Root.Stat(file); err == nil && !slices.Contains(d.Ledger.Holders(file), d.Owner()) {
+		if _, err := d.Tracker.Root.Stat(file); err == nil && !slices.Contains(d.Tracker.OwnersOf(file), d.Owner()) {
 			problems.Add(diag.Problem{File: source.Entry, Cause: fmt.Sprintf("it would replace %q, which is not ours", file), Fix: "rename it"})
 		}
 	}
-	if _, err := d.Ledger.Root.Stat("/etc/" + d.Target); errors.Is(err, fs.ErrNotExist) {
-		d.Ledger.Warn("there is no /etc/%s, so %[1]s seems not to be installed here", d.Target)
+	if _, err := d.Tracker.Root.Stat("/etc/" + d.Target); errors.Is(err, fs.ErrNotExist) {
+		d.Tracker.Warn("there is no /etc/%s, so %[1]s seems not to be installed here", d.Target)
 	}
 	return problems.Err()
 }
 
 // WriteAll stages what the state has applied to the target, and reports what changed.
 func (d Direct) WriteAll(applied unitstate.Applied) ([]render.Change, error) {
-	form := render.Form{Input: render.Fingerprint(
-		applied.Source, string(applied.Archive), fmt.Sprint(applied.AllowProtected), packageStamp(d.Ledger.Root), render.BuildID())}
-	if current, err := d.Ledger.Current(d.Owner(), form.Input); current && !newStage(d.Ledger, d.Owner(), d.Target).mustRestage() {
+	form := render.FileSet{Input: render.Fingerprint(
+		applied.Source, string(applied.Archive), fmt.Sprint(applied.AllowProtected), packageStamp(d.Tracker.Root), render.BuildID())}
+	if current, err := d.Tracker.Current(d.Owner(), form.Input); current && !newStage(d.Tracker, d.Owner(), d.Target).mustRestage() {
 		return nil, err
 	}
 	s, err := d.stage(applied.AllowProtected)
@@ -166,13 +166,13 @@ func (d Direct) WriteAll(applied unitstate.Applied) ([]render.Change, error) {
 		}
 	}
 	form.Note = s.next.encode()
-	changes, err := d.Ledger.Write(d.Owner(), form)
+	changes, err := d.Tracker.Write(d.Owner(), form)
 	return changes, s.report(err)
 }
 
 // mayBeRunning reports whether a service of this machine could be reading the target's folder.
 func (d Direct) mayBeRunning() bool {
-	root := d.Ledger.Root
+	root := d.Tracker.Root
 	_, err := root.Stat("/etc/" + d.Target)
 	return err == nil && (!root.Scratch() || root.Dir() == "/")
 }
@@ -180,7 +180,7 @@ func (d Direct) mayBeRunning() bool {
 // Clear takes the target's overrides away, and reports what changed.
 func (d Direct) Clear() ([]render.Change, error) {
 	apache := d.apache()
-	return d.Ledger.Write(d.Owner(), render.Form{Services: map[string]service.Service{apache.Name: apache}})
+	return d.Tracker.Write(d.Owner(), render.FileSet{Services: map[string]service.Service{apache.Name: apache}})
 }
 
 // apache is the server of a packaged Horizon. Whether it runs is the operator's choice.

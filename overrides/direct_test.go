@@ -41,7 +41,7 @@ func install(t testing.TB, files map[string]string) (string, Direct) {
 	}
 	store := must(unitstate.Open(dir + "/state"))
 	t.Cleanup(func() { _ = store.Close() })
-	return dir, Direct{Ledger: must(render.Open(store, render.Options{Root: must(disk.NewRoot(dir))})), Target: unitstate.Horizon}
+	return dir, Direct{Tracker: must(render.Open(store, render.Options{Root: must(disk.NewRoot(dir))})), Target: unitstate.Horizon}
 }
 
 func zipOf(files map[string]string) []byte {
@@ -62,8 +62,8 @@ func (stopped) Running(context.Context, service.Service) (bool, error) { return 
 // apply stages one file, and reports whether apache is then owed a reload.
 func apply(d Direct, name string) (reloads bool) {
 	must(d.WriteAll(must(d.Accept("policy.zip", zipOf(map[string]string{name: "a: '!'"}), false))))
-	reloads = len(d.Ledger.Owed()) > 0
-	must(0, d.Ledger.Reload(context.Background(), stopped{}))
+	reloads = len(d.Tracker.PendingReloads()) > 0
+	must(0, d.Tracker.Reload(context.Background(), stopped{}))
 	return reloads
 }
 
@@ -162,7 +162,7 @@ func TestOnlyHorizonsOverridesNeedHorizon(t *testing.T) {
 	if apply(d, "compute/x.yaml") {
 		t.Error("a plain service was owed a reload")
 	}
-	options, staged, err := InForce(d.Ledger, "nova")
+	options, staged, err := InForce(d.Tracker, "nova")
 	if onDisk := must(os.ReadFile(dir + "/etc/nova/policy.d/x.yaml")); err != nil || options.Service != "nova" || !bytes.Equal(staged["x.yaml"], onDisk) {
 		t.Errorf("got %v, %q, %v", options, staged, err)
 	}
@@ -202,7 +202,7 @@ func FuzzTarget(f *testing.F) {
 // BenchmarkStaging checks and stages a new ZIP of 500 files of 200 rules.
 func BenchmarkStaging(b *testing.B) {
 	_, d := install(b, map[string]string{conf + "/default_policies/nova.yaml": defaults})
-	d.Ledger.NoServices = true
+	d.Tracker.NoServices = true
 	for round := 0; b.Loop(); round++ {
 		b.StopTimer()
 		files := map[string]string{}

@@ -11,7 +11,7 @@ import (
 	"portcullis/unitstate"
 )
 
-// note is what the ledger keeps with an owner's files: which overrides they hold, and why.
+// note is what the tracker keeps with an owner's files: which overrides they hold, and why.
 type note struct {
 	// Target is unitstate.Horizon or a project.
 	Target string `json:"target"`
@@ -49,7 +49,7 @@ func (n note) sourceOf(archive unitstate.Digest) string {
 func (n note) on() bool { return n.Good != nil || n.Refused != nil }
 
 // damaged reports whether files that the note keeps are lost. Staging again makes them anew.
-func (n note) damaged(l *render.Ledger) bool {
+func (n note) damaged(l *render.Tracker) bool {
 	_, err := l.KeptFiles(n.Rendered)
 	if err == nil && n.Good != nil {
 		_, err = l.KeptFiles(n.Good.Staged)
@@ -62,7 +62,7 @@ func (n note) encode() []byte {
 	return text
 }
 
-func readNote(l *render.Ledger, owner string) note {
+func readNote(l *render.Tracker, owner string) note {
 	var n note
 	_ = json.Unmarshal(l.Note(owner), &n) // An owner with no note has no overrides.
 	return n
@@ -82,4 +82,20 @@ func fingerprint(p horizon.Policies) string {
 		add(p.PlugInFiles(s))
 	}
 	return render.Fingerprint(parts...)
+}
+
+// NoteDigests returns the blobs that an owner's note refers to, for
+// render.Digests. Every Digest in a note must be listed here, or garbage
+// collection removes its blob.
+func NoteDigests(text []byte) ([]unitstate.Digest, error) {
+	var n note
+	err := json.Unmarshal(text, &n)
+	digests := []unitstate.Digest{n.Rendered}
+	if n.Good != nil {
+		digests = append(digests, n.Good.Archive, n.Good.Staged)
+	}
+	if n.Refused != nil {
+		digests = append(digests, n.Refused.Archive)
+	}
+	return digests, err
 }

@@ -56,14 +56,14 @@ func (r *Renderer) WriteAll() ([]render.Change, error) {
 		return r.Renderer.WriteAll()
 	}
 	on := string(r.Unit.Inputs.Config[spec.Option]) == "true"
-	s := newStage(r.Ledger, r.Unit.Name, unitstate.Horizon)
-	form := render.Form{Input: r.Input()}
+	s := newStage(r.Tracker, r.Unit.Name, unitstate.Horizon)
+	form := render.FileSet{Input: r.Input()}
 	needsHorizon := on || slices.ContainsFunc(r.Manifest.Files, func(f manifest.File) bool { return inTree(f.Path) })
 	if needsHorizon {
-		form.Input = render.Fingerprint(form.Input, packageStamp(r.Ledger.Root))
+		form.Input = render.Fingerprint(form.Input, packageStamp(r.Tracker.Root))
 	}
 	s.justAttached = r.AttachedPath != ""
-	if current, err := r.Ledger.Current(r.Unit.Name, form.Input); current && !s.mustRestage() {
+	if current, err := r.Tracker.Current(r.Unit.Name, form.Input); current && !s.mustRestage() {
 		return nil, err
 	}
 	if needsHorizon {
@@ -119,9 +119,9 @@ func (r *Renderer) WriteAll() ([]render.Change, error) {
 func (r *Renderer) check(s *stage) error {
 	// A new unit shares the tree with the others of its application, and so their last good ZIP.
 	application := unitstate.ApplicationOf(r.Unit.Name)
-	for _, other := range r.Ledger.Holders(TreePath) {
+	for _, other := range r.Tracker.OwnersOf(TreePath) {
 		if !s.last.on() && unitstate.ApplicationOf(other) == application {
-			s.last = readNote(r.Ledger, other)
+			s.last = readNote(r.Tracker, other)
 		}
 	}
 	resource := r.Manifest.Overrides.Resource
@@ -137,7 +137,7 @@ func (s *stage) checkSettings(settings manifest.File, rendered []render.File) er
 	if len(rendered) == 0 || !bytes.Contains(rendered[0].Content, []byte(path.Base(TreePath))) {
 		return fmt.Errorf(`%s would not point Horizon at %s; have its template print "{{ policy.settings }}"`, settings.Path, TreePath)
 	}
-	root, read := s.ledger.Root, s.installation.SettingsDir
+	root, read := s.tracker.Root, s.installation.SettingsDir
 	written, err := root.Resolve(path.Dir(settings.Path))
 	if _, missing := root.Stat(read); err == nil && missing == nil && path.Base(written) == path.Base(read) && root.Logical(written) != read {
 		s.warnings = append(s.warnings, fmt.Sprintf("this Horizon reads the settings in %s, so %s has no effect; correct its path in render.yaml", read, settings.Path))
@@ -178,7 +178,7 @@ func (s *stage) takePolicyFiles(files []render.File, mainFiles map[string]string
 		return others, nil
 	}
 	var err error
-	s.next.Rendered, err = s.ledger.KeepFiles(contents)
+	s.next.Rendered, err = s.tracker.KeepFiles(contents)
 	return others, err
 }
 
@@ -186,9 +186,9 @@ func (s *stage) inPackage(file string) (string, bool) {
 	if s.installation.ConfDir == "" {
 		return "", false
 	}
-	onDisk, err := s.ledger.Root.Locate(file)
+	onDisk, err := s.tracker.Root.Locate(file)
 	if err != nil {
 		return "", false
 	}
-	return strings.CutPrefix(s.ledger.Root.Logical(onDisk), s.installation.ConfDir+"/")
+	return strings.CutPrefix(s.tracker.Root.Logical(onDisk), s.installation.ConfDir+"/")
 }

@@ -14,7 +14,7 @@ import (
 
 // stage works out which overrides one owner's next form holds.
 type stage struct {
-	ledger     *render.Ledger
+	tracker    *render.Tracker
 	last, next note
 
 	installation horizon.Installation
@@ -36,8 +36,8 @@ type stage struct {
 	warnings []string
 }
 
-func newStage(l *render.Ledger, owner, target string) *stage {
-	return &stage{ledger: l, last: readNote(l, owner), next: note{Target: target}}
+func newStage(l *render.Tracker, owner, target string) *stage {
+	return &stage{tracker: l, last: readNote(l, owner), next: note{Target: target}}
 }
 
 // mustRestage reports whether to stage again although the files on disk are current.
@@ -45,7 +45,7 @@ func (s *stage) mustRestage() bool {
 	if s.justAttached && s.last.Refused != nil {
 		return true
 	}
-	return (s.justAttached || s.ledger.Thorough) && s.last.damaged(s.ledger)
+	return (s.justAttached || s.tracker.Thorough) && s.last.damaged(s.tracker)
 }
 
 // packageStamp changes whenever what findHorizon gives does, at a small part of the
@@ -60,7 +60,7 @@ func packageStamp(root disk.Root) string {
 }
 
 func (s *stage) findHorizon() {
-	if s.installation, s.unavailable = horizon.Find(s.ledger.Root); s.unavailable == nil {
+	if s.installation, s.unavailable = horizon.Find(s.tracker.Root); s.unavailable == nil {
 		s.base, s.unavailable = s.installation.Policies()
 	}
 	s.packaged = fingerprint(s.base)
@@ -92,7 +92,7 @@ func (s *stage) check(source string, archive unitstate.Digest, known ...*unitsta
 			return nil
 		}
 	}
-	data, err := s.ledger.Store().Blob(archive)
+	data, err := s.tracker.Store().Blob(archive)
 	if err != nil {
 		return err
 	}
@@ -109,7 +109,7 @@ func (s *stage) check(source string, archive unitstate.Digest, known ...*unitsta
 }
 
 func (s *stage) accept(source string, archive unitstate.Digest, result validate.Result) error {
-	blob, err := s.ledger.KeepFiles(result.Files)
+	blob, err := s.tracker.KeepFiles(result.Files)
 	s.staged = result.Files
 	s.next.Good = &unitstate.Accepted{
 		Source: source, Archive: archive, Basis: s.basis(), Staged: blob, Files: len(result.Files), Rules: result.Rules,
@@ -118,7 +118,7 @@ func (s *stage) accept(source string, archive unitstate.Digest, result validate.
 }
 
 func (s *stage) use(a *unitstate.Accepted) (err error) {
-	if s.staged, err = s.ledger.KeptFiles(a.Staged); err == nil {
+	if s.staged, err = s.tracker.KeptFiles(a.Staged); err == nil {
 		s.next.Good = new(*a)
 	}
 	return err
@@ -146,7 +146,7 @@ func (s *stage) report(writeErr error) error {
 		return writeErr
 	}
 	for _, warning := range s.warnings {
-		s.ledger.Warn("%s", warning)
+		s.tracker.Warn("%s", warning)
 	}
 	if writeErr != nil {
 		return writeErr

@@ -37,7 +37,7 @@ type Status struct {
 
 // StatusPrefix is what leads a unit's status message: "PO:" after a good ZIP,
 // "PO (broken): " and the cause after a bad one, and "" with overrides off.
-func StatusPrefix(l *render.Ledger, unit string) string {
+func StatusPrefix(l *render.Tracker, unit string) string {
 	switch n := readNote(l, unit); {
 	case n.Refused != nil:
 		return statusText(n.Refused.Cause)
@@ -55,7 +55,7 @@ func statusText(broken string) string {
 }
 
 // Statuses describes every target that has overrides on, Horizon first.
-func Statuses(l *render.Ledger, applied unitstate.Overrides) ([]Status, error) {
+func Statuses(l *render.Tracker, applied unitstate.Overrides) ([]Status, error) {
 	owners := l.Owners()
 	for _, target := range applied.Targets() {
 		if owner := (Direct{Target: target}).Owner(); !slices.Contains(owners, owner) {
@@ -82,7 +82,7 @@ func Statuses(l *render.Ledger, applied unitstate.Overrides) ([]Status, error) {
 	return statuses, nil
 }
 
-func statusOf(l *render.Ledger, owner string, applied unitstate.Overrides) (status Status, on bool, err error) {
+func statusOf(l *render.Tracker, owner string, applied unitstate.Overrides) (status Status, on bool, err error) {
 	n := readNote(l, owner)
 	status = Status{Target: n.Target, Units: []string{owner}, Files: []string{}, Reasons: []string{}}
 	if n.Refused != nil {
@@ -92,7 +92,7 @@ func statusOf(l *render.Ledger, owner string, applied unitstate.Overrides) (stat
 		var wanted unitstate.Applied
 		wanted, on = applied[target]
 		status.Target, status.Units = target, []string{}
-		status.compare(wanted, n, l.Held(owner))
+		status.compare(wanted, n, l.Rejection(owner))
 	}
 	if !on && !n.on() {
 		return status, false, nil
@@ -127,7 +127,7 @@ func (s *Status) compare(wanted unitstate.Applied, n note, held error) {
 	}
 }
 
-func staleness(l *render.Ledger, owner string, n note) []string {
+func staleness(l *render.Tracker, owner string, n note) []string {
 	var reasons []string
 	if n.Target == unitstate.Horizon {
 		s := newStage(l, owner, n.Target)
@@ -140,7 +140,7 @@ func staleness(l *render.Ledger, owner string, n note) []string {
 	for _, path := range l.Drifted(owner) {
 		reasons = append(reasons, path+" has been changed or removed")
 	}
-	if l.Owes(owner) {
+	if l.Pending(owner) {
 		reasons = append(reasons, "a reload is pending")
 	}
 	return reasons
@@ -150,8 +150,8 @@ func staleness(l *render.Ledger, owner string, n note) []string {
 // validate.Result, and what a new archive for it would be checked against. With no
 // Horizon installed the error wraps horizon.ErrNotInstalled, unless the target
 // is a service, which needs none.
-func InForce(l *render.Ledger, target string) (validate.Options, map[string][]byte, error) {
-	s, err := Direct{Ledger: l, Target: target}.stage(false)
+func InForce(l *render.Tracker, target string) (validate.Options, map[string][]byte, error) {
+	s, err := Direct{Tracker: l, Target: target}.stage(false)
 	if err != nil {
 		return validate.Options{}, nil, err
 	}
@@ -169,7 +169,7 @@ func InForce(l *render.Ledger, target string) (validate.Options, map[string][]by
 }
 
 // charmOwner returns a unit whose charm takes Horizon's overrides, or "" if there is none.
-func charmOwner(l *render.Ledger) string {
+func charmOwner(l *render.Tracker) string {
 	for _, owner := range l.Owners() {
 		if _, direct := TargetOf(owner); !direct && l.Note(owner) != nil {
 			return owner

@@ -30,18 +30,19 @@ type Change struct {
 
 // differing lists the entries that a step adds, alters or removes.
 func (s step) differing() []string {
-	both := image{}
+	both := snapshot{}
 	maps.Copy(both, s.have)
 	maps.Copy(both, s.want)
 	maps.DeleteFunc(both, func(name string, _ entry) bool {
 		have, had := s.have[name]
 		want, wanted := s.want[name]
-		return had && wanted && have.meets(want)
+		return had && wanted && have.matches(want)
 	})
 	return both.names()
 }
 
-// changes describes a step. Folders that come and go are left to their files.
+// changes lists the files that a step changes. A folder that is created or removed is
+// not listed, only the files in it.
 func (s step) changes(withDiff bool) []Change {
 	var changes []Change
 	for _, name := range s.differing() {
@@ -74,7 +75,7 @@ func unified(c Change, have, want entry) string {
 		after = "/dev/null"
 		heading += "deleted " + have.attributes() + "\n"
 	case Changed:
-		if bare := (entry{Mode: want.Mode, UID: want.UID, GID: want.GID, Data: have.Data}); !have.meets(bare) {
+		if bare := (entry{Mode: want.Mode, UID: want.UID, GID: want.GID, Data: have.Data}); !have.matches(bare) {
 			heading += "old " + have.attributes() + "\nnew " + want.attributes() + "\n"
 		}
 	}
@@ -84,7 +85,7 @@ func unified(c Change, have, want entry) string {
 	if binary(have.Data) || binary(want.Data) {
 		return fmt.Sprintf("%sBinary files %s and %s differ\n", heading, before, after)
 	}
-	_, hunks, _ := bytes.Cut(diff.Diff(before, have.Data, after, want.Data), []byte("\n")) // less its own heading
+	_, hunks, _ := bytes.Cut(diff.Diff(before, have.Data, after, want.Data), []byte("\n")) // The first line is the library's own heading.
 	return heading + string(hunks)
 }
 

@@ -8,60 +8,61 @@ import (
 	"portcullis/unitstate/disk"
 )
 
-// CleanUp removes the trees and the folders of ours that nothing needs any more.
-func (l *Ledger) CleanUp() error {
-	if l.DryRun {
+// CleanUp removes the trees that no owner has any more, and the empty folders that
+// were created for files which are gone. Call it after Reload.
+func (t *Tracker) CleanUp() error {
+	if t.DryRun {
 		return nil
 	}
 	var errs []error
-	needed := l.needed()
-	for _, path := range slices.Sorted(maps.Keys(l.books.Originals)) {
+	needed := t.record.needed()
+	for _, path := range slices.Sorted(maps.Keys(t.record.Originals)) {
 		if needed[path] {
 			continue
 		}
-		if err := l.release(path); err != nil {
+		if err := t.release(path); err != nil {
 			errs = append(errs, err)
 			continue
 		}
-		delete(l.books.Originals, path)
+		delete(t.record.Originals, path)
 	}
-	slices.Sort(l.books.Folders)
-	for i, dir := range slices.Backward(l.books.Folders) {
-		waits := slices.ContainsFunc(l.books.Folders[i+1:], func(inner string) bool { return within(inner, dir) })
-		if waits || l.holdsClaim(dir) {
+	slices.Sort(t.record.Folders)
+	for i, dir := range slices.Backward(t.record.Folders) {
+		waits := slices.ContainsFunc(t.record.Folders[i+1:], func(inner string) bool { return within(inner, dir) })
+		if waits || t.record.hasOriginalIn(dir) {
 			continue
 		}
-		if err := disk.Prune(l.locate(dir)); err != nil {
+		if err := disk.Prune(t.fsys.locate(dir)); err != nil {
 			errs = append(errs, err)
 			continue
 		}
-		l.books.Folders = slices.Delete(l.books.Folders, i, i+1)
+		t.record.Folders = slices.Delete(t.record.Folders, i, i+1)
 	}
-	return errors.Join(append(errs, l.save(), l.record.RemoveLeftovers())...)
+	return errors.Join(append(errs, t.save(), t.file.RemoveLeftovers())...)
 }
 
-// needed returns the paths that a form or an unfinished trial refers to.
-func (l *Ledger) needed() map[string]bool {
+// needed returns the paths that a file set or an unfinished pending change refers to.
+func (r *record) needed() map[string]bool {
 	paths := map[string]bool{}
-	for _, a := range l.books.Accounts {
-		for path := range a.Form.Claims {
+	for _, a := range r.Owners {
+		for path := range a.Files.Paths {
 			paths[path] = true
 		}
-		if a.Trial == nil {
+		if a.Pending == nil {
 			continue
 		}
-		for path := range a.Trial.Before.Claims {
+		for path := range a.Pending.Before.Paths {
 			paths[path] = true
 		}
-		for _, u := range a.Trial.Undo {
+		for _, u := range a.Pending.Undo {
 			paths[u.Path] = true
 		}
 	}
 	return paths
 }
 
-func (l *Ledger) holdsClaim(dir string) bool {
-	for path := range l.books.Originals {
+func (r *record) hasOriginalIn(dir string) bool {
+	for path := range r.Originals {
 		if within(path, dir) {
 			return true
 		}
@@ -69,18 +70,19 @@ func (l *Ledger) holdsClaim(dir string) bool {
 	return false
 }
 
-// release puts back the original of a tree. That of a file is back already.
-func (l *Ledger) release(path string) error {
-	original := l.books.Originals[path]
+// release restores what was at path before a tree replaced it. It does nothing for a
+// single file, which Write has restored already.
+func (t *Tracker) release(path string) error {
+	original := t.record.Originals[path]
 	if !original.Tree {
 		return nil
 	}
-	if err := disk.RemoveAll(spare(l.locate(path))); err != nil {
+	if err := disk.RemoveAll(stagingPath(t.fsys.locate(path))); err != nil {
 		return err
 	}
-	s, err := l.restoring(path, original)
-	if err != nil || s.have.meets(s.want) {
+	s, err := t.restoring(path, original)
+	if err != nil || s.have.matches(s.want) {
 		return err
 	}
-	return l.place([]step{s})
+	return t.fsys.place([]step{s})
 }

@@ -94,7 +94,7 @@ func (m *machine) Probe(_ context.Context, s service.Service) error {
 	return nil
 }
 
-func (m *machine) open(dryRun bool) *Ledger {
+func (m *machine) open(dryRun bool) *Tracker {
 	m.t.Helper()
 	root, err := disk.NewRoot(m.dir)
 	m.must(err)
@@ -111,33 +111,33 @@ func (m *machine) open(dryRun bool) *Ledger {
 	return l
 }
 
-// converge gives forms to the owners "a", "b"... in turn.
-func (m *machine) converge(forms ...Form) ([]Change, error) {
+// converge gives file sets to the owners "a", "b"... in turn.
+func (m *machine) converge(sets ...FileSet) ([]Change, error) {
 	m.t.Helper()
 	l := m.open(false)
 	m.reloads = nil
 	var changes []Change
 	errs := []error{l.Recover()}
-	for i, form := range forms {
-		changed, err := l.Write(string(rune('a'+i)), form)
+	for i, set := range sets {
+		changed, err := l.Write(string(rune('a'+i)), set)
 		changes, errs = append(changes, changed...), append(errs, err)
 	}
 	return changes, errors.Join(append(errs, l.Reload(context.Background(), m), l.CleanUp(), l.store.Close())...)
 }
 
 // ok converges, and requires success with exactly these reloads.
-func (m *machine) ok(reloads string, forms ...Form) []Change {
+func (m *machine) ok(reloads string, sets ...FileSet) []Change {
 	m.t.Helper()
-	changes, err := m.converge(forms...)
+	changes, err := m.converge(sets...)
 	m.must(err)
 	m.same("reloads", strings.Join(m.reloads, ", "), reloads)
 	return changes
 }
 
 // fails converges, and requires an error that holds text, with exactly these reloads.
-func (m *machine) fails(text, reloads string, forms ...Form) {
+func (m *machine) fails(text, reloads string, sets ...FileSet) {
 	m.t.Helper()
-	if _, err := m.converge(forms...); err == nil || !strings.Contains(err.Error(), text) {
+	if _, err := m.converge(sets...); err == nil || !strings.Contains(err.Error(), text) {
 		m.t.Fatalf("got %v, want an error with %q", err, text)
 	}
 	m.same("reloads", strings.Join(m.reloads, ", "), reloads)
@@ -184,8 +184,8 @@ func tree(files ...string) Tree {
 	return t
 }
 
-func form(items ...Item) Form {
-	f := Form{Items: items}
+func set(items ...Item) FileSet {
+	f := FileSet{Items: items}
 	if len(items) > 0 {
 		f.Services = map[string]service.Service{
 			"web":   {Name: "web", Check: []string{"check"}, URL: "http://localhost/"},

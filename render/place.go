@@ -12,37 +12,62 @@ import (
 	"portcullis/unitstate/disk"
 )
 
-// step is a target that the disk does not meet.
-type step struct {
-	target
-	have image
+// filesystem reads and replaces paths under a root.
+type filesystem struct {
+	root disk.Root
+	// simulated is what a dry run would have left at each path that it wrote.
+	simulated map[string]snapshot
 }
 
-// spare is where the next content for onDisk is built, and where the last one
-// goes to be deleted. The name is fixed, so that a later converge finds what a
-// killed one left, and has a dot and no extension, so that no service loads it.
-func spare(onDisk string) string {
+// canonical resolves the links above path, so that a file has only one name.
+func (fsys filesystem) canonical(path string) (string, error) {
+	onDisk, err := fsys.root.Locate(path)
+	return fsys.root.Logical(onDisk), err
+}
+
+// locate returns where a canonical path is on disk.
+func (fsys filesystem) locate(path string) string { return filepath.Join(fsys.root.Dir(), path) }
+
+// read returns what is at a canonical path.
+func (fsys filesystem) read(path string, tree bool) (snapshot, error) {
+	if snap, ok := fsys.simulated[path]; ok {
+		return snap, nil
+	}
+	return readSnapshot(fsys.locate(path), tree)
+}
+
+// step is a target that differs from what is on disk.
+type step struct {
+	target
+	have snapshot
+}
+
+// stagingPath is where the new content for onDisk is built, and where the old content
+// is moved before it is deleted. The name is fixed, so that a converge finds what a
+// killed one left. It starts with a dot and has no extension, so that no service loads
+// it.
+func stagingPath(onDisk string) string {
 	return filepath.Join(filepath.Dir(onDisk), ".portcullis-"+Fingerprint(filepath.Base(onDisk))[:12])
 }
 
 // place carries out steps in order. Everything is built before anything is
 // replaced, so a full disk changes nothing.
-func (l *Ledger) place(steps []step) (err error) {
+func (fsys filesystem) place(steps []step) (err error) {
 	defer func() {
 		for _, s := range steps {
-			err = errors.Join(err, disk.RemoveAll(spare(l.locate(s.path))))
+			err = errors.Join(err, disk.RemoveAll(stagingPath(fsys.locate(s.path))))
 		}
 	}()
 	for _, s := range steps {
-		if err := l.build(s); err != nil {
+		if err := fsys.build(s); err != nil {
 			if errno, ok := errors.AsType[syscall.Errno](err); ok {
-				return fmt.Errorf("cannot write %s: %w%s", l.locate(s.path), errno, disk.Fix(errno))
+				return fmt.Errorf("cannot write %s: %w%s", fsys.locate(s.path), errno, disk.Fix(errno))
 			}
 			return err
 		}
 	}
 	for _, s := range steps {
-		if err := swap(l.locate(s.path), s); err != nil {
+		if err := swap(fsys.locate(s.path), s); err != nil {
 			return err
 		}
 	}
@@ -52,17 +77,17 @@ func (l *Ledger) place(steps []step) (err error) {
 func swap(onDisk string, s step) error {
 	switch {
 	case len(s.want) == 0:
-		return disk.Rename(onDisk, spare(onDisk))
+		return disk.Rename(onDisk, stagingPath(onDisk))
 	case len(s.have) > 0 && (s.have[top].Mode.IsDir() || s.want[top].Mode.IsDir()):
-		return disk.Exchange(spare(onDisk), onDisk)
+		return disk.Exchange(stagingPath(onDisk), onDisk)
 	}
-	return disk.Rename(spare(onDisk), onDisk)
+	return disk.Rename(stagingPath(onDisk), onDisk)
 }
 
-// build writes what a step wants, durably, at its spare path.
-func (l *Ledger) build(s step) error {
-	onDisk := l.locate(s.path)
-	if err := disk.RemoveAll(spare(onDisk)); err != nil || len(s.want) == 0 {
+// build writes what a step wants, durably, at its staging path.
+func (fsys filesystem) build(s step) error {
+	onDisk := fsys.locate(s.path)
+	if err := disk.RemoveAll(stagingPath(onDisk)); err != nil || len(s.want) == 0 {
 		return err
 	}
 	if err := disk.MkdirAll(filepath.Dir(onDisk), folderMode.Perm()); err != nil {
@@ -73,22 +98,22 @@ func (l *Ledger) build(s step) error {
 		return err
 	}
 	defer parent.Close()
-	base := filepath.Base(spare(onDisk))
+	base := filepath.Base(stagingPath(onDisk))
 	for _, name := range s.want.names() {
-		if err := l.create(parent, filepath.Join(base, name), s.want[name]); err != nil {
+		if err := fsys.create(parent, filepath.Join(base, name), s.want[name]); err != nil {
 			return err
 		}
 	}
 	if s.want[top].Mode.IsDir() {
-		if err := outdate(onDisk, parent, base, s.want); err != nil {
+		if err := advanceTimes(onDisk, parent, base, s.want); err != nil {
 			return err
 		}
 	}
-	return disk.SyncTree(spare(onDisk))
+	return disk.SyncTree(stagingPath(onDisk))
 }
 
 // create makes one entry. Nobody else can open it before it has its owner and mode.
-func (l *Ledger) create(parent *os.Root, name string, e entry) error {
+func (fsys filesystem) create(parent *os.Root, name string, e entry) error {
 	var f *os.File
 	var err error
 	switch {
@@ -96,7 +121,7 @@ func (l *Ledger) create(parent *os.Root, name string, e entry) error {
 		if err := parent.Symlink(string(e.Data), name); err != nil {
 			return err
 		}
-		return l.ownerError(parent.Lchown(name, e.UID, e.GID))
+		return fsys.ownerError(parent.Lchown(name, e.UID, e.GID))
 	case e.Mode.IsDir():
 		if err = parent.Mkdir(name, 0o700); err == nil {
 			f, err = parent.OpenFile(name, os.O_RDONLY|syscall.O_DIRECTORY, 0)
@@ -110,20 +135,20 @@ func (l *Ledger) create(parent *os.Root, name string, e entry) error {
 	if len(e.Data) > 0 {
 		_, err = f.Write(e.Data)
 	}
-	return errors.Join(err, l.ownerError(f.Chown(e.UID, e.GID)), f.Chmod(e.Mode), f.Close())
+	return errors.Join(err, fsys.ownerError(f.Chown(e.UID, e.GID)), f.Chmod(e.Mode), f.Close())
 }
 
-// ownerError drops a failure to give a file away under a scratch root.
-func (l *Ledger) ownerError(err error) error {
-	if l.Root.Scratch() {
+// ownerError ignores a failed chown under a scratch root.
+func (fsys filesystem) ownerError(err error) error {
+	if fsys.root.Scratch() {
 		return nil
 	}
 	return err
 }
 
-// outdate dates the new tree's folders after everything in the old tree, even
+// advanceTimes dates the new tree's folders after everything in the old tree, even
 // if the clock has gone back. oslo.policy re-reads a folder only on a newer time.
-func outdate(old string, parent *os.Root, base string, tree image) error {
+func advanceTimes(old string, parent *os.Root, base string, tree snapshot) error {
 	var newest time.Time
 	err := walk(old, func(_, _ string, info fs.FileInfo) error {
 		if info.ModTime().After(newest) {

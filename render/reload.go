@@ -10,8 +10,9 @@ import (
 	"portcullis/render/service"
 )
 
-// Manager reloads services. A *service.UnhealthyError is its verdict against
-// the files on disk; any other error is no verdict. *service.Systemd is one.
+// Manager reloads services, as *service.Systemd does. A *service.UnhealthyError means
+// that the service rejects the files on disk. Any other error means that the service
+// could not be asked.
 type Manager interface {
 	Running(context.Context, service.Service) (bool, error)
 	Check(context.Context, service.Service) error
@@ -19,11 +20,12 @@ type Manager interface {
 	Probe(context.Context, service.Service) error
 }
 
-// RejectedError is a form that a service would not run on, and that was taken back.
+// RejectedError reports that a service rejected a file set, so the earlier files were
+// restored.
 type RejectedError struct {
 	// Cause is the service's own error.
 	Cause string
-	// Harmless means that every sync tries the form again.
+	// Harmless means that every sync tries the file set again.
 	Harmless bool
 }
 
@@ -40,41 +42,41 @@ func NotInForce(owner string, err error) error {
 	return fmt.Errorf("the new files of %s are not in force: %w", owner, err)
 }
 
-// Owed lists the services that are owed a reload, each once.
-func (l *Ledger) Owed() []service.Service {
-	var owed []service.Service
-	for _, unit := range l.owedUnits() {
-		owed = append(owed, l.merged(unit))
+// PendingReloads lists the services that still need a reload, each once.
+func (t *Tracker) PendingReloads() []service.Service {
+	var pending []service.Service
+	for _, unit := range t.record.pendingUnits() {
+		pending = append(pending, t.record.merged(unit))
 	}
-	return owed
+	return pending
 }
 
-// Reload checks and then reloads each service that is owed it, once. If one is
-// not healthy, the files that it was given are taken back and it is reloaded
-// again. If one cannot be reached, its reload stays owed.
-func (l *Ledger) Reload(ctx context.Context, manager Manager) error {
-	r := reloader{Ledger: l, manager: manager, stuck: map[string]bool{}}
+// Reload checks and then reloads, once, each service that needs it. If a service is
+// not healthy, its earlier files are restored and it is reloaded again. If it cannot
+// be reached, its reload stays pending.
+func (t *Tracker) Reload(ctx context.Context, manager Manager) error {
+	r := reloader{tracker: t, manager: manager, postponed: map[string]bool{}}
 	// Every check comes first, so that no service is given files that another refuses.
-	for _, unit := range l.owedUnits() {
+	for _, unit := range t.record.pendingUnits() {
 		r.check(ctx, unit)
 	}
 	for {
-		units := slices.DeleteFunc(l.owedUnits(), func(unit string) bool { return r.stuck[unit] })
+		units := slices.DeleteFunc(t.record.pendingUnits(), func(unit string) bool { return r.postponed[unit] })
 		if len(units) == 0 {
-			return errors.Join(append(r.errs, l.save())...)
+			return errors.Join(append(r.errs, t.save())...)
 		}
 		r.reload(ctx, units[0])
 	}
 }
 
-func (l *Ledger) owedUnits() []string {
+func (r *record) pendingUnits() []string {
 	units := map[string]bool{}
-	for _, a := range l.books.Accounts {
-		if a.Trial == nil || a.Trial.interrupted() {
+	for _, a := range r.Owners {
+		if a.Pending == nil || a.Pending.interrupted() {
 			continue
 		}
-		for unit, d := range a.Trial.Debts {
-			if !d.Paid {
+		for unit, d := range a.Pending.Reloads {
+			if !d.Done {
 				units[unit] = true
 			}
 		}
@@ -82,31 +84,31 @@ func (l *Ledger) owedUnits() []string {
 	return slices.Sorted(maps.Keys(units))
 }
 
-// debtors lists the owners that owe unit a reload.
-func (l *Ledger) debtors(unit string) []string {
-	return slices.DeleteFunc(l.Owners(), func(owner string) bool {
-		t := l.books.Accounts[owner].Trial
-		if t == nil || t.interrupted() {
+// waitingFor lists the owners whose changes wait for a reload of unit.
+func (r *record) waitingFor(unit string) []string {
+	return slices.DeleteFunc(r.names(), func(owner string) bool {
+		p := r.Owners[owner].Pending
+		if p == nil || p.interrupted() {
 			return true
 		}
-		d, ok := t.Debts[unit]
-		return !ok || d.Paid
+		d, ok := p.Reloads[unit]
+		return !ok || d.Done
 	})
 }
 
-func (l *Ledger) editDebts(unit string, edit func(*debt)) {
-	for _, owner := range l.debtors(unit) {
-		debts := l.books.Accounts[owner].Trial.Debts
-		d := debts[unit]
+func (r *record) editReloads(unit string, edit func(*pendingReload)) {
+	for _, owner := range r.waitingFor(unit) {
+		reloads := r.Owners[owner].Pending.Reloads
+		d := reloads[unit]
 		edit(&d)
-		debts[unit] = d
+		reloads[unit] = d
 	}
 }
 
-// merged returns one way to reload unit that serves all its debtors.
-func (l *Ledger) merged(unit string) service.Service {
+// merged returns a way to reload unit that suits every owner that waits for it.
+func (r *record) merged(unit string) service.Service {
 	all := service.Service{IfRunning: true}
-	l.editDebts(unit, func(d *debt) {
+	r.editReloads(unit, func(d *pendingReload) {
 		all.Name, all.Timeout = d.Service.Name, max(all.Timeout, d.Service.Timeout)
 		all.Restart = all.Restart || d.Service.Restart
 		all.IfRunning = all.IfRunning && d.Service.IfRunning && !d.WasUp
@@ -114,19 +116,19 @@ func (l *Ledger) merged(unit string) service.Service {
 	return all
 }
 
-// reloader is one run of Ledger.Reload.
+// reloader is one run of Tracker.Reload.
 type reloader struct {
-	*Ledger
+	tracker *Tracker
 	manager Manager
-	// stuck are the units whose reloads stay owed.
-	stuck map[string]bool
-	errs  []error
+	// postponed are the units whose reloads stay pending.
+	postponed map[string]bool
+	errs      []error
 }
 
-// each calls do once for each different way in which the debtors of unit describe it.
+// each calls do once for each distinct URL and check that owners give for unit.
 func (r *reloader) each(ctx context.Context, unit string, do func(context.Context, service.Service) error) error {
 	var specs []service.Service
-	r.editDebts(unit, func(d *debt) {
+	r.tracker.record.editReloads(unit, func(d *pendingReload) {
 		if !slices.ContainsFunc(specs, func(s service.Service) bool {
 			return s.URL == d.Service.URL && slices.Equal(s.Check, d.Service.Check)
 		}) {
@@ -143,65 +145,67 @@ func (r *reloader) each(ctx context.Context, unit string, do func(context.Contex
 
 // check runs the checks of a service that is going to be reloaded.
 func (r *reloader) check(ctx context.Context, unit string) {
-	if s := r.merged(unit); s.IfRunning && s.Name != "" {
+	if s := r.tracker.record.merged(unit); s.IfRunning && s.Name != "" {
 		if up, err := r.manager.Running(ctx, s); err == nil && !up {
 			return
 		}
 	}
 	err := r.each(ctx, unit, r.manager.Check)
 	if _, unhealthy := errors.AsType[*service.UnhealthyError](err); unhealthy && r.reject(unit, err, true) {
-		// The files are now other ones, which matters if the reload is still owed.
+		// The earlier files are back, and must pass too if a reload is still pending.
 		r.check(ctx, unit)
 	} else if err != nil {
 		r.postpone(unit, err)
 	}
 }
 
-// reload leaves unit paid, stuck, or with fewer owners on trial.
+// reload always makes progress: it finishes unit's reload, postpones it, or rejects
+// the changes that wait for it.
 func (r *reloader) reload(ctx context.Context, unit string) {
-	s := r.merged(unit)
+	s := r.tracker.record.merged(unit)
 	up, err := r.manager.Running(ctx, s)
 	if err == nil && !up && s.IfRunning {
-		if len(r.suspects(unit)) > 0 {
-			r.Warn("service %q is not running under systemd, so it was not reloaded; it reads the new files when it next starts", s.Name)
+		if len(r.unconfirmed(unit)) > 0 {
+			r.tracker.Warn("service %q is not running under systemd, so it was not reloaded; it reads the new files when it next starts", s.Name)
 		}
-		r.pay(unit)
+		r.finish(unit)
 		return
 	}
 	if err == nil {
-		r.editDebts(unit, func(d *debt) { d.WasUp, d.attempted = d.WasUp || up, true })
-		// New files wait for the record. Bringing a service back does not, even on a full disk.
-		if saveErr := r.save(); len(r.suspects(unit)) > 0 {
+		r.tracker.record.editReloads(unit, func(d *pendingReload) { d.WasUp, d.attempted = d.WasUp || up, true })
+		// New files are loaded only once the attempt is recorded. Restored files are loaded
+		// even if it cannot be, as on a full disk.
+		if saveErr := r.tracker.save(); len(r.unconfirmed(unit)) > 0 {
 			err = saveErr
 		}
 	}
 	if err == nil {
-		err = r.cycle(ctx, unit, s)
+		err = r.reloadAndProbe(ctx, unit, s)
 	}
 	_, unhealthy := errors.AsType[*service.UnhealthyError](err)
 	switch {
 	case err == nil:
-		r.pay(unit)
+		r.finish(unit)
 	case !unhealthy:
 		r.postpone(unit, err)
 	case !r.reject(unit, err, !up):
-		r.lastResort(ctx, unit, s, err)
+		r.restart(ctx, unit, s, err)
 	}
 }
 
-func (r *reloader) cycle(ctx context.Context, unit string, s service.Service) error {
+func (r *reloader) reloadAndProbe(ctx context.Context, unit string, s service.Service) error {
 	if err := r.manager.Reload(ctx, s); err != nil {
 		return err
 	}
 	return r.each(ctx, unit, r.manager.Probe)
 }
 
-// lastResort restarts a service that a reload of its earlier files did not
-// bring back, unless its check says that it would not start.
-func (r *reloader) lastResort(ctx context.Context, unit string, s service.Service, err error) {
+// restart is the last resort for a service that is still unhealthy after a reload of
+// its earlier files. It is skipped unless a check says that the service would start.
+func (r *reloader) restart(ctx context.Context, unit string, s service.Service, err error) {
 	if !s.Restart && r.checked(unit) && r.each(ctx, unit, r.manager.Check) == nil {
 		s.Restart = true
-		err = r.cycle(ctx, unit, s)
+		err = r.reloadAndProbe(ctx, unit, s)
 	}
 	if _, unhealthy := errors.AsType[*service.UnhealthyError](err); err != nil && !unhealthy {
 		r.postpone(unit, err)
@@ -211,54 +215,55 @@ func (r *reloader) lastResort(ctx context.Context, unit string, s service.Servic
 		r.errs = append(r.errs, fmt.Errorf("even with the earlier files, %w\nsee: systemctl status %s", err, s.Name))
 		if up, err := r.manager.Running(ctx, s); err == nil && !up {
 			// Trying again now costs nothing, and may bring it up.
-			for _, owner := range r.debtors(unit) {
-				if h := r.books.Accounts[owner].Hold; h != nil {
+			for _, owner := range r.tracker.record.waitingFor(unit) {
+				if h := r.tracker.record.Owners[owner].Rejection; h != nil {
 					h.Harmless = true
 				}
 			}
 		}
 	}
-	r.pay(unit)
+	r.finish(unit)
 }
 
 // checked reports whether unit has a check. Without one, a restart could turn
 // a service that refuses to reload, but serves, into one that is down.
 func (r *reloader) checked(unit string) bool {
 	found := false
-	r.editDebts(unit, func(d *debt) { found = found || len(d.Service.Check) > 0 })
+	r.tracker.record.editReloads(unit, func(d *pendingReload) { found = found || len(d.Service.Check) > 0 })
 	return found
 }
 
-func (r *reloader) pay(unit string) {
-	r.editDebts(unit, func(d *debt) { d.Paid = true })
-	_ = r.save() // Reload's last save reports a failure; at worst the reload is repeated.
+func (r *reloader) finish(unit string) {
+	r.tracker.record.editReloads(unit, func(d *pendingReload) { d.Done = true })
+	_ = r.tracker.save() // Reload's last save reports a failure; at worst the reload is repeated.
 }
 
 func (r *reloader) postpone(unit string, err error) {
-	r.stuck[unit] = true
-	r.errs = append(r.errs, fmt.Errorf("service %q has not been reloaded: %w\nthe reload stays owed; make it with: portcullis sync", r.merged(unit).Name, err))
+	r.postponed[unit] = true
+	r.errs = append(r.errs, fmt.Errorf("service %q has not been reloaded: %w\nthe reload is still pending; make it with: portcullis sync", r.tracker.record.merged(unit).Name, err))
 }
 
-// suspects lists the debtors of unit whose new files are in place.
-func (r *reloader) suspects(unit string) []string {
-	return slices.DeleteFunc(r.debtors(unit), func(owner string) bool { return r.books.Accounts[owner].Trial.Phase != written })
+// unconfirmed lists the owners that wait for unit with their new files in place.
+func (r *reloader) unconfirmed(unit string) []string {
+	return slices.DeleteFunc(r.tracker.record.waitingFor(unit), func(owner string) bool { return r.tracker.record.Owners[owner].Pending.Phase != written })
 }
 
-// reject takes back the new files that unit was to read, and reports whether there were any.
+// reject restores the files from before the changes that wait for unit, and reports
+// whether there were any such changes.
 func (r *reloader) reject(unit string, cause error, harmless bool) bool {
-	suspects := r.suspects(unit)
-	for _, owner := range suspects {
-		a := r.books.Accounts[owner]
-		a.Hold = &hold{Input: a.Form.Input, Content: a.Form.content(), Cause: cause.Error(), Harmless: harmless && !a.Trial.felt()}
-		a.Trial.Phase = undoing
+	unconfirmed := r.unconfirmed(unit)
+	for _, owner := range unconfirmed {
+		a := r.tracker.record.Owners[owner]
+		a.Rejection = &rejection{Input: a.Files.Input, Content: a.Files.content(), Cause: cause.Error(), Harmless: harmless && !a.Pending.noticed()}
+		a.Pending.Phase = undoing
 	}
-	_ = r.save() // The service matters more than the record: undo saves it again, and reports.
-	for _, owner := range suspects {
-		rejection := r.Held(owner)
-		if err := r.undo(owner); err != nil {
+	_ = r.tracker.save() // The files must be restored even if this fails. undo saves again, and reports the error.
+	for _, owner := range unconfirmed {
+		rejection := r.tracker.Rejection(owner)
+		if err := r.tracker.undo(owner); err != nil {
 			rejection = fmt.Errorf("%w\nputting the earlier files back failed: %w\nfix the cause, then run: portcullis sync", cause, err)
 		}
 		r.errs = append(r.errs, NotInForce(owner, rejection))
 	}
-	return len(suspects) > 0
+	return len(unconfirmed) > 0
 }

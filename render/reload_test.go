@@ -10,35 +10,35 @@ import (
 func TestEachServiceIsReloadedOnce(t *testing.T) {
 	m := newMachine(t)
 	extra := File{Path: "/etc/web/extra", Mode: 0o644, Services: []string{"web", "cache"}}
-	m.ok("restart cache, reload web", form(conf("web", "1"), tree("a=1")), form(conf("cache", "1"), extra))
+	m.ok("restart cache, reload web", set(conf("web", "1"), tree("a=1")), set(conf("cache", "1"), extra))
 }
 
 func TestATreeReloadsOnlyForWhatIsNotLive(t *testing.T) {
 	m := newMachine(t)
-	m.ok("reload web", form(tree("defaults=1", "live/a=1")))
-	m.ok("", form(tree("defaults=1", "live/a=2", "live/b=1")))
-	m.ok("", form(tree("defaults=1")))
-	m.ok("reload web", form(tree("defaults=2")))
+	m.ok("reload web", set(tree("defaults=1", "live/a=1")))
+	m.ok("", set(tree("defaults=1", "live/a=2", "live/b=1")))
+	m.ok("", set(tree("defaults=1")))
+	m.ok("reload web", set(tree("defaults=2")))
 }
 
 func TestATreeOutlastsTheReloadThatStopsUsingIt(t *testing.T) {
 	m := newMachine(t)
 	before := m.listing("/etc", false)
-	m.ok("reload web", form(tree("a=1"), conf("web", "uses the tree")))
+	m.ok("reload web", set(tree("a=1"), conf("web", "uses the tree")))
 	m.fault = errors.New("systemd gave no answer")
-	m.fails("stays owed", "", form())
-	m.same("the tree while the reload is owed", m.get("/etc/web/tree/a"), "1")
+	m.fails("is still pending", "", set())
+	m.same("the tree while the reload is pending", m.get("/etc/web/tree/a"), "1")
 
 	m.fault = nil
 	m.onReload = func() { m.same("at the reload", m.get("/etc/web/conf")+" "+m.get("/etc/web/tree/a"), "packaged 1") }
-	m.ok("reload web", form())
+	m.ok("reload web", set())
 	m.same("/etc", m.listing("/etc", false), before)
 }
 
 func TestAFailedCheckReloadsNothing(t *testing.T) {
 	m := newMachine(t)
-	m.ok("restart cache, reload web", form(conf("cache", "1"), conf("web", "1")))
-	good, bad := m.listing("/etc", false), form(conf("cache", "2"), conf("web", "unparsable"), plain("/etc/new/file", "x"))
+	m.ok("restart cache, reload web", set(conf("cache", "1"), conf("web", "1")))
+	good, bad := m.listing("/etc", false), set(conf("cache", "2"), conf("web", "unparsable"), plain("/etc/new/file", "x"))
 	m.fails("line 1: what?\nthe earlier files stay in place", "", bad)
 	m.same("/etc", m.listing("/etc", false), good)
 
@@ -56,8 +56,8 @@ func TestAnUnhealthyServiceGetsItsEarlierFilesBack(t *testing.T) {
 	for content, cause := range map[string]string{"fatal": "address in use", "500": "answers 500"} {
 		t.Run(content, func(t *testing.T) {
 			m := newMachine(t)
-			m.ok("restart cache, reload web", form(conf("cache", "1"), tree("a=1"), conf("web", "1")))
-			good, bad := m.listing("/etc", false), form(conf("cache", "2"), tree("b=2"), conf("web", content))
+			m.ok("restart cache, reload web", set(conf("cache", "1"), tree("a=1"), conf("web", "1")))
+			good, bad := m.listing("/etc", false), set(conf("cache", "2"), tree("b=2"), conf("web", content))
 			const thereAndBack = "restart cache, reload web, restart cache, reload web"
 			m.fails(cause, thereAndBack, bad)
 			m.same("/etc", m.listing("/etc", false), good)
@@ -68,9 +68,9 @@ func TestAnUnhealthyServiceGetsItsEarlierFilesBack(t *testing.T) {
 			m.retry = RetryAll
 			m.fails(cause, thereAndBack, bad)
 			m.retry = RetryNone
-			m.ok("", form(conf("cache", "1"), tree("a=1"), conf("web", "1")))
+			m.ok("", set(conf("cache", "1"), tree("a=1"), conf("web", "1")))
 			m.fails(cause, thereAndBack, bad)
-			m.ok("reload web", form(conf("cache", "1"), tree("a=1"), conf("web", "fixed")))
+			m.ok("reload web", set(conf("cache", "1"), tree("a=1"), conf("web", "fixed")))
 		})
 	}
 }
@@ -79,20 +79,20 @@ func TestARejectedFirstFormLeavesNoTrace(t *testing.T) {
 	m := newMachine(t)
 	before := m.listing("/etc", false)
 	m.onReload = func() { m.same("the tree at each reload", m.get("/etc/web/tree/a"), "1") }
-	m.fails("address in use", "reload web, reload web", form(tree("a=1"), conf("web", "fatal")))
+	m.fails("address in use", "reload web, reload web", set(tree("a=1"), conf("web", "fatal")))
 	m.same("/etc", m.listing("/etc", false), before)
 	m.same("what runs", m.get("/run/web"), "packaged")
 }
 
 func TestOneOwnersRejectionSparesAnother(t *testing.T) {
 	m := newMachine(t)
-	m.fails("files of a", "restart cache, reload web, reload web", form(conf("web", "fatal")), form(conf("cache", "1")))
+	m.fails("files of a", "restart cache, reload web, reload web", set(conf("web", "fatal")), set(conf("cache", "1")))
 	m.same("what runs", m.get("/run/web")+" "+m.get("/run/cache"), "packaged 1")
 }
 
 func TestOwnersOfOneFileAreRejectedTogether(t *testing.T) {
 	m := newMachine(t)
-	bad := form(conf("web", "fatal"))
+	bad := set(conf("web", "fatal"))
 	m.fails("files of b", "reload web, reload web", bad, bad)
 	m.retry = RetryHarmless
 	m.fails("--retry", "", bad, bad)
@@ -101,24 +101,24 @@ func TestOwnersOfOneFileAreRejectedTogether(t *testing.T) {
 
 func TestAReloadStaysOwedUntilItIsMade(t *testing.T) {
 	m := newMachine(t)
-	m.ok("reload web", form(conf("web", "1")))
+	m.ok("reload web", set(conf("web", "1")))
 	m.fault = errors.New("systemd gave no answer")
-	m.fails(`service "web" has not been reloaded: systemd gave no answer`, "", form(conf("web", "2")))
-	m.fails("stays owed", "", form(conf("web", "fatal")))
+	m.fails(`service "web" has not been reloaded: systemd gave no answer`, "", set(conf("web", "2")))
+	m.fails("is still pending", "", set(conf("web", "fatal")))
 
 	// The way back leads to the last files that ran, past those that never did.
 	m.fault = nil
-	m.fails("address in use", "reload web, reload web", form(conf("web", "fatal")))
+	m.fails("address in use", "reload web, reload web", set(conf("web", "fatal")))
 	m.same("the file, and what runs", m.get("/etc/web/conf")+m.get("/run/web"), "11")
 }
 
 func TestWithNoServicesNothingNewIsOwedAndNothingOldIsLost(t *testing.T) {
 	m := newMachine(t)
 	m.fault = errors.New("systemd gave no answer")
-	m.fails("stays owed", "", form(conf("web", "1")))
+	m.fails("is still pending", "", set(conf("web", "1")))
 	l := m.open(false)
 	l.NoServices = true
-	_, err := l.Write("a", form(conf("web", "1"), conf("cache", "1")))
+	_, err := l.Write("a", set(conf("web", "1"), conf("cache", "1")))
 	m.must(errors.Join(err, l.CleanUp()))
 	m.fault = nil
 	m.ok("reload web")
@@ -127,9 +127,9 @@ func TestWithNoServicesNothingNewIsOwedAndNothingOldIsLost(t *testing.T) {
 func TestAStoppedServiceIsStartedOnlyByAnOwnerThatNamesIt(t *testing.T) {
 	m := newMachine(t)
 	m.must(os.Remove(m.dir + "/run/web"))
-	m.ok("reload web", form(conf("web", "1")))
+	m.ok("reload web", set(conf("web", "1")))
 	m.must(os.Remove(m.dir + "/run/web"))
-	m.ok("", form())
+	m.ok("", set())
 	m.same("warnings", fmt.Sprint(m.warnings), `[service "web" is not running under systemd, so it was not reloaded; it reads the new files when it next starts]`)
 }
 
@@ -137,22 +137,22 @@ func TestAServiceThatWasDownIsRetriedByEverySync(t *testing.T) {
 	m := newMachine(t)
 	m.must(os.Remove(m.dir + "/run/web"))
 	m.retry = RetryHarmless
-	m.fails("address in use", "reload web", form(conf("web", "fatal")))
-	m.fails("address in use", "reload web", form(conf("web", "fatal")))
+	m.fails("address in use", "reload web", set(conf("web", "fatal")))
+	m.fails("address in use", "reload web", set(conf("web", "fatal")))
 }
 
 func TestAServiceThatDoesNotComeBackIsReported(t *testing.T) {
 	m := newMachine(t)
-	m.ok("reload web", form(conf("web", "1")))
+	m.ok("reload web", set(conf("web", "1")))
 	m.put("/etc/web/conf", "fatal")
-	m.fails("even with the earlier files", "reload web, reload web, restart web", form(conf("web", "500")))
+	m.fails("even with the earlier files", "reload web, reload web, restart web", set(conf("web", "500")))
 }
 
 func TestASyncDoesNotFlipATreeThatIsInUse(t *testing.T) {
 	m := newMachine(t)
-	m.ok("reload web", form(tree("live/a=1"), conf("web", "1")))
+	m.ok("reload web", set(tree("live/a=1"), conf("web", "1")))
 	m.retry = RetryHarmless
-	bad := form(tree("live/a=2"), conf("web", "unparsable"))
+	bad := set(tree("live/a=2"), conf("web", "unparsable"))
 	m.fails("sync --retry", "", bad)
 	before := m.listing("/etc", true)
 	m.fails("sync --retry", "", bad)

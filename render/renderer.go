@@ -24,32 +24,32 @@ type Unit struct {
 
 // Renderer writes the files that one unit's render.yaml lists.
 type Renderer struct {
-	Ledger   *Ledger
+	Tracker  *Tracker
 	Unit     Unit
 	Manifest *manifest.Manifest
 }
 
 // NewRenderer reads the manifest of the unit's charm.
-func NewRenderer(ledger *Ledger, unit Unit) (*Renderer, error) {
-	m, err := manifest.Load(ledger.store.CharmDir(unit.Inputs.Charm))
-	// A charm that is damaged must not pass for one that no longer wants its files.
-	if err != nil || len(m.Files) == 0 && len(ledger.peek(unit.Name).Form.Claims) > 0 {
-		err = cmp.Or(ledger.store.CheckCharm(unit.Inputs.Charm), err)
+func NewRenderer(tracker *Tracker, unit Unit) (*Renderer, error) {
+	m, err := manifest.Load(tracker.store.CharmDir(unit.Inputs.Charm))
+	// A damaged charm must not be mistaken for one that no longer has files.
+	if err != nil || len(m.Files) == 0 && len(tracker.record.owner(unit.Name).Files.Paths) > 0 {
+		err = cmp.Or(tracker.store.CheckCharm(unit.Inputs.Charm), err)
 	}
 	if err != nil {
 		return nil, err
 	}
-	return &Renderer{Ledger: ledger, Unit: unit, Manifest: m}, nil
+	return &Renderer{Tracker: tracker, Unit: unit, Manifest: m}, nil
 }
 
 // WriteAll renders every file, changes those that differ, and reports what
 // changed. If any template fails, no file changes.
 func (r *Renderer) WriteAll() ([]Change, error) {
 	if len(r.Manifest.Files) == 0 {
-		return r.Ledger.Write(r.Unit.Name, Form{})
+		return r.Tracker.Write(r.Unit.Name, FileSet{})
 	}
-	form := Form{Input: r.Input()}
-	if current, err := r.Ledger.Current(r.Unit.Name, form.Input); current {
+	set := FileSet{Input: r.Input()}
+	if current, err := r.Tracker.Current(r.Unit.Name, set.Input); current {
 		return nil, err
 	}
 	files, err := r.Render(r.Manifest.Files, nil)
@@ -57,9 +57,9 @@ func (r *Renderer) WriteAll() ([]Change, error) {
 		return nil, err
 	}
 	for _, f := range files {
-		form.Items = append(form.Items, f)
+		set.Items = append(set.Items, f)
 	}
-	return r.Write(form)
+	return r.Write(set)
 }
 
 // Input is a Fingerprint of all that Render depends on.
@@ -86,10 +86,10 @@ func (r *Renderer) Render(files []manifest.File, extra map[string]jinja.Value) (
 	return rendered, problems.Err()
 }
 
-// Write gives form the manifest's services, and makes it the unit's. It
-// refuses one that was made from a damaged charm.
-func (r *Renderer) Write(form Form) ([]Change, error) {
-	if err := r.Ledger.store.CheckCharm(r.Unit.Inputs.Charm); err != nil {
+// Write adds the manifest's services to set, and writes it as the unit's files. It
+// fails if the stored charm is damaged.
+func (r *Renderer) Write(set FileSet) ([]Change, error) {
+	if err := r.Tracker.store.CheckCharm(r.Unit.Inputs.Charm); err != nil {
 		return nil, err
 	}
 	context, err := r.context(nil)
@@ -100,11 +100,11 @@ func (r *Renderer) Write(form Form) ([]Change, error) {
 	if err != nil {
 		return nil, err
 	}
-	form.Services = map[string]service.Service{}
+	set.Services = map[string]service.Service{}
 	for name, s := range services {
-		form.Services[name] = service.Service{Name: name, Check: s.Check, Restart: s.Restart, URL: s.URL, Timeout: s.Timeout}
+		set.Services[name] = service.Service{Name: name, Check: s.Check, Restart: s.Restart, URL: s.URL, Timeout: s.Timeout}
 	}
-	return r.Ledger.Write(r.Unit.Name, form)
+	return r.Tracker.Write(r.Unit.Name, set)
 }
 
 func (r *Renderer) context(extra map[string]jinja.Value) (manifest.Context, error) {
@@ -120,7 +120,7 @@ func (r *Renderer) context(extra map[string]jinja.Value) (manifest.Context, erro
 }
 
 // BuildID tells this program from other releases, which may render otherwise.
-// It belongs in every Form's Input.
+// It belongs in every FileSet's Input.
 func BuildID() string {
 	var build string
 	if info, ok := debug.ReadBuildInfo(); ok {

@@ -12,13 +12,13 @@ import (
 	"time"
 )
 
-// database is one of the machine's two lists of names.
+// database is the machine's list of users, or that of groups.
 type database struct{ noun, name, idMap string }
 
 // entry gives a file its numeric owner and group.
-func (l *Ledger) entry(f File) (entry, error) {
-	uid, userErr := l.id(database{"user", "passwd", "/proc/self/uid_map"}, f.Owner, os.Geteuid())
-	gid, groupErr := l.id(database{"group", "group", "/proc/self/gid_map"}, f.Group, os.Getegid())
+func (fsys filesystem) entry(f File) (entry, error) {
+	uid, userErr := fsys.id(database{"user", "passwd", "/proc/self/uid_map"}, f.Owner, os.Geteuid())
+	gid, groupErr := fsys.id(database{"group", "group", "/proc/self/gid_map"}, f.Group, os.Getegid())
 	if err := errors.Join(userErr, groupErr); err != nil {
 		return entry{}, fmt.Errorf("cannot set the owner of %s: %w", f.Path, err)
 	}
@@ -27,13 +27,13 @@ func (l *Ledger) entry(f File) (entry, error) {
 
 // id returns the number for a name, or the caller's for none. Under a scratch
 // root it is -1 for an owner that is unknown or cannot be set.
-func (l *Ledger) id(db database, name string, callers int) (int, error) {
+func (fsys filesystem) id(db database, name string, callers int) (int, error) {
 	if name == "" {
 		return callers, nil
 	}
-	id, found := l.lookUp(db, name)
+	id, found := fsys.lookUp(db, name)
 	switch {
-	case l.Root.Scratch() && (!found || id != callers && !db.mayGive(id)):
+	case fsys.root.Scratch() && (!found || id != callers && !db.mayChown(id)):
 		return -1, nil
 	case !found:
 		return 0, fmt.Errorf("there is no %s %q; create it in the install hook, or correct render.yaml", db.noun, name)
@@ -41,13 +41,13 @@ func (l *Ledger) id(db database, name string, callers int) (int, error) {
 	return id, nil
 }
 
-func (l *Ledger) lookUp(db database, name string) (int, bool) {
+func (fsys filesystem) lookUp(db database, name string) (int, bool) {
 	if id, err := strconv.ParseUint(name, 10, 31); err == nil {
 		return int(id), true
 	}
-	list, err := l.Root.ReadFile("/etc/" + db.name)
+	list, err := fsys.root.ReadFile("/etc/" + db.name)
 	id, found := findID(string(list), name)
-	if found || l.Root.Scratch() && !errors.Is(err, fs.ErrNotExist) {
+	if found || fsys.root.Scratch() && !errors.Is(err, fs.ErrNotExist) {
 		return id, found
 	}
 	// A static program cannot ask LDAP or sssd itself.
@@ -68,9 +68,9 @@ func findID(list, name string) (int, bool) {
 	return 0, false
 }
 
-// mayGive reports whether the caller can give a file to id. The root of a user
-// namespace can only for the numbers that it maps.
-func (db database) mayGive(id int) bool {
+// mayChown reports whether the caller can make id a file's owner or group. In a user
+// namespace, root can do so only for the IDs that are mapped.
+func (db database) mayChown(id int) bool {
 	if os.Geteuid() != 0 {
 		return false
 	}

@@ -15,7 +15,8 @@ import (
 // had it first keeps it.
 type ConflictError struct {
 	Path string
-	// Other is the owner in the way, and OtherPath its claim: Path itself, or one above or below it.
+	// Other is the owner in the way, and OtherPath is its path: Path itself, or one above
+	// or below it.
 	Other, OtherPath string
 }
 
@@ -26,108 +27,116 @@ func (e *ConflictError) Error() string {
 	return fmt.Sprintf("%q belongs to %s, which wants other content, owner or mode there; make the two agree, or give one another path", e.Path, e.Other)
 }
 
-// Write makes the disk meet the owner's form, changing only what differs, and
-// puts back what was there before at paths that the form no longer has. The
-// empty Form gives everything up. Reloads are recorded, not made: see Reload.
+// Write makes the disk match the owner's file set, changing only what differs. At
+// paths that the set no longer has, it restores what was there before, so the empty
+// FileSet removes all of the owner's files. Reloads are only recorded: see Reload.
 //
-// On failure the owner's files are as they were. A form that a service has
-// rejected gives a *RejectedError, until its content changes or Retry allows it.
-// One that meets a *ConflictError may succeed after the other owner's Write.
-func (l *Ledger) Write(owner string, form Form) ([]Change, error) {
-	if t := l.peek(owner).Trial; t != nil && t.interrupted() {
+// On failure the owner's files are as they were. A set that a service has rejected
+// gives a *RejectedError, until its content changes or Retry allows it. A set that
+// gives a *ConflictError may succeed after the other owner's Write.
+func (t *Tracker) Write(owner string, set FileSet) ([]Change, error) {
+	if p := t.record.owner(owner).Pending; p != nil && p.interrupted() {
 		return nil, errors.New("an interrupted change to its files is still to be undone; finish that with: portcullis sync")
 	}
-	targets, next, err := l.resolve(form)
+	targets, next, err := t.fsys.resolve(set)
 	if err != nil {
 		return nil, err
 	}
-	a := l.peek(owner)
-	if a.Hold != nil && a.Hold.Content == next.content() && !l.retries(a.Hold) {
-		a.Hold.Input = form.Input
-		return nil, errors.Join(l.Held(owner), l.save())
+	a := t.record.owner(owner)
+	if a.Rejection != nil && a.Rejection.Content == next.content() && !t.Retry.allows(a.Rejection) {
+		a.Rejection.Input = set.Input
+		return nil, errors.Join(t.Rejection(owner), t.save())
 	}
-	if err := l.conflict(owner, next); err != nil {
-		l.wishes[owner] = next.Claims
+	if err := t.record.conflict(owner, next, t.refused); err != nil {
+		t.refused[owner] = next.Paths
 		return nil, err
 	}
-	steps, later, err := l.plan(owner, targets, next)
+	w := write{tracker: t, owner: owner, next: next}
+	steps, later, err := w.plan(targets)
 	if err != nil {
 		return nil, err
 	}
-	if err := l.try(owner, next, steps); err != nil {
+	if err := w.apply(steps); err != nil {
 		return nil, err
 	}
 	var changes []Change
 	for _, s := range append(steps, later...) {
-		changes = append(changes, s.changes(l.DryRun)...)
+		changes = append(changes, s.changes(t.DryRun)...)
 	}
 	return changes, nil
 }
 
-// resolve turns a form into targets and their summary.
-func (l *Ledger) resolve(form Form) ([]target, summary, error) {
-	next := summary{Input: form.Input, Claims: map[string]claim{}, Services: form.Services, Note: form.Note}
-	targets := make([]target, len(form.Items))
-	for i, item := range form.Items {
-		t, err := item.target(l)
+// write is one call of Tracker.Write, which takes owner's files to next.
+type write struct {
+	tracker *Tracker
+	owner   string
+	next    summary
+}
+
+// resolve turns a file set into targets and their summary.
+func (fsys filesystem) resolve(set FileSet) ([]target, summary, error) {
+	next := summary{Input: set.Input, Paths: map[string]ownedPath{}, Services: set.Services, Note: set.Note}
+	targets := make([]target, len(set.Items))
+	for i, item := range set.Items {
+		to, err := item.target(fsys)
 		if err != nil {
 			return nil, next, err
 		}
-		if _, twice := next.Claims[t.path]; twice {
-			return nil, next, fmt.Errorf("two of its files are both at %q; drop one", t.path)
+		if _, twice := next.Paths[to.path]; twice {
+			return nil, next, fmt.Errorf("two of its files are both at %q; drop one", to.path)
 		}
-		targets[i] = t
-		next.Claims[t.path] = claim{Digest: t.want.digest(), UID: t.want[top].UID, GID: t.want[top].GID, Tree: t.tree, Services: t.services}
+		targets[i] = to
+		next.Paths[to.path] = ownedPath{Digest: to.want.digest(), UID: to.want[top].UID, GID: to.want[top].GID, Tree: to.tree, Services: to.services}
 	}
-	for _, t := range targets {
-		if above, ok := claimAbove(next.Claims, t.path); ok {
-			return nil, next, fmt.Errorf("%q is inside %q, which it also writes; move one", t.path, above)
+	for _, to := range targets {
+		if above, ok := pathAbove(next.Paths, to.path); ok {
+			return nil, next, fmt.Errorf("%q is inside %q, which it also writes; move one", to.path, above)
 		}
 	}
 	return targets, next, nil
 }
 
-// content identifies what a service would be given, and how it would be judged.
+// content is a fingerprint of the files and of how their services are checked.
 func (s summary) content() string {
-	claims := maps.Clone(s.Claims)
-	for path, c := range claims {
+	paths := maps.Clone(s.Paths)
+	for path, c := range paths {
 		c.Stamp = ""
-		claims[path] = c
+		paths[path] = c
 	}
-	text, _ := json.Marshal(summary{Claims: claims, Services: s.Services}) // It holds only strings and numbers.
+	text, _ := json.Marshal(summary{Paths: paths, Services: s.Services}) // It holds only strings and numbers.
 	return Fingerprint(text)
 }
 
-func claimAbove(claims map[string]claim, path string) (string, bool) {
+func pathAbove(paths map[string]ownedPath, path string) (string, bool) {
 	for path != "/" {
 		path = filepath.Dir(path)
-		if _, ok := claims[path]; ok {
+		if _, ok := paths[path]; ok {
 			return path, true
 		}
 	}
 	return "", false
 }
 
-// conflict finds a claim of next that another owner's stands against. Owners
-// that share a path can change it together: the first is refused and leaves a
-// wish, which lets the second through.
-func (l *Ledger) conflict(owner string, next summary) error {
-	for _, other := range l.Owners() {
+// conflict finds a path in next that clashes with another owner's. Owners that share a
+// path can change it together: the first is refused, and the second is let through if
+// it wants the content for which the first was refused.
+func (r *record) conflict(owner string, next summary, refused map[string]map[string]ownedPath) error {
+	for _, other := range r.names() {
 		if other == owner {
 			continue
 		}
-		theirs := l.books.Accounts[other].Form.Claims
-		for _, path := range slices.Sorted(maps.Keys(next.Claims)) {
-			ours := next.Claims[path]
-			if c, ok := theirs[path]; ok && !c.agrees(ours) && !l.wishes[other][path].agrees(ours) {
+		theirs := r.Owners[other].Files.Paths
+		for _, path := range slices.Sorted(maps.Keys(next.Paths)) {
+			ours := next.Paths[path]
+			if c, ok := theirs[path]; ok && !c.agrees(ours) && !refused[other][path].agrees(ours) {
 				return &ConflictError{Path: path, Other: other, OtherPath: path}
 			}
-			if above, ok := claimAbove(theirs, path); ok {
+			if above, ok := pathAbove(theirs, path); ok {
 				return &ConflictError{Path: path, Other: other, OtherPath: above}
 			}
 		}
 		for _, path := range slices.Sorted(maps.Keys(theirs)) {
-			if above, ok := claimAbove(next.Claims, path); ok {
+			if above, ok := pathAbove(next.Paths, path); ok {
 				return &ConflictError{Path: above, Other: other, OtherPath: path}
 			}
 		}
@@ -135,42 +144,42 @@ func (l *Ledger) conflict(owner string, next summary) error {
 	return nil
 }
 
-// plan returns the steps from the owner's present form to the next, and notes
-// the originals of the paths that are new to the ledger. Trees that leave are
-// in later, for CleanUp to carry out. Files that leave go last, so that a
-// service which reads as it goes never lacks both a file and its successor.
-func (l *Ledger) plan(owner string, targets []target, next summary) (steps, later []step, err error) {
-	old := l.peek(owner).Form
+// plan returns the steps from the owner's present files to the next, and backs up the
+// paths that are written for the first time. Trees to remove are returned in later,
+// and left for CleanUp. Files are removed last, so that a service which reads them
+// without a reload never lacks both a file and its successor.
+func (w write) plan(targets []target) (steps, later []step, err error) {
+	old := w.tracker.record.owner(w.owner).Files
 	var leaving []step
-	for _, path := range slices.Sorted(maps.Keys(old.Claims)) {
-		if _, stays := next.Claims[path]; stays || len(l.Holders(path)) > 1 {
+	for _, path := range slices.Sorted(maps.Keys(old.Paths)) {
+		if _, stays := w.next.Paths[path]; stays || len(w.tracker.OwnersOf(path)) > 1 {
 			continue
 		}
-		s, err := l.restoring(path, l.books.Originals[path])
+		s, err := w.tracker.restoring(path, w.tracker.record.Originals[path])
 		switch {
 		case err != nil:
 			return nil, nil, err
 		case s.tree:
 			later = append(later, s)
-		case !s.have.meets(s.want):
-			s.services = old.Claims[path].Services
+		case !s.have.matches(s.want):
+			s.services = old.Paths[path].Services
 			leaving = append(leaving, s)
 		}
 	}
-	for _, t := range targets {
-		s := step{target: t}
-		if s.have, err = l.read(t.path, t.tree); err != nil {
+	for _, to := range targets {
+		s := step{target: to}
+		if s.have, err = w.tracker.fsys.read(to.path, to.tree); err != nil {
 			return nil, nil, err
 		}
-		if err := l.adopt(s); err != nil {
+		if err := w.saveOriginal(s); err != nil {
 			return nil, nil, err
 		}
-		if s.have.meets(s.want) {
+		if s.have.matches(s.want) {
 			continue
 		}
-		// A service that has met a tree which we did not write may have given up
-		// on it, and then sees no change until it is reloaded.
-		if s.live != nil && s.have.digest() == old.Claims[s.path].Digest && s.allLive() {
+		// If someone else changed the tree, a service may have failed to read it, and then
+		// ignores further changes until it is reloaded.
+		if s.live != nil && s.have.digest() == old.Paths[s.path].Digest && s.allLive() {
 			s.services = nil
 		}
 		steps = append(steps, s)
@@ -182,33 +191,35 @@ func (s step) allLive() bool {
 	return !slices.ContainsFunc(s.differing(), func(name string) bool { return !s.live(name) })
 }
 
-// adopt notes what a path holds, and which folders it lacks, before it is first written.
-func (l *Ledger) adopt(s step) error {
+// saveOriginal backs up a path, and notes which folders it lacks, before it is first
+// written.
+func (w write) saveOriginal(s step) error {
 	for dir := filepath.Dir(s.path); dir != "/"; dir = filepath.Dir(dir) {
-		if info, err := os.Lstat(l.locate(dir)); err == nil && info.IsDir() {
+		if info, err := os.Lstat(w.tracker.fsys.locate(dir)); err == nil && info.IsDir() {
 			break
 		} else if err == nil {
-			return fmt.Errorf("%q is a file where a folder is wanted; move it away", l.locate(dir))
+			return fmt.Errorf("%q is a file where a folder is wanted; move it away", w.tracker.fsys.locate(dir))
 		}
-		if !s.keepFolder && !slices.Contains(l.books.Folders, dir) {
-			l.books.Folders = append(l.books.Folders, dir)
+		if !s.keepFolder && !slices.Contains(w.tracker.record.Folders, dir) {
+			w.tracker.record.Folders = append(w.tracker.record.Folders, dir)
 		}
 	}
-	if _, known := l.books.Originals[s.path]; known {
+	if _, known := w.tracker.record.Originals[s.path]; known {
 		return nil
 	}
-	// A whole tree does not match by chance, so that too is from a ledger that was lost.
-	if s.reserved || s.tree && s.have.meets(s.want) {
+	// A whole tree does not match by chance: Portcullis wrote it before its record was
+	// lost.
+	if s.reserved || s.tree && s.have.matches(s.want) {
 		s.have = nil
 	}
-	original, err := l.keep(s)
+	original, err := backUp(w.tracker.store, s)
 	if err != nil {
 		return err
 	}
 	if s.tree && len(s.have) > 1 {
-		l.Warn("%s already holds files; they are set aside, and come back when it is no longer needed", s.path)
+		w.tracker.Warn("%s already holds files; they are set aside, and come back when it is no longer needed", s.path)
 	}
-	l.books.Originals[s.path] = original
+	w.tracker.record.Originals[s.path] = original
 	return nil
 }
 

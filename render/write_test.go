@@ -14,16 +14,16 @@ import (
 
 func TestWriteChangesOnlyWhatDiffers(t *testing.T) {
 	m := newMachine(t)
-	changes := m.ok("reload web", form(conf("web", "1"), plain("/etc/other", "x"), tree("a=1")))
+	changes := m.ok("reload web", set(conf("web", "1"), plain("/etc/other", "x"), tree("a=1")))
 	m.same("changes", fmt.Sprint(changes), "[{/etc/web/conf changed } {/etc/other created } {/etc/web/tree/a created }]")
 
 	before := m.listing("/", true)
-	changes = m.ok("", form(conf("web", "1"), plain("/etc/other", "x"), tree("a=1")))
+	changes = m.ok("", set(conf("web", "1"), plain("/etc/other", "x"), tree("a=1")))
 	m.same("changes", fmt.Sprint(changes), "[]")
 	m.same("the machine", m.listing("/", true), before)
 
 	before = m.listing("/etc/web", true)
-	changes = m.ok("", form(conf("web", "1"), plain("/etc/other", "y"), tree("a=1")))
+	changes = m.ok("", set(conf("web", "1"), plain("/etc/other", "y"), tree("a=1")))
 	m.same("changes", fmt.Sprint(changes), "[{/etc/other changed }]")
 	m.same("the other files", m.listing("/etc/web", true), before)
 }
@@ -37,23 +37,23 @@ func TestWhatWasThereComesBack(t *testing.T) {
 	m.must(os.Symlink("precious", m.dir+"/etc/link"))
 	before := m.listing("/etc", false)
 
-	m.ok("reload web", form(conf("web", "1"), plain("/etc/link", "ours"), plain("/etc/same", "same"), plain("/etc/new/deep/file", "x"), tree("a=1")))
+	m.ok("reload web", set(conf("web", "1"), plain("/etc/link", "ours"), plain("/etc/same", "same"), plain("/etc/new/deep/file", "x"), tree("a=1")))
 	m.same("the link's target", m.get("/etc/precious"), "untouched")
 	m.same("warnings", strings.Join(m.warnings, "\n"), "/etc/web/tree already holds files; they are set aside, and come back when it is no longer needed")
-	m.ok("reload web", form(conf("web", "2"), plain("/etc/link", "ours"), tree("a=2")))
+	m.ok("reload web", set(conf("web", "2"), plain("/etc/link", "ours"), tree("a=2")))
 	if _, err := os.Lstat(m.dir + "/etc/new"); err == nil {
 		t.Error("the folders made for a file outlasted it")
 	}
-	m.ok("reload web", form())
+	m.ok("reload web", set())
 	m.same("/etc", m.listing("/etc", false), before)
-	m.same("the ledger", fmt.Sprint(m.open(false).books), "{map[] map[] []}")
+	m.same("the record", fmt.Sprint(m.open(false).record), "{map[] map[] []}")
 }
 
 func TestAFolderThatGainedOtherFilesStays(t *testing.T) {
 	m := newMachine(t)
-	m.ok("", form(plain("/etc/new/ours", "x")))
+	m.ok("", set(plain("/etc/new/ours", "x")))
 	m.put("/etc/new/theirs", "y")
-	m.ok("", form())
+	m.ok("", set())
 	m.same("their file", m.get("/etc/new/theirs"), "y")
 }
 
@@ -62,7 +62,7 @@ func TestModesAndOwnersIgnoreTheUmask(t *testing.T) {
 	m := newMachine(t)
 	m.put("/etc/passwd", "www:x:33:33::/:/bin/false\n")
 	m.put("/etc/group", "adm:x:4:\r\n")
-	m.ok("reload web", form(
+	m.ok("reload web", set(
 		File{Path: "/srv/named", Mode: 0o640, Owner: "www", Group: "adm"},
 		File{Path: "/srv/numbered", Mode: 0o755, Owner: "7", Group: "8"},
 		File{Path: "/srv/unknown", Mode: 0o644, Owner: "no-such-user"},
@@ -71,7 +71,7 @@ func TestModesAndOwnersIgnoreTheUmask(t *testing.T) {
 	m.same("modes", m.listing("/srv", false)+m.listing("/etc/web/tree", false),
 		". drwxr-xr-x \nnamed -rw-r----- \nnumbered -rwxr-xr-x \nunknown -rw-r--r-- \n. drwxr-xr-x \nlive drwxr-xr-x \nlive/a -rw-r--r-- 1\n")
 	for name, want := range map[string]disk.Owner{"named": {UID: 33, GID: 4}, "numbered": {UID: 7, GID: 8}} {
-		if !(database{idMap: "/proc/self/uid_map"}).mayGive(want.UID) {
+		if !(database{idMap: "/proc/self/uid_map"}).mayChown(want.UID) {
 			want = disk.Owner{UID: os.Geteuid(), GID: os.Getegid()}
 		}
 		info, err := os.Stat(m.dir + "/srv/" + name)
@@ -81,7 +81,7 @@ func TestModesAndOwnersIgnoreTheUmask(t *testing.T) {
 }
 
 func TestAnUnknownOwnerIsAnErrorOnTheRealMachine(t *testing.T) {
-	_, err := new(Ledger).entry(File{Path: "/etc/x", Owner: "no-such-user"})
+	_, err := (filesystem{}).entry(File{Path: "/etc/x", Owner: "no-such-user"})
 	if err == nil || !strings.Contains(err.Error(), `/etc/x: there is no user "no-such-user"`) {
 		t.Fatalf("got %v", err)
 	}
@@ -102,7 +102,7 @@ func TestAFormThatCannotBeWrittenChangesNothing(t *testing.T) {
 			m.must(os.Symlink("/etc", m.dir+"/alias"))
 			m.must(syscall.Mkfifo(m.dir+"/etc/pipe", 0o600))
 			first := plain("/etc/first", "1")
-			_, err := m.converge(form(append([]Item{first, conf("cache", "1")}, bad...)...))
+			_, err := m.converge(set(append([]Item{first, conf("cache", "1")}, bad...)...))
 			if err == nil || !strings.Contains(err.Error(), text) {
 				t.Fatalf("got %v", err)
 			}
@@ -114,25 +114,25 @@ func TestAFormThatCannotBeWrittenChangesNothing(t *testing.T) {
 
 func TestOwnersShareAPathOnlyIfTheyAgree(t *testing.T) {
 	m := newMachine(t)
-	m.ok("reload web", form(conf("web", "1")), form(conf("web", "1")))
-	m.fails(`"/etc/web/conf" belongs to a, which wants other content`, "", form(conf("web", "1")), form(conf("web", "2")))
-	m.fails(`"/etc/web/conf/x" overlaps "/etc/web/conf"`, "", form(conf("web", "1")), form(plain("/etc/web/conf/x", "2")))
+	m.ok("reload web", set(conf("web", "1")), set(conf("web", "1")))
+	m.fails(`"/etc/web/conf" belongs to a, which wants other content`, "", set(conf("web", "1")), set(conf("web", "2")))
+	m.fails(`"/etc/web/conf/x" overlaps "/etc/web/conf"`, "", set(conf("web", "1")), set(plain("/etc/web/conf/x", "2")))
 	m.same("the file", m.get("/etc/web/conf"), "1")
 
 	l := m.open(false)
-	_, err := l.Write("a", form(conf("web", "2")))
+	_, err := l.Write("a", set(conf("web", "2")))
 	if _, ok := errors.AsType[*ConflictError](err); !ok {
 		t.Fatalf("got %v, want a conflict until b agrees", err)
 	}
 	for _, owner := range []string{"b", "a"} {
-		_, err = l.Write(owner, form(conf("web", "2")))
+		_, err = l.Write(owner, set(conf("web", "2")))
 		m.must(err)
 	}
 	m.ok("reload web")
 
-	m.ok("", form(), form(conf("web", "2")))
+	m.ok("", set(), set(conf("web", "2")))
 	m.same("the file while one is left", m.get("/etc/web/conf"), "2")
-	m.ok("reload web", form(), form())
+	m.ok("reload web", set(), set())
 	m.same("the file", m.get("/etc/web/conf"), "packaged")
 }
 
@@ -147,7 +147,7 @@ func TestCurrentSeesEveryKindOfDrift(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			m := newMachine(t)
-			want := form(conf("web", "1"), tree("live/a=1"))
+			want := set(conf("web", "1"), tree("live/a=1"))
 			want.Input = "input"
 			m.ok("reload web", want)
 			good := m.listing("/etc", false)
@@ -167,10 +167,10 @@ func TestCurrentSeesEveryKindOfDrift(t *testing.T) {
 
 func TestANewTreeIsNewerThanAllOfTheOld(t *testing.T) {
 	m := newMachine(t)
-	m.ok("reload web", form(tree("live/a=1")))
+	m.ok("reload web", set(tree("live/a=1")))
 	future := time.Now().Add(time.Hour)
 	m.must(os.Chtimes(m.dir+"/etc/web/tree/live/a", future, future))
-	m.ok("", form(tree("live/b=2")))
+	m.ok("", set(tree("live/b=2")))
 	for _, folder := range []string{"", "/live"} {
 		if info, err := os.Stat(m.dir + "/etc/web/tree" + folder); err != nil || !info.ModTime().After(future) {
 			t.Errorf("tree%s: %v, %v", folder, info, err)
@@ -180,7 +180,7 @@ func TestANewTreeIsNewerThanAllOfTheOld(t *testing.T) {
 
 func TestAReaderAlwaysFindsAWholeTree(t *testing.T) {
 	m := newMachine(t)
-	m.ok("reload web", form(tree("live/a=00")))
+	m.ok("reload web", set(tree("live/a=00")))
 	stop, done := make(chan struct{}), make(chan string)
 	go func() {
 		defer close(done)
@@ -200,7 +200,7 @@ func TestAReaderAlwaysFindsAWholeTree(t *testing.T) {
 		}
 	}()
 	for i := range 20 {
-		m.ok("", form(tree(fmt.Sprintf("live/a=%02d", i+1))))
+		m.ok("", set(tree(fmt.Sprintf("live/a=%02d", i+1))))
 	}
 	close(stop)
 	if got, bad := <-done; bad {
@@ -210,10 +210,10 @@ func TestAReaderAlwaysFindsAWholeTree(t *testing.T) {
 
 func TestDryRunGivesAUnifiedDiffAndTouchesNothing(t *testing.T) {
 	m := newMachine(t)
-	m.ok("reload web", form(conf("web", "a\nb\n"), plain("/etc/gone", "old\n"), plain("/etc/mode", ""), tree("a=1\n")))
+	m.ok("reload web", set(conf("web", "a\nb\n"), plain("/etc/gone", "old\n"), plain("/etc/mode", ""), tree("a=1\n")))
 	before := m.listing("/", true)
 	l := m.open(true)
-	changes, err := l.Write("a", form(conf("web", "a\nc\n"), File{Path: "/etc/mode", Mode: 0o600}, plain("/new/blob", "\x00")))
+	changes, err := l.Write("a", set(conf("web", "a\nc\n"), File{Path: "/etc/mode", Mode: 0o600}, plain("/new/blob", "\x00")))
 	m.must(errors.Join(err, l.CleanUp()))
 	var got strings.Builder
 	for _, c := range changes {
@@ -245,7 +245,7 @@ deleted file mode 0644
 @@ -1,1 +0,0 @@
 -1
 `)
-	m.same("owed", l.Owed()[0].Name, "web")
+	m.same("pending reloads", l.PendingReloads()[0].Name, "web")
 	m.same("the machine", m.listing("/", true), before)
 }
 
@@ -261,33 +261,33 @@ func FuzzFindID(f *testing.F) {
 
 func TestALostOriginalLeavesTheFileInPlace(t *testing.T) {
 	m := newMachine(t)
-	m.ok("reload web", form(conf("web", "1")))
+	m.ok("reload web", set(conf("web", "1")))
 	m.must(os.RemoveAll(m.dir + "/state/blobs"))
-	m.ok("", form())
+	m.ok("", set())
 	if got := fmt.Sprint(m.get("/etc/web/conf"), m.warnings); !strings.HasPrefix(got, "1[/etc/web/conf stays as it is") {
 		t.Errorf("got %s", got)
 	}
 }
 
 func FuzzUnpack(f *testing.F) {
-	f.Add(image{top: {Mode: folderMode, UID: -1}, "a": {Mode: 0o600, GID: 4, Data: []byte("x\ny")}, "b": {Data: []byte{0}}}.pack())
+	f.Add(snapshot{top: {Mode: folderMode, UID: -1}, "a": {Mode: 0o600, GID: 4, Data: []byte("x\ny")}, "b": {Data: []byte{0}}}.pack())
 	f.Add([]byte(`[{"name":"a","size":-1}]`))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		im, err := unpack(data)
+		snap, err := unpack(data)
 		if err != nil {
 			return
 		}
-		if again, err := unpack(im.pack()); err != nil || !again.meets(im) || !im.meets(again) {
-			t.Fatalf("%v came back as %v, %v", im, again, err)
+		if again, err := unpack(snap.pack()); err != nil || !again.matches(snap) || !snap.matches(again) {
+			t.Fatalf("%v came back as %v, %v", snap, again, err)
 		}
 	})
 }
 
 func TestAFileGoesOnlyOnceItsSuccessorIsThere(t *testing.T) {
 	m := newMachine(t)
-	m.ok("", form(plain("/etc/api/a", "deny")))
+	m.ok("", set(plain("/etc/api/a", "deny")))
 	var order []string
-	for _, change := range m.ok("", form(plain("/etc/api/b", "deny"))) {
+	for _, change := range m.ok("", set(plain("/etc/api/b", "deny"))) {
 		order = append(order, change.Path)
 	}
 	m.same("order", strings.Join(order, " "), "/etc/api/b /etc/api/a")

@@ -1,6 +1,6 @@
 // Package jinja renders the part of Jinja2 that charms use. A template gives
 // the bytes that Jinja2's default environment would give, or an error: whatever
-// has not been proved equal to Jinja2 is refused by name. Unlike there,
+// is not tested against Jinja2 is refused by name. Unlike there,
 // printing an undefined value is an error.
 //
 // The lexer is gonja's. Its parser and evaluator are not used, because they

@@ -69,7 +69,7 @@ func newPage(vars map[string]Value) *page {
 }
 
 // scope holds the variables of a template, a block, a macro call, a with tag
-// or one turn of a loop.
+// or one iteration of a loop.
 type scope struct {
 	frame      *frame
 	vars       map[string]Value

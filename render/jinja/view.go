@@ -2,7 +2,7 @@ package jinja
 
 import "slices"
 
-// view stands for one of Python's lazy sequences: a range, a view of a dict, or
+// view is one of Python's lazy sequences: a range, a view of a dict, or
 // the generator that a filter such as map returns. Its items are computed at
 // once, so the uses that would show the difference are refused.
 type view struct {

@@ -17,12 +17,12 @@ import (
 	"portcullis/unitstate/disk"
 )
 
-// top is the name, in an image, of the path itself.
+// top is the name, in a snapshot, of the path itself.
 const top = "."
 
-// image is all that is at one path, by relative name: nothing, a file, a link,
+// snapshot is all that is at one path, by relative name: nothing, a file, a link,
 // or a folder with its contents.
-type image map[string]entry
+type snapshot map[string]entry
 
 type entry struct {
 	Mode fs.FileMode `json:"mode,omitempty"` // with its type bits
@@ -33,44 +33,44 @@ type entry struct {
 
 func (e entry) link() bool { return e.Mode&fs.ModeSymlink != 0 }
 
-// meets reports whether e, which was read from disk, is as wanted.
-func (e entry) meets(want entry) bool {
+// matches reports whether e, which was read from disk, is as wanted.
+func (e entry) matches(want entry) bool {
 	return e.Mode == want.Mode && bytes.Equal(e.Data, want.Data) &&
 		(want.UID < 0 || e.UID == want.UID) && (want.GID < 0 || e.GID == want.GID)
 }
 
-func (im image) meets(want image) bool { return maps.EqualFunc(im, want, entry.meets) }
+func (snap snapshot) matches(want snapshot) bool { return maps.EqualFunc(snap, want, entry.matches) }
 
 // names lists the entries, each folder before what it holds.
-func (im image) names() []string {
-	names := slices.Sorted(maps.Keys(im))
+func (snap snapshot) names() []string {
+	names := slices.Sorted(maps.Keys(snap))
 	if i := slices.Index(names, top); i > 0 {
 		names = slices.Insert(slices.Delete(names, i, i+1), 0, top)
 	}
 	return names
 }
 
-// add puts e into a folder's image, below folders like the top one.
-func (im image) add(name string, e entry) error {
+// add puts e into a folder's snapshot, below folders like the top one.
+func (snap snapshot) add(name string, e entry) error {
 	if !filepath.IsLocal(name) || filepath.Clean(name) != name {
 		return fmt.Errorf("internal error: %q is not a name inside a tree", name)
 	}
-	if old, ok := im[name]; ok && old.Mode.IsDir() != e.Mode.IsDir() {
+	if old, ok := snap[name]; ok && old.Mode.IsDir() != e.Mode.IsDir() {
 		return fmt.Errorf("%q is wanted both as a file and as a folder; rename one", name)
 	}
-	im[name] = e
+	snap[name] = e
 	if parent := filepath.Dir(name); parent != top {
-		return im.add(parent, im[top])
+		return snap.add(parent, snap[top])
 	}
 	return nil
 }
 
 // digest identifies the names, modes and contents, but not the owners.
-func (im image) digest() string {
+func (snap snapshot) digest() string {
 	sum := sha256.New()
-	for _, name := range im.names() {
-		fmt.Fprintf(sum, "%q %o %d\n", name, im[name].Mode, len(im[name].Data))
-		sum.Write(im[name].Data)
+	for _, name := range snap.names() {
+		fmt.Fprintf(sum, "%q %o %d\n", name, snap[name].Mode, len(snap[name].Data))
+		sum.Write(snap[name].Data)
 	}
 	return hex.EncodeToString(sum.Sum(nil))
 }
@@ -90,9 +90,9 @@ func walk(onDisk string, visit func(name, path string, info fs.FileInfo) error) 
 	})
 }
 
-// readImage reads what is at onDisk. Unless tree is set, a folder there is an error.
-func readImage(onDisk string, tree bool) (image, error) {
-	im := image{}
+// readSnapshot reads what is at onDisk. Unless tree is set, a folder there is an error.
+func readSnapshot(onDisk string, tree bool) (snapshot, error) {
+	snap := snapshot{}
 	err := walk(onDisk, func(name, path string, info fs.FileInfo) (err error) {
 		owner := disk.AttrsOf(info).Owner
 		e := entry{Mode: info.Mode(), UID: owner.UID, GID: owner.GID}
@@ -108,13 +108,14 @@ func readImage(onDisk string, tree bool) (image, error) {
 		case !tree:
 			err = fmt.Errorf("%q is a folder where a file is wanted; move it away", path)
 		}
-		im[name] = e
+		snap[name] = e
 		return err
 	})
-	return im, err
+	return snap, err
 }
 
-// readPlain reads a file that nobody can swap for a link or a pipe meanwhile.
+// readPlain reads a file. If it has just been replaced, a link is not followed and a
+// pipe does not block.
 func readPlain(path string) ([]byte, error) {
 	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
 	if err != nil {
@@ -124,8 +125,9 @@ func readPlain(path string) ([]byte, error) {
 	return io.ReadAll(f)
 }
 
-// stamp changes whenever what is at onDisk does, and is "" if that cannot be
-// read. Inside a tree it costs no reading: any change to a file moves its ctime.
+// stamp returns a value that changes whenever what is at onDisk does, or "" if that
+// cannot be read. The files of a tree are not read, since any change to one moves its
+// ctime.
 func stamp(onDisk string) string {
 	sum := sha256.New()
 	err := walk(onDisk, func(name, path string, info fs.FileInfo) error {
