@@ -87,7 +87,7 @@ def horizon(users: list[Any]) -> dict[str, dict[str, list[bool]]]:
         user = types.SimpleNamespace(
             id="u1", username="u", project_id="p1", project_name="demo", user_domain_id=who["Domain"],
             is_superuser="admin" in who["Roles"], roles=[{"name": role} for role in who["Roles"]])
-        target = {"project_id": "p2", "user_id": "u2"} if who["Abroad"] else None
+        target = {"project_id": "p2", "user_id": "u2"} if who["OtherProject"] else None
         return bool(engine.check([(service, rule)], types.SimpleNamespace(user=user, session={}), target))
 
     enforcers = engine._get_enforcer()
