@@ -33,28 +33,18 @@ type Call struct {
 func (c *Call) Bool(name string) bool { return c.parsed.Bool(name) }
 
 // IsSet reports whether the flag was given.
-func (c *Call) IsSet(name string) bool { return c.parsed.IsSet(name) }
+func (c *Call) IsSet(name string) bool { return len(c.Strings(name)) > 0 }
 
 // Strings returns the value of every use of a flag, in order.
 func (c *Call) Strings(name string) []string {
-	if all, ok := c.parsed.Generic(name).(*values); ok {
-		return *all
+	if value, ok := c.parsed.Generic(name).(*flagValue); ok {
+		return *value.given
 	}
 	return nil
 }
 
 // String returns the value of a flag's last use, or its default.
-func (c *Call) String(name string) string {
-	if all := c.Strings(name); len(all) > 0 {
-		return all[len(all)-1]
-	}
-	for _, f := range c.Command.Flags {
-		if f.Name == name {
-			return f.Default
-		}
-	}
-	return ""
-}
+func (c *Call) String(name string) string { return c.parsed.String(name) }
 
 // List returns the comma-separated items of String, trimmed, less the empty ones.
 func (c *Call) List(name string) []string { return SplitList(c.String(name)) }

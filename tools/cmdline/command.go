@@ -1,6 +1,7 @@
 // Package cmdline is what every Portcullis command line shares: commands and
 // flags as data, Juju's flag grammar and error texts, help, output formats and
-// exit codes. Help, man pages and completions are all made from the same data.
+// exit codes. The tree that urfave/cli runs, help, man pages and completions are
+// all made from the same data.
 package cmdline
 
 import (
@@ -150,50 +151,4 @@ func Main(ctx context.Context, top *Command, args []string, process Process) int
 	}
 	call.Error(err)
 	return ExitUsage
-}
-
-// dispatch descends to the command that args name, and runs it. Only --root
-// and --help may come before a command's name.
-func (c *Call) dispatch(args []string) error {
-	var early []string
-	for c.Command.Run == nil {
-		if len(args) == 0 {
-			return c.Command.writeHelp(c.Stdout, c.Name)
-		}
-		word := args[0]
-		args = args[1:]
-		switch sub := c.Command.Find(word); {
-		case sub != nil:
-			c.Command, c.Name = sub, c.Name+" "+sub.Name
-		case word == "help", word == "-h", word == "--help":
-			early = append(early, "--help")
-		case word == "--root" && len(args) > 0:
-			early, args = append(early, word, args[0]), args[1:]
-		case strings.HasPrefix(word, "-") && len(args) > 0, strings.HasPrefix(word, "--root="):
-			early = append(early, word) // the command will judge it
-		case strings.HasPrefix(word, "-"):
-			return Usagef("option %s comes with no command", word)
-		default:
-			return c.unknownCommand(word)
-		}
-	}
-	c.Typed = args
-	return c.run(append(early, args...))
-}
-
-func (c *Call) unknownCommand(word string) error {
-	var names []string
-	for _, sub := range c.Command.Visible() {
-		names = append(append(names, sub.Name), sub.Aliases...)
-	}
-	near := diag.Nearest(word, names)
-	for _, group := range c.Command.Visible() {
-		if near == "" && group.Find(word) != nil {
-			near = group.Name + " " + word
-		}
-	}
-	if near == "" {
-		return Usagef("unknown command %q", word)
-	}
-	return Usagef("unknown command %q; did you mean %q?", word, near)
 }

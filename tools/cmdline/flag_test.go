@@ -53,6 +53,7 @@ func parse(args ...string) parsed {
 		command("any", 0, cmdline.Many), command("one", 1, 1), command("tool", 0, 0),
 		{Name: "group", Subcommands: []*cmdline.Command{command("inner", 0, 0)}},
 	}}
+	top.Find("any").Aliases = []string{"every"}
 	var stdout, stderr bytes.Buffer
 	code := cmdline.Main(context.Background(), top, args, cmdline.Process{Stdout: &stdout, Stderr: &stderr})
 	p.code, p.stdout, p.stderr = code, stdout.String(), stderr.String()
@@ -76,6 +77,15 @@ func TestGrammar(t *testing.T) {
 		"any help h":               `all=false quiet=false names=[] args=["help" "h"]`,
 		"any -- --help":            `all=false quiet=false names=[] args=["--help"]`,
 		"--root r group inner -a":  `all=true quiet=false names=[] args=[]`,
+		"-a group --label=x inner": `all=true quiet=false names=["x"] args=[]`,
+		"every x":                  `all=false quiet=false names=[] args=["x"]`,
+		"any all name -- any":      `all=false quiet=false names=[] args=["all" "name" "any"]`,
+
+		// The first fault on the line is the one reported, under the name that was typed.
+		"tool --format xml --bogus": `exit 2: ERROR invalid value "xml" for option --format: unknown format "xml"`,
+		"tool --bogus --format xml": "exit 2: ERROR option provided but not defined: --bogus",
+		"tool -h --bogus":           "exit 2: ERROR option provided but not defined: --bogus",
+		"tool -qa=x":                `exit 2: ERROR invalid value "x" for option -a: strconv.ParseBool: parsing "x": invalid syntax`,
 
 		"tool --bogus":      "exit 2: ERROR option provided but not defined: --bogus",
 		"tool --bogus=1":    "exit 2: ERROR option provided but not defined: --bogus",
