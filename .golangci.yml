@@ -14,6 +14,7 @@ linters:
     - errname
     - errorlint
     - exhaustive
+    - forbidigo
     - gocheckcompilerdirectives
     - gochecknoinits
     - gocognit
@@ -67,6 +68,10 @@ linters:
       exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]
     exhaustive:
       default-signifies-exhaustive: true
+    forbidigo:
+      analyze-types: true
+      forbid:
+        - {pattern: '^yaml\.(Unmarshal|NewDecoder|Decoder)$', msg: "read YAML with unitstate/yamlnode, which bounds aliases"}
     gocognit:
       min-complexity: 30
     nolintlint:
@@ -77,6 +82,8 @@ linters:
       # Files are written through unitstate/disk, which checks its Close.
       - linters: [errcheck]
         source: '^\s*defer .*\.(Close|Unlock)\('
+      - linters: [forbidigo]
+        path: ^unitstate/yamlnode/|_test\.go$
       - linters: [gocognit]
         path: _test\.go$
 

@@ -16,10 +16,6 @@ import (
 	"portcullis/unitstate/diag"
 )
 
-// maxAliased bounds the values that aliases may add to a document, so that
-// walking a small file cannot take unbounded time.
-const maxAliased = 1 << 20
-
 // Node is a YAML value that knows its file and line. Its readers record a
 // Problem when the value is not what they ask for and return a zero value, so
 // that a whole file can be read before its problems are looked at. The zero
@@ -40,7 +36,12 @@ type Pair struct {
 // Documents parses decoded text and returns its documents, leaving out empty
 // ones. Problems, now and from the nodes later, are added to problems.
 func Documents(file string, text []byte, problems *diag.Problems) []Node {
+	if line := longTagDirective(text); line > 0 {
+		problems.Add(diag.Problem{File: file, Line: line, Cause: "the %TAG directive is too long", Fix: "remove it"})
+		return nil
+	}
 	var docs []Node
+	aliases := newAliasBudget(len(text))
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	for {
 		var doc yaml.Node
@@ -50,8 +51,8 @@ func Documents(file string, text []byte, problems *diag.Problems) []Node {
 			problems.Add(syntaxProblem(file, err))
 			return nil
 		}
-		if limit := maxAliased + len(text); weigh(&doc, map[*yaml.Node]int{}, limit) > limit {
-			problems.Add(diag.Problem{File: file, Line: doc.Line, Cause: "its aliases expand without bound", Fix: "write the values out"})
+		if _, excess := aliases.spend(&doc); excess != nil {
+			problems.Add(diag.Problem{File: file, Line: excess.Line, Cause: "its aliases expand without bound", Fix: "repeat less, or write the values out"})
 			return nil
 		}
 		top := Node{file: file, problems: problems}.child(doc.Content[0], "the document")
@@ -73,7 +74,7 @@ func Document(file string, text []byte, problems *diag.Problems) Node {
 	return docs[0]
 }
 
-// syntaxProblem words an error from the YAML parser.
+// syntaxProblem turns an error from the YAML parser into a Problem.
 func syntaxProblem(file string, err error) diag.Problem {
 	p := diag.Problem{File: file, Fix: "check the quotes and indentation (spaces, not tabs)"}
 	cause := strings.TrimPrefix(err.Error(), "yaml: ")
@@ -84,26 +85,6 @@ func syntaxProblem(file string, err error) diag.Problem {
 	}
 	p.Cause = "invalid YAML: " + cause
 	return p
-}
-
-// weigh counts the values under n with aliases expanded, stopping past limit.
-func weigh(n *yaml.Node, anchors map[*yaml.Node]int, limit int) int {
-	if n.Kind == yaml.AliasNode {
-		if weight, done := anchors[n.Alias]; done {
-			return weight
-		}
-		return limit + 1 // the alias is inside its own anchor
-	}
-	weight := 1
-	for _, child := range n.Content {
-		if weight += weigh(child, anchors, limit); weight > limit {
-			break
-		}
-	}
-	if n.Anchor != "" {
-		anchors[n] = weight
-	}
-	return weight
 }
 
 func (n Node) child(node *yaml.Node, what string) Node {
@@ -189,7 +170,7 @@ func (n Node) Int() int {
 	return value
 }
 
-// List returns a list's items. Any other value stands for a list of one.
+// List returns a list's items. Any other value is read as a list of one.
 func (n Node) List() []Node {
 	if n.IsNull() {
 		return nil
@@ -198,8 +179,9 @@ func (n Node) List() []Node {
 		return []Node{n}
 	}
 	items := make([]Node, len(n.node.Content))
+	what := "an item of " + n.what
 	for i, item := range n.node.Content {
-		items[i] = n.child(item, "an item of "+n.what)
+		items[i] = n.child(item, what)
 	}
 	return items
 }
@@ -216,37 +198,52 @@ func (n Node) Texts() []string {
 // Pairs returns a mapping's entries in order, followed by those that its merge
 // keys ("<<") add. A key written twice is a problem.
 func (n Node) Pairs() []Pair {
+	pairs, sources := ownPairs(n)
+	if len(sources) == 0 {
+		return pairs
+	}
+	taken := map[string]bool{}
+	return slices.DeleteFunc(appendMerged(pairs, sources), func(pair Pair) bool {
+		shadowed := taken[pair.Name]
+		taken[pair.Name] = true
+		return shadowed
+	})
+}
+
+// appendMerged appends the entries of merged mappings, in order of precedence.
+func appendMerged(pairs []Pair, sources []Node) []Pair {
+	for _, source := range sources {
+		own, inner := ownPairs(source)
+		pairs = appendMerged(append(pairs, own...), inner)
+	}
+	return pairs
+}
+
+// ownPairs returns the entries that are written in a mapping, and the mappings that it merges.
+func ownPairs(n Node) (pairs []Pair, sources []Node) {
 	if n.IsNull() {
-		return nil
+		return nil, nil
 	}
 	if !n.IsMap() {
 		n.Fail(n.what+" is not a mapping", `write it as "key: value" lines`)
-		return nil
+		return nil, nil
 	}
-	var pairs, merged []Pair
 	lines := make(map[string]int, len(n.node.Content)/2)
 	for entry := range slices.Chunk(n.node.Content, 2) {
 		key := n.child(entry[0], "a key")
 		name := key.Text()
-		value := n.child(entry[1], strconv.Quote(name))
+		// Every problem with the value repeats this, so it is kept short.
+		value := n.child(entry[1], strconv.Quote(name[:min(len(name), maxQuotedKey)]))
 		if first, twice := lines[name]; twice {
 			key.Fail(fmt.Sprintf("key %q is also on line %d", name, first), "keep one of them")
 		} else if key.node.ShortTag() == "!!merge" {
-			for _, source := range value.List() {
-				merged = append(merged, source.Pairs()...)
-			}
+			sources = append(sources, value.List()...)
 		} else {
 			lines[name] = key.Line()
 			pairs = append(pairs, Pair{Name: name, Key: key, Value: value})
 		}
 	}
-	for _, pair := range merged {
-		if _, taken := lines[pair.Name]; !taken {
-			lines[pair.Name] = pair.Key.Line()
-			pairs = append(pairs, pair)
-		}
-	}
-	return pairs
+	return pairs, sources
 }
 
 // Fields returns a mapping's values under the names in known, which match keys
@@ -260,7 +257,7 @@ func (n Node) Fields(known ...string) map[string]Node {
 }
 
 // Pick is Fields for a format that is not ours to define: it returns the other
-// entries too, and finds no fault with them.
+// entries too, and does not report them.
 func (n Node) Pick(known ...string) (fields map[string]Node, others []Pair) {
 	fields = map[string]Node{}
 	for _, pair := range n.Pairs() {

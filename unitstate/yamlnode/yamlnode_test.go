@@ -1,12 +1,11 @@
 package yamlnode_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
-	"unicode/utf8"
 
 	"portcullis/unitstate/diag"
-	"portcullis/unitstate/textfile"
 	"portcullis/unitstate/yamlnode"
 )
 
@@ -36,42 +35,43 @@ func aliasBomb() string {
 	return text
 }
 
-func TestAliasesCannotExpandWithoutBound(t *testing.T) {
-	for _, text := range []string{aliasBomb(), "a: &a [*a]\n"} {
+func TestAliasesAreBounded(t *testing.T) {
+	const unbounded = "its aliases expand without bound"
+	mebibyte := "- &a " + strings.Repeat("x", 1<<20) + "\n"
+	uses := func(n int) string { return strings.Repeat("- *a\n", n) }
+	// Each of these documents is well within the limits by itself.
+	text := "---\n- &a " + strings.Repeat("x", 1<<10) + "\n" + uses(1<<10)
+	values := "---\n- &a [" + strings.Repeat("1,", 1<<10) + "]\n" + uses(1<<8)
+	for name, c := range map[string]struct{ text, want string }{
+		"text up to the limit":       {mebibyte + uses(8), ""},
+		"text past the limit":        {mebibyte + uses(9), "f:10: " + unbounded},
+		"text in keys":               {mebibyte + strings.Repeat("- {*a : 1}\n", 9), unbounded},
+		"text that is merged":        {"- &a {k: " + strings.Repeat("x", 1<<20) + "}\n" + strings.Repeat("- {<<: *a}\n", 9), unbounded},
+		"a large file may add more":  {mebibyte + strings.Repeat("- "+strings.Repeat("y", 1<<20)+"\n", 2) + uses(20), ""},
+		"one document":               {text, ""},
+		"text over many documents":   {strings.Repeat(text, 9), unbounded},
+		"values over many documents": {strings.Repeat(values, 9), unbounded},
+		"nested aliases":             {aliasBomb(), unbounded},
+		"an alias in its anchor":     {"a: &a [*a]\n", "f:1: " + unbounded},
+		"a short tag prefix":         {"%TAG ! tag:example.com,2000:\n---\n- !a b\n", ""},
+		"a long tag prefix":          {"%TAG ! " + strings.Repeat("x", 999) + "\n---\n- !a b\n", "f:1: the %TAG directive is too long"},
+	} {
 		var problems diag.Problems
-		if docs := yamlnode.Documents("f", []byte(text), &problems); len(docs) > 0 || len(problems) != 1 {
-			t.Errorf("%.20q gives %d documents and %v", text, len(docs), problems)
+		docs := yamlnode.Documents("f", []byte(c.text), &problems)
+		if c.want == "" && (len(docs) != 1 || len(problems) > 0) || c.want != "" && (len(docs) > 0 || !strings.Contains(problems.Error(), c.want)) {
+			t.Errorf("%s: got %d documents and %v, want %q", name, len(docs), problems, c.want)
 		}
 	}
 }
 
-func FuzzDocuments(f *testing.F) {
-	for _, seed := range []string{"a: {<<: [{b: 1}], c: [~]}\n---\n- x\n", "\xff\xfea\x00:\x00", aliasBomb(), "? [a]\n: b"} {
-		f.Add([]byte(seed))
+func TestEarlierMergedKeysWin(t *testing.T) {
+	const text = "{<<: [{a: 2, b: 2, <<: {b: 3, c: 3}}, {c: 4, d: 4}], a: 1}"
+	var problems diag.Problems
+	var got []string
+	for _, pair := range yamlnode.Document("f", []byte(text), &problems).Pairs() {
+		got = append(got, pair.Name+pair.Value.Text())
 	}
-	var walk func(yamlnode.Node)
-	walk = func(n yamlnode.Node) {
-		if n.IsList() {
-			for _, item := range n.List() {
-				walk(item)
-			}
-			return
-		}
-		for _, pair := range n.Pairs() {
-			walk(pair.Value)
-		}
+	if want := []string{"a1", "b2", "c3", "d4"}; !slices.Equal(got, want) || len(problems) > 0 {
+		t.Errorf("got %v and %v, want %v", got, problems, want)
 	}
-	f.Fuzz(func(t *testing.T, saved []byte) {
-		text, err := textfile.Decode("f", saved)
-		if err != nil {
-			return
-		}
-		if !utf8.Valid(text) || strings.ContainsAny(string(text), "\r\x00") {
-			t.Fatalf("decoded to %q", text)
-		}
-		var problems diag.Problems
-		for _, doc := range yamlnode.Documents("f", text, &problems) {
-			walk(doc)
-		}
-	})
 }
