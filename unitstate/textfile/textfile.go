@@ -4,11 +4,12 @@ package textfile
 
 import (
 	"bytes"
-	"encoding/binary"
 	"io"
 	"os"
-	"unicode/utf16"
 	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"portcullis/unitstate/diag"
 )
@@ -64,87 +65,54 @@ func readUpTo(name string, r io.Reader, size, limit int64) ([]byte, error) {
 
 // Decode returns the text of the file called name as UTF-8, with "\n" line ends
 // and no byte order mark. It reads UTF-8 and UTF-16; anything else is a Problem.
-// Clean input is returned as it is, and any other is copied only once.
 func Decode(name string, data []byte) ([]byte, error) {
-	order := utf16Order(data)
-	if order != nil {
-		if len(data)%2 != 0 {
-			return nil, diag.Problem{File: name, Cause: "the UTF-16 text is cut short", Fix: "save the file as UTF-8"}
+	text := make([]byte, 0, len(data)/2*3+utf8.UTFMax) // the most that it can come to, so that it is copied only once
+	text, _, err := transform.Append(unicode.BOMOverride(unmarkedDecoder(data)), text, data)
+	// The decoder puts U+FFFD in place of half a character.
+	if replaced := []byte("\ufffd"); err != nil || bytes.HasSuffix(text, replaced) && !bytes.HasSuffix(data, replaced) {
+		return nil, diag.Problem{File: name, Cause: "the UTF-16 text is cut short", Fix: "save the file as UTF-8"}
+	}
+	text = bytes.TrimLeft(text, "\ufeff") // Some tools add a mark to a file that has one.
+	if bytes.Contains(text, []byte("\r")) {
+		text = plainLineEnds(text)
+	}
+	if isText(text) {
+		return text, nil
+	}
+	problem := diag.Problem{File: name, Cause: "the text is not UTF-8 or UTF-16", Fix: "save the file as UTF-8"}
+	for line := range bytes.Lines(text) {
+		if problem.Line++; !isText(line) {
+			break
 		}
-		data = fromUTF16(data, order == binary.BigEndian)
 	}
-	data = bytes.TrimLeft(data, "\ufeff")
-	if bytes.IndexByte(data, '\r') >= 0 {
-		if order == nil {
-			data = bytes.Clone(data)
-		}
-		data = plainLineEnds(data)
-	}
-	if isText(data) {
-		return data, nil
-	}
-	return nil, diag.Problem{File: name, Line: 1 + bytes.Count(leadingText(data), []byte("\n")), Cause: "the text is not UTF-8 or UTF-16", Fix: "save the file as UTF-8"}
-}
-
-func fromUTF16(data []byte, bigEndian bool) []byte {
-	unit := func(i int) rune {
-		if bigEndian {
-			return rune(binary.BigEndian.Uint16(data[i:]))
-		}
-		return rune(binary.LittleEndian.Uint16(data[i:]))
-	}
-	out := make([]byte, 0, len(data)/2*3) // the most that it can come to
-	for i := 0; i < len(data); i += 2 {
-		r := unit(i)
-		if utf16.IsSurrogate(r) && i+2 < len(data) {
-			if pair := utf16.DecodeRune(r, unit(i+2)); pair != utf8.RuneError {
-				r, i = pair, i+2
-			}
-		}
-		out = utf8.AppendRune(out, r)
-	}
-	return out
+	return nil, problem
 }
 
 // plainLineEnds turns each "\r\n" and "\r" into "\n", in place.
-func plainLineEnds(data []byte) []byte {
-	end, previous := 0, byte(0)
-	for _, c := range data {
-		switch {
-		case c == '\r':
-			data[end], end = '\n', end+1
-		case c != '\n' || previous != '\r':
-			data[end], end = c, end+1
+func plainLineEnds(text []byte) []byte {
+	plain, previous := text[:0], byte(0)
+	for _, c := range text {
+		if c == '\r' {
+			plain = append(plain, '\n')
+		} else if c != '\n' || previous != '\r' {
+			plain = append(plain, c)
 		}
 		previous = c
 	}
-	return data[:end]
-}
-
-// leadingText returns what comes before the first byte that is not text.
-func leadingText(data []byte) []byte {
-	end := 0
-	for end < len(data) {
-		r, size := utf8.DecodeRune(data[end:])
-		if r == 0 || r == utf8.RuneError && size == 1 {
-			break
-		}
-		end += size
-	}
-	return data[:end]
+	return plain
 }
 
 func isText(data []byte) bool { return utf8.Valid(data) && bytes.IndexByte(data, 0) < 0 }
 
-// utf16Order returns the byte order of UTF-16 text, or nil for other data. With
-// no byte order mark, it goes by the zero bytes of two leading ASCII characters.
-func utf16Order(b []byte) binary.ByteOrder {
+// unmarkedDecoder chooses the decoder for data that has no byte order mark. UTF-16
+// is known by the zero bytes of two leading ASCII characters.
+func unmarkedDecoder(b []byte) transform.Transformer {
 	zeros := func(i int) bool { return len(b) >= 4 && b[i] == 0 && b[i+2] == 0 && b[1-i] != 0 && b[3-i] != 0 }
 	switch {
-	case bytes.HasPrefix(b, []byte{0xff, 0xfe}), zeros(1):
-		return binary.LittleEndian
-	case bytes.HasPrefix(b, []byte{0xfe, 0xff}), zeros(0):
-		return binary.BigEndian
+	case zeros(1):
+		return unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM).NewDecoder()
+	case zeros(0):
+		return unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM).NewDecoder()
 	}
-	return nil
+	return transform.Nop
 }

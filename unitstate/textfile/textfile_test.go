@@ -1,7 +1,9 @@
 package textfile_test
 
 import (
+	"bytes"
 	"testing"
+	"unicode/utf8"
 
 	"portcullis/unitstate/textfile"
 )
@@ -12,6 +14,11 @@ func TestDecode(t *testing.T) {
 		"\ufeffé\r\nb\r":                "é\nb\n",
 		"\xff\xfe\xe9\x00\r\x00\n\x00":  "é\n",
 		"\xfe\xff\x00\xe9\x00\n":        "é\n",
+		"":                              "",
+		"\x00a\x00:":                    "a:",
+		"\xff\xfe\x3d\xd8\x00\xde":      "😀",
+		"\ufeff\ufeffa\ufffd":           "a\ufffd",
+		"\ufeffcr\xe9ation":             "f:1: the text is not UTF-8 or UTF-16; save the file as UTF-8",
 		"a\x00:\x00":                    "a:",
 		"a\ncr\xe9ation\n":              "f:2: the text is not UTF-8 or UTF-16; save the file as UTF-8",
 		"\xff\xfea":                     "f: the UTF-16 text is cut short; save the file as UTF-8",
@@ -25,4 +32,21 @@ func TestDecode(t *testing.T) {
 			t.Errorf("%q gives %q, want %q", saved, text, want)
 		}
 	}
+}
+
+// Whatever is accepted comes out as clean text, which decodes to itself.
+func FuzzDecode(f *testing.F) {
+	for _, seed := range []string{"a\r\nb", "\xff\xfea\x00:\x00", "\x00a\x00\r", "\ufeff\xe9"} {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, saved []byte) {
+		text, err := textfile.Decode("f", saved)
+		if err != nil {
+			return
+		}
+		again, err := textfile.Decode("f", text)
+		if !utf8.Valid(text) || bytes.ContainsAny(text, "\r\x00") || err != nil || !bytes.Equal(again, text) {
+			t.Fatalf("decoded to %q, and then to %q, %v", text, again, err)
+		}
+	})
 }
