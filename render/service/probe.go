@@ -1,16 +1,13 @@
 package service
 
 import (
-	"bufio"
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
-	"io"
-	"net"
-	"net/url"
+	"net/http"
 	"strconv"
-	"strings"
 	"time"
 )
 
@@ -72,45 +69,23 @@ func awaitURL(ctx context.Context, s Service, alive func() error) error {
 	return &UnhealthyError{Service: s.Name, Cause: fmt.Sprintf("did not serve %s in %v (%s)", s.URL, s.timeout(), last)}
 }
 
-// fetchStatus makes one request. Linking net/http and crypto/tls would slow
-// the start of every hook tool, so HTTP is spoken here and HTTPS left to curl.
+// fetchStatus makes one request, on a new connection so that it cannot reach a
+// worker from before the reload.
 func fetchStatus(ctx context.Context, address string) (int, error) {
-	u, err := url.Parse(address)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
 	if err != nil {
 		return 0, err
 	}
-	if u.Scheme == "https" {
-		// The question is whether it answers: a certificate rarely names the local address.
-		output, err := run(ctx, DefaultTimeout, "curl", "--disable", "--silent", "--show-error", "--insecure", "--globoff",
-			"--noproxy", "*", "--output", "/dev/null", "--write-out", "%{http_code}", "--url", address)
-		if err != nil {
-			return 0, errors.New(cmp.Or(strings.TrimSuffix(output, "\n000"), err.Error()))
-		}
-		return strconv.Atoi(output)
+	request.Header.Set("User-Agent", "portcullis")
+	client := http.Client{
+		// The question is only whether it answers, and a certificate rarely names the local address.
+		Transport:     &http.Transport{DisableKeepAlives: true, TLSClientConfig: &tls.Config{InsecureSkipVerify: true}},
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
-	conn, err := new(net.Dialer).DialContext(ctx, "tcp", net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "80")))
+	response, err := client.Do(request)
 	if err != nil {
-		return 0, err
+		return 0, errors.Unwrap(err) // The outer error only repeats the URL.
 	}
-	defer conn.Close()
-	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-	_, err = fmt.Fprintf(conn, "GET %s HTTP/1.0\r\nHost: %s\r\nUser-Agent: portcullis\r\n\r\n", u.RequestURI(), u.Host)
-	if err != nil {
-		return 0, err
-	}
-	return readStatus(conn)
-}
-
-// readStatus reads the status line of an HTTP answer.
-func readStatus(answer io.Reader) (int, error) {
-	line, _ := bufio.NewReader(io.LimitReader(answer, 256)).ReadString('\n') // A short line is judged below.
-	if words := strings.Fields(line); len(words) >= 2 && strings.HasPrefix(words[0], "HTTP/") {
-		if status, err := strconv.Atoi(words[1]); err == nil && status >= 200 && status <= 599 {
-			return status, nil
-		}
-	}
-	if line == "" {
-		return 0, errors.New("the connection closed with no answer")
-	}
-	return 0, fmt.Errorf("the answer %.40q is not HTTP", line)
+	defer response.Body.Close()
+	return response.StatusCode, nil
 }

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"os/exec"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -108,24 +106,10 @@ func TestAwaitURL(t *testing.T) {
 }
 
 func TestFetchStatusOverTLS(t *testing.T) {
-	if _, err := exec.LookPath("curl"); err != nil && os.Getenv("CI") != "true" {
-		t.Skip("curl is not installed")
-	}
+	t.Setenv("PATH", "") // No other program is needed.
 	server := httptest.NewTLSServer(http.NotFoundHandler())
 	defer server.Close()
 	if status, err := fetchStatus(t.Context(), server.URL); status != http.StatusNotFound || err != nil {
 		t.Fatalf("got %d, %v", status, err)
 	}
-}
-
-func FuzzReadStatus(f *testing.F) {
-	for _, seed := range []string{"HTTP/1.1 200 OK\r\n", "HTTP/1.0 503\n", "SSH-2.0-OpenSSH\r\n", "HTTP/1.1 -1 x", ""} {
-		f.Add(seed)
-	}
-	f.Fuzz(func(t *testing.T, answer string) {
-		status, err := readStatus(strings.NewReader(answer))
-		if err == nil && (status < 200 || status > 599 || !strings.Contains(answer, "HTTP/")) {
-			t.Fatalf("%q gave status %d", answer, status)
-		}
-	})
 }

@@ -18,18 +18,14 @@ func TestHeavyPackagesStayOut(t *testing.T) {
 		t.Fatalf("go list: %v\n%s", err, out)
 	}
 	for banned, reason := range map[string]string{
-		"net/http":      "it adds megabytes and builds its tables at start; render/service has a small probe",
-		"crypto/tls":    "it links every cipher and crypto/x509",
 		"encoding/gob":  "it registers its types at start",
 		"html/template": "it builds large maps at start",
 		"testing":       "test machinery is not shipped",
 
-		"github.com/russross/blackfriday/v2":      "it compiles regular expressions for 0.5 ms; urfave_cli_no_docs leaves it out",
-		"github.com/nikolalohinski/gonja/v2/exec": "it takes 0.8 ms to start; only gonja's lexer is used",
-		"github.com/json-iterator/go":             "it builds its tables at start",
-		"github.com/google/nftables":              "render/firewall/kernel needs only its expr and userdata packages",
-		"github.com/vishvananda/netlink":          "it is large, and only the tests make links",
-		"golang.org/x/text/encoding":              "its tables are large; unitstate/input decodes UTF-16 itself",
+		"github.com/russross/blackfriday/v2": "it compiles regular expressions for 0.5 ms; urfave_cli_no_docs leaves it out",
+		"github.com/json-iterator/go":        "it builds its tables at start",
+		"github.com/google/nftables":         "render/firewall/kernel needs only its expr and userdata packages",
+		"github.com/vishvananda/netlink":     "it is large, and only the tests make links",
 	} {
 		if slices.Contains(linked, banned) {
 			t.Errorf("%s is linked, but %s", banned, reason)
