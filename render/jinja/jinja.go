@@ -3,10 +3,8 @@
 // is not tested against Jinja2 is refused by name. Unlike there,
 // printing an undefined value is an error.
 //
-// The lexer is gonja's. Its parser and evaluator are not used, because they
-// differ from Jinja2 without saying so (the binding of "is" and "in", chained
-// comparisons, None, the order of a dict), and because linking them would slow
-// the start of every hook tool.
+// No library is used, because the Go ports of Jinja2 silently differ from it: in
+// the binding of "is" and "in", chained comparisons, None and the order of a dict.
 //
 // Inside the package a fault is a panic with an *Error; exported functions
 // return it.

@@ -1,12 +1,10 @@
 package jinja
 
 import (
-	"slices"
+	"bytes"
 	"strings"
+	"unicode"
 	"unicode/utf8"
-
-	"github.com/nikolalohinski/gonja/v2/config"
-	"github.com/nikolalohinski/gonja/v2/tokens"
 )
 
 type tokenKind int
@@ -26,14 +24,12 @@ type token struct {
 	line  int
 }
 
-// lexer turns gonja's tokens into checked ones, drops comments and applies
-// whitespace control.
+// lexer splits a template into tokens. It drops comments, turns raw blocks into
+// data, and applies whitespace control.
 type lexer struct {
 	position
-	text     string
-	offset   int  // how much of text has been read
-	trimNext bool // the last tag ended with "-"
-	tokens   []token
+	rest   string // the text that is still to be read
+	tokens []token
 }
 
 func lex(src Source) []token {
@@ -44,121 +40,175 @@ func lex(src Source) []token {
 	if !utf8.ValidString(src.Text) {
 		l.fail("the template is not UTF-8; save it as UTF-8")
 	}
-	l.text = strings.ReplaceAll(strings.ReplaceAll(src.Text, "\r\n", "\n"), "\r", "\n")
-	l.text = strings.TrimSuffix(l.text, "\n")
+	l.rest = strings.ReplaceAll(strings.ReplaceAll(src.Text, "\r\n", "\n"), "\r", "\n")
+	l.rest = strings.TrimSuffix(l.rest, "\n")
 
-	inComment := false
-	for stream := tokens.LexAll(mask(l.text), config.New()); !stream.EOF(); stream.Next() {
-		t := stream.Current()
-		if t.Type == tokens.Error {
-			l.malformed(t, inComment)
+	for l.data(nextTag(l.rest)); l.rest != ""; l.data(nextTag(l.rest)) {
+		switch rawSize := bareTag(l.rest, "raw", "-%}", "%}"); {
+		case rawSize > 0:
+			l.raw(rawSize)
+		case l.rest[1] == '#':
+			l.comment()
+		case l.rest[1] == '%':
+			l.tag("-%}", "+%}", "%}")
+		default:
+			l.tag("-}}", "}}")
 		}
-		l.skipTo(t.Pos)
-		size := len(t.Val) + 2*count(t.Type == tokens.String) // Val lacks the quotes
-		text := l.text[t.Pos : t.Pos+size]
-		if t.Type != tokens.Data || !inComment {
-			l.add(t.Type, text)
-		}
-		inComment = t.Type == tokens.CommentBegin || inComment && t.Type != tokens.CommentEnd
-		l.offset += size
-		l.line += strings.Count(text, "\n")
 	}
 	return append(l.tokens, token{kind: endToken, line: l.line})
 }
 
-// mask hides from gonja what it would misread: line breaks inside a tag, and
-// escaped quotes and backslashes. Every byte keeps its place, so that each
-// token's real text can be read from the original.
-func mask(text string) string {
-	masked := []byte(text)
-	for i, c := range masked {
-		switch {
-		case c == '\n' || c == '\f' || c == '\v':
-			masked[i] = ' '
-		case c == '\\' && i+1 < len(masked) && strings.IndexByte(`\"'`, masked[i+1]) >= 0:
-			masked[i], masked[i+1] = '_', '_'
-		}
-	}
-	return string(masked)
+// take reads size bytes.
+func (l *lexer) take(size int) string {
+	text := l.rest[:size]
+	l.rest = l.rest[size:]
+	l.line += strings.Count(text, "\n")
+	return text
 }
 
-// skipTo passes the space between two tokens, where gonja also skips any
-// character that it does not know.
-func (l *lexer) skipTo(offset int) {
-	for _, c := range l.text[l.offset:offset] {
-		if !isSpace(c) {
-			l.fail("unexpected %q; remove it, or put it in quotes", string(c))
-		}
-		l.line += count(c == '\n')
-	}
-	l.offset = offset
+func (l *lexer) emit(kind tokenKind, text string, value Value) {
+	l.tokens = append(l.tokens, token{kind: kind, text: text, value: value, line: l.line})
 }
 
-func (l *lexer) malformed(t *tokens.Token, inComment bool) {
-	rest := strings.TrimLeftFunc(l.text[l.offset:], isSpace)
-	switch {
-	case inComment:
+func (l *lexer) skipSpace() { l.take(len(l.rest) - len(trimSpace(l.rest))) }
+
+// data reads size bytes of plain text, less their trailing space if the next tag starts with "-".
+func (l *lexer) data(size int) {
+	text := l.rest[:size]
+	if tag := l.rest[size:]; len(tag) > 2 && tag[2] == '-' {
+		text = strings.TrimRightFunc(text, isSpace)
+	}
+	if text != "" {
+		l.emit(dataToken, text, nil)
+	}
+	l.take(size)
+}
+
+// closeTag reads size bytes that end with a closing delimiter, and the space
+// after them if the delimiter has a "-".
+func (l *lexer) closeTag(size int) {
+	if text := l.take(size); size > 2 && text[size-3] == '-' {
+		l.skipSpace()
+	}
+}
+
+func (l *lexer) comment() {
+	l.take(openingSize(l.rest))
+	end := strings.Index(l.rest, "#}")
+	if end < 0 {
 		l.fail(`the comment is never closed; end it with "#}"`)
-	case strings.Contains(t.Val, "raw closing"):
-		l.fail(`"raw" is never closed; end it with {%% endraw %%}`)
-	case rest == "":
+	}
+	l.closeTag(end + 2)
+}
+
+// raw reads a raw block, whose opening tag has the given size.
+func (l *lexer) raw(size int) {
+	opened := l.position
+	l.closeTag(size)
+	for end := range len(l.rest) {
+		if size := bareTag(l.rest[end:], "endraw", "-%}", "+%}", "%}"); size > 0 {
+			l.data(end)
+			l.closeTag(size)
+			return
+		}
+	}
+	opened.fail(`"raw" is never closed; end it with {%% endraw %%}`)
+}
+
+// tag reads a tag that ends with one of closers. Inside brackets those are only operators.
+func (l *lexer) tag(closers ...string) {
+	l.emit(symbolToken, l.take(openingSize(l.rest))[:2], nil)
+	var expected []byte // the closing bracket for each open one
+	for l.skipSpace(); l.rest != ""; l.skipSpace() {
+		if closer := prefixOf(l.rest, closers...); closer != "" && len(expected) == 0 {
+			l.emit(symbolToken, closer[len(closer)-2:], nil)
+			l.closeTag(len(closer))
+			return
+		}
+		c := l.rest[0]
+		if i := strings.IndexByte("([{", c); i >= 0 {
+			expected = append(expected, ")]}"[i])
+		} else if strings.IndexByte(")]}", c) >= 0 {
+			var matched bool
+			if expected, matched = bytes.CutSuffix(expected, []byte{c}); !matched {
+				l.fail("unexpected %q; check the brackets of the expression", string(c))
+			}
+		}
+		l.expressionToken()
+	}
+	if len(expected) > 0 {
 		l.fail("a bracket is never closed; close it")
-	case rest[0] == '"' || rest[0] == '\'':
-		l.skipTo(len(l.text) - len(rest))
-		l.fail("the string is never closed; end it with %c", rest[0])
 	}
-	l.skipTo(len(l.text) - len(rest))
-	l.fail("unexpected %q; check the brackets, numbers and operators of the expression", l.text[l.offset:max(t.Pos, l.offset+1)])
 }
 
-func (l *lexer) add(kind tokens.Type, text string) {
-	t := token{kind: symbolToken, text: text, line: l.line}
-	trim := l.trimNext
-	l.trimNext = false
+// expressionToken reads one operator, literal or name.
+func (l *lexer) expressionToken() {
+	c, _ := utf8.DecodeRuneInString(l.rest)
+	var size int
 	switch {
-	case kind == tokens.Data:
-		t.kind = dataToken
-		if trim {
-			t.text = strings.TrimLeftFunc(text, isSpace)
+	case prefixOf(l.rest, "//", "**", "==", "!=", "<=", ">=") != "":
+		size = 2
+		l.emit(symbolToken, l.rest[:size], nil)
+	case strings.ContainsRune("+-*/%~|.,:=<>()[]{}", c):
+		size = 1
+		l.emit(symbolToken, l.rest[:size], nil)
+	case c == '"' || c == '\'':
+		size = l.stringSize()
+		l.emit(literalToken, l.rest[:size], l.stringLiteral(l.rest[:size]))
+	case isDigit(c):
+		size = numberSize(l.rest, l.tokens[len(l.tokens)-1].text == ".")
+		l.emit(literalToken, l.rest[:size], l.numberLiteral(l.rest[:size]))
+	case isWordPart(c):
+		size = len(l.rest) - len(strings.TrimLeftFunc(l.rest, isWordPart))
+		if !IsName(l.rest[:size]) {
+			l.fail("unexpected %q; a name has only ASCII letters, digits and underscores, and text goes in quotes", l.rest[:size])
 		}
-	case kind == tokens.VariableBegin || kind == tokens.BlockBegin || kind == tokens.CommentBegin:
-		t.text = text[:2]
-		if last := len(l.tokens) - 1; text[2:] == "-" && last >= 0 && l.tokens[last].kind == dataToken {
-			l.tokens[last].text = strings.TrimRightFunc(l.tokens[last].text, isSpace)
-		}
-		if kind == tokens.CommentBegin {
-			t.kind, t.text = dataToken, "" // keeps a later "-" from the text before the comment
-		}
-	case text == "+" && strings.HasSuffix(l.text[:l.offset], "{{") && l.follows("{{"):
-		return // part of the delimiter
-	case oneOf(text, "#} -#} +#}"):
-		l.trimNext = text[0] == '-'
-		return
-	case text == "+%}" && l.follows("{%", "raw"):
-		l.fail(`"raw" cannot end with "+"; remove it`)
-	case oneOf(text, "}} -}} %} -%} +%}"):
-		l.trimNext = text[0] == '-'
-		t.text = text[len(text)-2:]
-	case oneOf(text, "+ - * / // % ** ~ | . , : = == != < <= > >= ( ) [ ] { }"):
-	case kind == tokens.String:
-		t.kind, t.value = literalToken, l.stringLiteral(text)
-	case kind == tokens.Integer || kind == tokens.Float:
-		t.kind, t.value = literalToken, l.numberLiteral(text)
-	case text == "":
-		return // a tag with no name, which the parser reports
-	case IsName(text):
-		t.kind = nameToken
+		l.emit(nameToken, l.rest[:size], nil)
 	default:
-		l.fail("unexpected %q; a name has only ASCII letters, digits and underscores, and text goes in quotes", text)
+		l.fail("unexpected %q; remove it, or put it in quotes", string(c))
 	}
-	l.tokens = append(l.tokens, t)
+	l.take(size)
 }
 
-// follows reports whether the last tokens have these texts.
-func (l *lexer) follows(texts ...string) bool {
-	last := l.tokens[max(0, len(l.tokens)-len(texts)):]
-	return slices.EqualFunc(last, texts, func(t token, text string) bool { return t.text == text })
+// nextTag returns where the first tag or comment in text starts, or len(text).
+func nextTag(text string) int {
+	for i := range len(text) - 1 {
+		if text[i] == '{' && strings.IndexByte("{%#", text[i+1]) >= 0 {
+			return i
+		}
+	}
+	return len(text)
 }
+
+// openingSize returns the size of the delimiter that starts text, with its "-" or "+".
+func openingSize(text string) int { return 2 + len(prefixOf(text[2:], "-", "+")) }
+
+// bareTag returns the size of the tag {% name %} if text starts with it, or else 0.
+func bareTag(text, name string, closers ...string) int {
+	if !strings.HasPrefix(text, "{%") {
+		return 0
+	}
+	rest, named := strings.CutPrefix(trimSpace(text[openingSize(text):]), name)
+	rest = trimSpace(rest)
+	if closer := prefixOf(rest, closers...); named && closer != "" {
+		return len(text) - len(rest) + len(closer)
+	}
+	return 0
+}
+
+// prefixOf returns the first of the prefixes that text starts with, or "".
+func prefixOf(text string, prefixes ...string) string {
+	for _, prefix := range prefixes {
+		if strings.HasPrefix(text, prefix) {
+			return prefix
+		}
+	}
+	return ""
+}
+
+func trimSpace(text string) string { return strings.TrimLeftFunc(text, isSpace) }
+
+func isWordPart(c rune) bool { return c == '_' || unicode.IsLetter(c) || unicode.IsDigit(c) }
 
 // IsName reports whether text can be written as a variable's name.
 func IsName(text string) bool {

@@ -6,11 +6,21 @@ import (
 	"unicode/utf8"
 )
 
+// stringSize returns the size of the quoted string that comes next.
+func (l *lexer) stringSize() int {
+	for i := 1; i < len(l.rest); i++ {
+		switch l.rest[i] {
+		case '\\':
+			i++
+		case l.rest[0]:
+			return i + 1
+		}
+	}
+	panic(l.fault("the string is never closed; end it with %c", l.rest[0]))
+}
+
 // stringLiteral decodes a quoted string with Python's escapes.
 func (l *lexer) stringLiteral(quoted string) String {
-	if quoted[0] != quoted[len(quoted)-1] {
-		l.fail("unexpected %q; remove it, or put it in quotes", string([]rune(quoted)[0]))
-	}
 	var b strings.Builder
 	for rest := quoted[1 : len(quoted)-1]; ; {
 		plain, escape, found := strings.Cut(rest, `\`)
@@ -50,6 +60,29 @@ func (l *lexer) escape(b *strings.Builder, text string) string {
 	}
 	b.WriteByte('\\')
 	return text
+}
+
+// numberSize returns the size of the number that starts text. After a dot it is
+// an index, as in pairs.0.1, and so has no fraction or exponent.
+func numberSize(text string, afterDot bool) int {
+	const decimal, hexadecimal = "0123456789_", "0123456789_abcdefABCDEF"
+	// part returns where the digits end if one of marks and some digits come at start.
+	part := func(start int, digits string, marks ...string) int {
+		mark := prefixOf(text[start:], marks...)
+		rest := text[start+len(mark):]
+		if after := strings.TrimLeft(rest, digits); mark != "" && len(after) < len(rest) {
+			return len(text) - len(after)
+		}
+		return start
+	}
+	if size := part(0, hexadecimal, "0b", "0B", "0o", "0O", "0x", "0X"); size > 0 {
+		return size
+	}
+	size := len(text) - len(strings.TrimLeft(text, decimal))
+	if afterDot {
+		return size
+	}
+	return part(part(size, decimal, "."), decimal, "e+", "e-", "e", "E+", "E-", "E")
 }
 
 func (l *lexer) numberLiteral(text string) Value {

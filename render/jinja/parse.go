@@ -198,7 +198,8 @@ func (p *parser) tagAction(name string) action {
 	case "with":
 		return p.withTag()
 	case "raw":
-		return p.rawTag()
+		// The lexer has read every well-formed raw block.
+		p.fail(`"raw" cannot end with "+" or take arguments; write {%% raw %%}`)
 	case "macro":
 		return p.macroTag()
 	case "include":
@@ -340,15 +341,4 @@ func (p *parser) withTag() action {
 	}
 	action.body, _ = p.scoped(names, "endwith")
 	return action
-}
-
-func (p *parser) rawTag() action {
-	p.expect("%}")
-	text := ""
-	if p.peek().kind == dataToken {
-		text = p.next().text
-	}
-	p.expect("{%")
-	p.expect("endraw")
-	return p.output(constant{String(text)})
 }
