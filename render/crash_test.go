@@ -36,11 +36,11 @@ func TestAKillAtAnyMomentLosesNothing(t *testing.T) {
 		return
 	}
 	var want []string
-	var reloadAndProbe time.Duration
+	var cycle time.Duration
 	for _, f := range sets {
 		calm, began := newMachine(t), time.Now()
 		_, _ = calm.converge(f)
-		want, reloadAndProbe = append(want, calm.listing("/etc", false)), reloadAndProbe+time.Since(began)
+		want, cycle = append(want, calm.listing("/etc", false)), cycle+time.Since(began)
 	}
 	m, random := newMachine(t), rand.New(rand.NewPCG(1, 2))
 	for range 30 {
@@ -53,7 +53,7 @@ func TestAKillAtAnyMomentLosesNothing(t *testing.T) {
 		for range 1 + random.IntN(len(sets)) {
 			lines.Scan()
 		}
-		time.Sleep(time.Duration(random.Float64() * float64(reloadAndProbe) / 3)) // The moment of the kill, not a wait.
+		time.Sleep(time.Duration(random.Float64() * float64(cycle) / 3)) // The moment of the kill, not a wait.
 		m.must(victim.Process.Kill())
 		_ = victim.Wait()
 

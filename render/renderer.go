@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"os"
-	"runtime/debug"
 
 	"portcullis/render/jinja"
 	"portcullis/render/manifest"
@@ -117,17 +115,4 @@ func (r *Renderer) context(extra map[string]jinja.Value) (manifest.Context, erro
 		context.Config[name] = value
 	}
 	return context, nil
-}
-
-// BuildID tells this program from other releases, which may render otherwise.
-// It belongs in every FileSet's Input.
-func BuildID() string {
-	var build string
-	if info, ok := debug.ReadBuildInfo(); ok {
-		build = info.Main.Version
-	}
-	if info, err := os.Stat("/proc/self/exe"); err == nil {
-		build += fmt.Sprint(" ", info.Size())
-	}
-	return build
 }
