@@ -79,7 +79,7 @@ func swap(onDisk string, s step) error {
 	case len(s.want) == 0:
 		return disk.Rename(onDisk, stagingPath(onDisk))
 	case len(s.have) > 0 && (s.have[top].Mode.IsDir() || s.want[top].Mode.IsDir()):
-		return disk.Exchange(stagingPath(onDisk), onDisk)
+		return disk.Replace(stagingPath(onDisk), onDisk)
 	}
 	return disk.Rename(stagingPath(onDisk), onDisk)
 }

@@ -43,7 +43,7 @@ func (s *Store) PutCharm(unpack func(dir string) error) (Digest, error) {
 		return "", err
 	}
 	if err = disk.Rename(temp, dir); errors.Is(err, fs.ErrExist) {
-		err = disk.Exchange(temp, dir) // the same content, unless the stored copy was damaged
+		err = disk.Replace(temp, dir) // the same content, unless the stored copy was damaged
 	}
 	return digest, err
 }

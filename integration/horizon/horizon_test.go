@@ -218,6 +218,7 @@ func TestHorizonWithNoCharm(t *testing.T) {
 	s.Run("rm", "/etc/apache2/conf-enabled/typo.conf")
 
 	s.keepsItsPromises("portcullis overrides status")
+	s.worksWithoutExchange()
 
 	t.Log("the copy follows the package")
 	const packaged = "/etc/openstack-dashboard/policy/nova_policy.d/upgrade.yaml"

@@ -121,14 +121,14 @@ func RemoveAll(path string) error {
 }
 
 // Prune deletes the folder at path if it is empty. Anything else there, a mount
-// point included, is somebody's, and stays with no error.
+// point included, is left alone, with no error.
 func Prune(path string) error {
-	// A read-only disk refuses before it looks, so rmdir cannot tell these apart.
+	// On a read-only disk rmdir fails even for a folder that is not empty, so look first.
 	dir, err := os.OpenFile(path, os.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW, 0)
 	if errors.Is(err, unix.ENOTDIR) {
 		return nil
 	} else if err == nil {
-		names, _ := dir.Readdirnames(1) // rmdir has the last word
+		names, _ := dir.Readdirnames(1) // If this fails, rmdir decides.
 		if _ = dir.Close(); len(names) > 0 {
 			return nil
 		}
@@ -149,27 +149,6 @@ func remove(path string, how func(*os.Root, string) error) error {
 		return nil
 	}
 	return failed("remove", path, err)
-}
-
-// Rename moves from onto to, which must be in the same folder.
-func Rename(from, to string) error {
-	return failed("replace", to, rename(from, to, 0))
-}
-
-// Exchange swaps two existing entries of one folder at once. It is the only
-// way to replace a folder with no moment at which it is missing.
-func Exchange(a, b string) error {
-	return failed("replace", b, rename(a, b, unix.RENAME_EXCHANGE))
-}
-
-func rename(from, to string, flags uint) error {
-	if filepath.Dir(from) != filepath.Dir(to) {
-		return fmt.Errorf("internal error: %q is in another folder", from)
-	}
-	return inParent(to, func(dir *os.File, _ *os.Root, name string) error {
-		fd := int(dir.Fd())
-		return unix.Renameat2(fd, filepath.Base(from), fd, name, flags)
-	})
 }
 
 // SyncTree makes every file and folder below path durable. Building a tree
