@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	"portcullis/render/jinja"
 	"portcullis/render/manifest"
@@ -25,6 +26,10 @@ type Renderer struct {
 	Tracker  *Tracker
 	Unit     Unit
 	Manifest *manifest.Manifest
+
+	// leftOut holds, by canonical path, the warning to give if a file that Render
+	// left out turns out to have been on disk.
+	leftOut map[string]error
 }
 
 // NewRenderer reads the manifest of the unit's charm.
@@ -37,7 +42,7 @@ func NewRenderer(tracker *Tracker, unit Unit) (*Renderer, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Renderer{Tracker: tracker, Unit: unit, Manifest: m}, nil
+	return &Renderer{Tracker: tracker, Unit: unit, Manifest: m, leftOut: map[string]error{}}, nil
 }
 
 // WriteAll renders every file, changes those that differ, and reports what
@@ -77,7 +82,17 @@ func (r *Renderer) Render(files []manifest.File, extra map[string]jinja.Value) (
 	var problems diag.Problems
 	for _, f := range files {
 		content, wanted, err := r.Manifest.Render(f, context)
-		if problems.Add(err); wanted {
+		switch {
+		case err != nil:
+			// An error in render.yaml's variables or release comes again for every file.
+			if !slices.ContainsFunc(problems, func(p diag.Problem) bool { return p.Error() == err.Error() }) {
+				problems.Add(err)
+			}
+		case !wanted:
+			if path, err := r.Tracker.fsys.canonical(f.Path); err == nil {
+				r.leftOut[path] = r.Manifest.UndefinedInCondition(f, context)
+			}
+		default:
 			rendered = append(rendered, File{Path: f.Path, Content: content, Mode: f.Mode, Owner: f.Owner, Group: f.Group, Services: f.Services})
 		}
 	}
@@ -102,7 +117,13 @@ func (r *Renderer) Write(set FileSet) ([]Change, error) {
 	for name, s := range services {
 		set.Services[name] = service.Service{Name: name, Check: s.Check, Restart: s.Restart, URL: s.URL, Timeout: s.Timeout}
 	}
-	return r.Tracker.Write(r.Unit.Name, set)
+	changes, err := r.Tracker.Write(r.Unit.Name, set)
+	for _, c := range changes {
+		if warning := r.leftOut[c.Path]; warning != nil {
+			r.Tracker.Warn("%v", warning)
+		}
+	}
+	return changes, err
 }
 
 func (r *Renderer) context(extra map[string]jinja.Value) (manifest.Context, error) {

@@ -72,13 +72,15 @@ type (
 )
 
 func (e constant) eval(*run, *scope) Value      { return e.value }
-func (e nameExpr) eval(r *run, s *scope) Value  { return r.lookup(string(e), s) }
+func (e nameExpr) eval(r *run, s *scope) Value  { return r.note(r.lookup(string(e), s)) }
 func (e listExpr) eval(r *run, s *scope) Value  { return NewList(r.evalAll(e, s)...) }
 func (e tupleExpr) eval(r *run, s *scope) Value { return tuple(r.evalAll(e, s)) }
 func (e notExpr) eval(r *run, s *scope) Value   { return Bool(!r.truth(r.eval(e.value, s))) }
 func (e signExpr) eval(r *run, s *scope) Value  { return r.sign(r.eval(e.value, s), e.negative) }
-func (e attrExpr) eval(r *run, s *scope) Value  { return r.attribute(r.eval(e.of, s), e.name) }
-func (e itemExpr) eval(r *run, s *scope) Value  { return r.item(r.eval(e.of, s), r.eval(e.key, s)) }
+func (e attrExpr) eval(r *run, s *scope) Value  { return r.note(r.attribute(r.eval(e.of, s), e.name)) }
+func (e itemExpr) eval(r *run, s *scope) Value {
+	return r.note(r.item(r.eval(e.of, s), r.eval(e.key, s)))
+}
 
 func (e dictExpr) eval(r *run, s *scope) Value {
 	d := NewDict()
@@ -136,7 +138,12 @@ func (e methodExpr) eval(r *run, s *scope) Value {
 }
 
 func (e filterExpr) eval(r *run, s *scope) Value {
-	return e.filter(r, r.eval(e.value, s), e.args.eval(r, s, `"`+e.name+`"`))
+	noted := len(r.undefined)
+	value := r.eval(e.value, s)
+	if oneOf(e.name, "defined undefined default d") {
+		r.undefined = r.undefined[:noted] // The author expects that it may be undefined.
+	}
+	return e.filter(r, value, e.args.eval(r, s, `"`+e.name+`"`))
 }
 
 func (e argumentsExpr) eval(r *run, s *scope, callee string) arguments {

@@ -111,6 +111,16 @@ func (e *Expression) Holds(vars map[string]Value) (holds bool, err error) {
 	return r.truth(e.eval(r, vars)), nil
 }
 
+// Undefined describes each name that the expression reads but that has no value,
+// as in `"tsl"`. It leaves out those under "is defined" or "default".
+func (e *Expression) Undefined(vars map[string]Value) (names []string, err error) {
+	defer catch(&err)
+	r := newRun(nil)
+	r.undefined = []string{}
+	e.eval(r, vars)
+	return r.undefined, nil
+}
+
 // Value returns the expression's value, which must be one that can be printed,
 // or nil if it is undefined.
 func (e *Expression) Value(vars map[string]Value) (value Value, err error) {

@@ -1,6 +1,9 @@
 package jinja
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // The limits that end a runaway template. Work is counted, not timed, so that a
 // template passes or fails the same on every machine.
@@ -23,6 +26,9 @@ type run struct {
 	work      int
 	depth     int
 	changes   int // how often any list, dict or namespace has been changed
+
+	// undefined, unless nil, collects the names that were read and had no value.
+	undefined []string
 }
 
 func newRun(load Loader) *run {
@@ -74,4 +80,12 @@ func (r *run) capture(render func()) String {
 	text := r.out.String()
 	r.out = outer
 	return String(text)
+}
+
+// note returns v, having added it to r.undefined if it belongs there.
+func (r *run) note(v Value) Value {
+	if u, ok := v.(undefined); ok && r.undefined != nil && !slices.Contains(r.undefined, u.what) {
+		r.undefined = append(r.undefined, u.what)
+	}
+	return v
 }

@@ -18,7 +18,7 @@ type Charm struct {
 
 // Check finds all that is wrong with the manifest of the charm in the folder dir,
 // and with the syntax of the templates that it could use under any release it may
-// choose. The error is an diag.Problems, whose files are relative to dir.
+// choose. The error is a diag.Problems, whose files are relative to dir.
 func Check(dir string, declared Charm) error {
 	m, problems := load(dir)
 	if m.Overrides != nil {

@@ -74,7 +74,7 @@ type variable struct {
 }
 
 // Load reads the manifest of the charm in the folder dir. A charm with none has
-// an empty one. The error is an diag.Problems, with all that is wrong.
+// an empty one. The error is a diag.Problems, with all that is wrong.
 func Load(dir string) (*Manifest, error) {
 	m, problems := load(dir)
 	if len(problems) > 0 {

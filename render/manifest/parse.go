@@ -161,11 +161,11 @@ func parseMode(node yamlnode.Node) fs.FileMode {
 }
 
 func parseExpression(node yamlnode.Node) *jinja.Expression {
-	source := node.Text()
-	if node.IsMap() || strings.HasPrefix(source, "{{") {
+	if node.IsMap() || node.IsList() || strings.HasPrefix(node.Text(), "{{") {
 		node.Fail("an expression is written without braces", `remove "{{" and "}}", and quote it if it starts with a bracket`)
 		return nil
 	}
+	source := node.Text()
 	e, err := jinja.ParseExpression(source)
 	if err != nil {
 		node.Fail(fmt.Sprintf("in the expression %q: %s", source, err), "")

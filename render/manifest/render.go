@@ -35,7 +35,7 @@ func underscored(name string) string { return strings.ReplaceAll(name, "-", "_")
 
 // Render returns the content of f, which is one of m.Files. wanted is false if
 // f's condition does not hold, so that the file should not exist. The result
-// depends on nothing but c and the charm's folder. The error is an diag.Problem.
+// depends on nothing but c and the charm's folder. The error is a diag.Problem.
 func (m *Manifest) Render(f File, c Context) (content []byte, wanted bool, err error) {
 	vars, err := m.vars(c)
 	if err != nil {
@@ -64,6 +64,23 @@ func (m *Manifest) Render(f File, c Context) (content []byte, wanted bool, err e
 		return nil, false, located(err, f.line)
 	}
 	return []byte(output), true, nil
+}
+
+// UndefinedInCondition returns a warning if f's condition reads a name that has no
+// value, which is how a misspelt name shows. Otherwise it returns nil.
+func (m *Manifest) UndefinedInCondition(f File, c Context) error {
+	vars, err := m.vars(c)
+	if err != nil || f.when == nil {
+		return err
+	}
+	names, err := f.when.Undefined(vars)
+	// This one is built in, and is meant to be undefined while no tree is staged.
+	if names = slices.DeleteFunc(names, func(name string) bool { return name == `"policy"` }); len(names) == 0 {
+		return located(err, f.line)
+	}
+	return diag.Problem{File: FileName, Line: f.line,
+		Cause: fmt.Sprintf(`%s is no longer written, because its "when" is false: nothing defines %s`, f.Path, strings.Join(names, " or ")),
+		Fix:   `check the spelling, or add "| default(false)" if that is meant`}
 }
 
 // ServicesFor returns m.Services with each URL, which may be a template, rendered.
@@ -125,7 +142,7 @@ func (t text) render(vars map[string]jinja.Value) (string, error) {
 	return output, located(err, t.line)
 }
 
-// located returns err as an diag.Problem: at its own place if it has one, and
+// located returns err as a diag.Problem: at its own place if it has one, and
 // else at the given line of the manifest. It returns nil for nil.
 func located(err error, line int) error {
 	var fault *jinja.Error

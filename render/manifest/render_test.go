@@ -1,6 +1,7 @@
 package manifest_test
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -9,6 +10,7 @@ import (
 
 	"portcullis/render/jinja"
 	"portcullis/render/manifest"
+	"portcullis/unitstate/diag"
 )
 
 // renderFirst returns the manifest's first file, "(unwanted)", or the error.
@@ -148,6 +150,33 @@ func BenchmarkExampleCharm(b *testing.B) {
 			if _, _, err := m.Render(f, c); err != nil {
 				b.Fatal(err)
 			}
+		}
+	}
+}
+
+func TestABadValueGivesOneProblem(t *testing.T) {
+	t.Parallel()
+	for _, text := range []string{
+		"variables: {a: [1], b: a}", "variables:\n  a: {{ x }}", "variables: {a: 1 +}",
+		"files: [{path: /a, when: [x]}]", "files: [{path: [/a]}]", "files: [{path: /a, mode: [1], template: a}]", "files: [{path: /a, template: [a]}]",
+	} {
+		_, err := manifest.Load(newCharm(t, files{"render.yaml": text}))
+		if problems, _ := errors.AsType[diag.Problems](err); len(problems) != 1 {
+			t.Errorf("%s: got %v, want one problem", text, err)
+		}
+	}
+}
+
+func TestUndefinedInCondition(t *testing.T) {
+	t.Parallel()
+	for when, want := range map[string]string{
+		`tsl`: `"tsl"`, `tsl or tsl or sll == 1`: `"tsl" or "sll"`, `config.tsl`: `"tsl" of a dict`, `config["tsl"]`: `"tsl" of a dict`,
+		`tls`: "", `tls and tsl`: "", `tsl is defined and tsl`: "", `tsl | default(false)`: "", `policy`: "",
+	} {
+		m := mustLoad(t, newCharm(t, files{"render.yaml": "files:\n- path: /a\n  when: " + when}))
+		err := m.UndefinedInCondition(m.Files[0], manifest.Context{Config: map[string]jinja.Value{"tls": jinja.Bool(false)}})
+		if (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), "nothing defines "+want+";") {
+			t.Errorf("%s: got %v, want a warning of %s", when, err, want)
 		}
 	}
 }

@@ -121,10 +121,20 @@ func (n Node) IsMap() bool { return n.node != nil && n.node.Kind == yaml.Mapping
 func (n Node) IsList() bool { return n.node != nil && n.node.Kind == yaml.SequenceNode }
 
 // Fail records a problem at the value's line. It must not be called on the zero
-// Node: report a missing key at the mapping that lacks it.
-func (n Node) Fail(cause, fix string) {
-	n.problems.Add(diag.Problem{File: n.file, Line: n.Line(), Cause: cause, Fix: fix})
+// Node: report a missing key at the mapping that lacks it. If Text has just
+// refused the value, Fail adds nothing, since the caller is judging Text's "".
+func (n Node) Fail(cause, fix string) { n.record(cause, fix, nil) }
+
+func (n Node) record(cause, fix string, err error) {
+	if all := *n.problems; len(all) == 0 || !errors.Is(all[len(all)-1].Err, notScalarError{n.node}) {
+		n.problems.Add(diag.Problem{File: n.file, Line: n.Line(), Cause: cause, Fix: fix, Err: err})
+	}
 }
+
+// notScalarError marks the problem that Text records for a list or a mapping.
+type notScalarError struct{ node *yaml.Node }
+
+func (notScalarError) Error() string { return "not a single value" }
 
 // Text returns a single value as it was written, so that 080 stays "080".
 func (n Node) Text() string {
@@ -132,7 +142,7 @@ func (n Node) Text() string {
 		return ""
 	}
 	if n.node.Kind != yaml.ScalarNode {
-		n.Fail(n.what+" is a list or a mapping", "give it a single value")
+		n.record(n.what+" is a list or a mapping", "give it a single value", notScalarError{n.node})
 		return ""
 	}
 	return n.node.Value
