@@ -30,17 +30,17 @@ func pythonAttributes(v Value) (names string, ok bool) {
 }
 
 // isPythonAttribute reports whether name belongs to the type of v.
-func (r *run) isPythonAttribute(v Value, name string) bool {
+func isPythonAttribute(r *run, v Value, name string) bool {
 	names, ok := pythonAttributes(v)
 	if !ok {
-		panic(r.misuse("look up "+strconv.Quote(name)+" in", v))
+		panic(misuse(r, "look up "+strconv.Quote(name)+" in", v))
 	}
 	return strings.HasPrefix(name, "__") || name != "" && oneOf(name, names)
 }
 
-// attribute is v.name.
-func (r *run) attribute(v Value, name string) Value {
-	if r.isPythonAttribute(v, name) {
+// getAttribute is v.name.
+func getAttribute(r *run, v Value, name string) Value {
+	if isPythonAttribute(r, v, name) {
 		r.fail(`%q is Python's own attribute of %s; call it with (), or write ["%s"] for a key that exists`, name, v.kind(), name)
 	}
 	switch v := v.(type) {
@@ -60,35 +60,35 @@ func (r *run) attribute(v Value, name string) Value {
 	return undefined{what: strconv.Quote(name) + " of " + v.kind()}
 }
 
-// item is v[key].
-func (r *run) item(v, key Value) Value {
+// getItem is v[key].
+func getItem(r *run, v, key Value) Value {
 	if d, ok := v.(*Dict); ok {
-		if value, ok := r.get(d, key); ok {
+		if value, ok := dictGet(r, d, key); ok {
 			return value
 		}
 	}
 	if name, ok := key.(String); ok {
-		return r.attribute(v, string(name))
+		return getAttribute(r, v, string(name))
 	}
 	if _, ok := pythonAttributes(v); !ok {
-		panic(r.misuse("index", v))
+		panic(misuse(r, "index", v))
 	}
 	switch key.(type) {
 	case Int, Bool:
 	case markup:
-		panic(r.misuse("index with", key))
+		panic(misuse(r, "index with", key))
 	default:
 		return undefined{what: "the item of " + v.kind() + " at " + key.kind()}
 	}
 	items, _ := sequence(v)
 	if _, ok := v.(String); ok {
-		items = r.items(v)
+		items = itemsOf(r, v)
 	}
-	index := r.whole(key)
+	index := asWhole(r, key)
 	if index >= -len(items) && index < len(items) {
 		return items[(index+len(items))%len(items)]
 	}
-	return undefined{what: "item " + r.str(key) + " of " + v.kind()}
+	return undefined{what: "item " + toString(r, key) + " of " + v.kind()}
 }
 
 // sequence returns the items of a list or tuple.
@@ -110,21 +110,21 @@ func sameKind(model Value, items []Value) Value {
 	return NewList(items...)
 }
 
-// slice is v[start:stop:step].
-func (r *run) slice(v, start, stop, step Value) Value {
+// getSlice is v[start:stop:step].
+func getSlice(r *run, v, start, stop, step Value) Value {
 	if text, ok := v.(String); ok {
 		return String(sliceOf(r, []rune(text), start, stop, step))
 	}
 	if _, ok := sequence(v); !ok {
-		panic(r.misuse("slice", v))
+		panic(misuse(r, "slice", v))
 	}
-	return sameKind(v, sliceOf(r, r.items(v), start, stop, step))
+	return sameKind(v, sliceOf(r, itemsOf(r, v), start, stop, step))
 }
 
 func sliceOf[T any](r *run, items []T, start, stop, step Value) []T {
 	stride := 1
 	if !isNone(step) {
-		stride = r.whole(step)
+		stride = asWhole(r, step)
 	}
 	if stride == 0 {
 		r.fail("the step of a slice is 0; use another")
@@ -139,7 +139,7 @@ func sliceOf[T any](r *run, items []T, start, stop, step Value) []T {
 		if isNone(v) {
 			return otherwise
 		}
-		index := r.whole(v)
+		index := asWhole(r, v)
 		if index < 0 {
 			index += len(items)
 		}

@@ -7,36 +7,36 @@ import (
 	"strings"
 )
 
-// binary applies an arithmetic operator, or "~".
-func (r *run) binary(op string, left, right Value) Value {
+// applyOperator applies an arithmetic operator, or "~".
+func applyOperator(r *run, op string, left, right Value) Value {
 	if op == "~" {
-		return String(r.str(left) + r.str(right))
+		return String(toString(r, left) + toString(r, right))
 	}
 	if isNumber(left) && isNumber(right) {
 		a, wholeLeft := asInt(left)
 		b, wholeRight := asInt(right)
-		if oneOf(op, "/ // %") && !r.truth(right) {
+		if oneOf(op, "/ // %") && !isTrue(r, right) {
 			r.fail("division by zero; test the divisor first")
 		}
 		if wholeLeft && wholeRight && op != "/" {
-			return r.integers(op, a, b)
+			return integerOperation(r, op, a, b)
 		}
-		return r.finite(r.floats(op, r.float(left), r.float(right)))
+		return finiteFloat(r, floatOperation(r, op, asFloat(r, left), asFloat(r, right)))
 	}
-	if result := r.sequences(op, left, right); result != nil {
+	if result := sequenceOperation(r, op, left, right); result != nil {
 		return result
 	}
 	for _, v := range []Value{left, right} {
 		if is[undefined](v) {
-			panic(r.misuse("compute with", v))
+			panic(misuse(r, "compute with", v))
 		}
 	}
 	panic(r.fault(`cannot apply %q to %s and %s; convert one with "| int", "| string" or "| list", or join text with "~"`,
 		op, left.kind(), right.kind()))
 }
 
-// sequences applies op to strings, lists and tuples. It returns nil if it does not apply.
-func (r *run) sequences(op string, left, right Value) Value {
+// sequenceOperation applies op to strings, lists and tuples. It returns nil if it does not apply.
+func sequenceOperation(r *run, op string, left, right Value) Value {
 	if op == "*" && isNumber(left) {
 		left, right = right, left
 	}
@@ -45,29 +45,29 @@ func (r *run) sequences(op string, left, right Value) Value {
 	_, isCount := asInt(right)
 	switch {
 	case op == "%" && isText:
-		return r.percent(string(text), right)
+		return percentFormat(r, string(text), right)
 	case op == "+" && isText && is[String](right):
-		return text + String(r.str(right))
+		return text + String(toString(r, right))
 	case op == "+" && isSequence && left.kind() == right.kind():
-		return sameKind(left, slices.Concat(r.items(left), r.items(right)))
+		return sameKind(left, slices.Concat(itemsOf(r, left), itemsOf(r, right)))
 	case op == "*" && isText && isCount:
-		return String(r.repeat(string(text), r.whole(right)))
+		return String(repeat(r, string(text), asWhole(r, right)))
 	case op == "*" && isSequence && isCount:
-		times := max(0, r.whole(right))
+		times := max(0, asWhole(r, right))
 		r.spendItems(len(items) * times)
 		return sameKind(left, slices.Repeat(items, times*count(len(items) > 0)))
 	}
 	return nil
 }
 
-func (r *run) repeat(text string, times int) string {
+func repeat(r *run, text string, times int) string {
 	times = max(0, times)
 	r.reserve(len(text) * times)
 	return strings.Repeat(text, times)
 }
 
-// integers applies op as Python does. For a division, b is not 0.
-func (r *run) integers(op string, a, b int64) Int {
+// integerOperation applies op as Python does. For a division, b is not 0.
+func integerOperation(r *run, op string, a, b int64) Int {
 	var result int64
 	fits := true
 	switch op {
@@ -89,7 +89,7 @@ func (r *run) integers(op string, a, b int64) Int {
 			result += b
 		}
 	default:
-		return r.power(a, b)
+		return integerPower(r, a, b)
 	}
 	if !fits {
 		panic(r.unsupported("an integer of more than 64 bits"))
@@ -97,14 +97,14 @@ func (r *run) integers(op string, a, b int64) Int {
 	return Int(result)
 }
 
-func (r *run) power(base, exponent int64) Int {
+func integerPower(r *run, base, exponent int64) Int {
 	// Jinja2 itself gets a negative base right only when the exponent is a constant.
 	if base < 0 || exponent < 0 {
 		panic(r.unsupported(`"**" with a negative number`))
 	}
 	result := Int(1)
 	for range min(exponent, 64) {
-		result = r.integers("*", int64(result), base)
+		result = integerOperation(r, "*", int64(result), base)
 	}
 	return result
 }
@@ -116,8 +116,8 @@ func magnitude(n int64) uint64 {
 	return uint64(n)
 }
 
-// floats applies op as Python does. For a division, b is not 0.
-func (r *run) floats(op string, a, b float64) float64 {
+// floatOperation applies op as Python does. For a division, b is not 0.
+func floatOperation(r *run, op string, a, b float64) float64 {
 	switch op {
 	case "+":
 		return a + b
@@ -144,15 +144,15 @@ func (r *run) floats(op string, a, b float64) float64 {
 	return math.Copysign(quotient, a/b)
 }
 
-func (r *run) sign(v Value, negative bool) Value {
+func applySign(r *run, v Value, negative bool) Value {
 	if f, ok := v.(Float); ok {
 		return f * Float(1-2*count(negative))
 	}
 	n, ok := asInt(v)
 	if !ok {
-		panic(r.misuse("put a sign on", v))
+		panic(misuse(r, "put a sign on", v))
 	}
-	return r.integers("*", n, int64(1-2*count(negative)))
+	return integerOperation(r, "*", n, int64(1-2*count(negative)))
 }
 
 func asInt(v Value) (int64, bool) {
@@ -167,14 +167,14 @@ func asInt(v Value) (int64, bool) {
 
 func isNumber(v Value) bool { return is[Int](v) || is[Bool](v) || is[Float](v) }
 
-// float returns the number v as a float, if that loses nothing.
-func (r *run) float(v Value) float64 {
+// asFloat returns the number v as a float, if that loses nothing.
+func asFloat(r *run, v Value) float64 {
 	if f, ok := v.(Float); ok {
-		return float64(r.finite(float64(f)))
+		return float64(finiteFloat(r, float64(f)))
 	}
 	n, ok := asInt(v)
 	if !ok {
-		panic(r.misuse("compute with", v))
+		panic(misuse(r, "compute with", v))
 	}
 	if magnitude(n) > 1<<53 {
 		panic(r.unsupported("using an integer of more than 53 bits as a float"))
@@ -184,7 +184,7 @@ func (r *run) float(v Value) float64 {
 
 func isFinite(f float64) bool { return !math.IsInf(f, 0) && !math.IsNaN(f) }
 
-func (r *run) finite(f float64) Float {
+func finiteFloat(r *run, f float64) Float {
 	if !isFinite(f) {
 		panic(r.unsupported("a float that is not finite"))
 	}
@@ -192,7 +192,7 @@ func (r *run) finite(f float64) Float {
 }
 
 // truncate is Python's int() of a float.
-func (r *run) truncate(f float64) Int {
+func truncate(r *run, f float64) Int {
 	if math.Abs(f) < 1<<63 {
 		return Int(f)
 	}

@@ -15,16 +15,16 @@ type arguments struct {
 
 func (a arguments) all() []Value { return slices.Concat(a.plain, a.named) }
 
-func (r *run) call(callee Value, args arguments) Value {
+func callValue(r *run, callee Value, args arguments) Value {
 	f, ok := callee.(function)
 	if !ok {
-		panic(r.misuse("call", callee))
+		panic(misuse(r, "call", callee))
 	}
 	return f(args)
 }
 
-// match returns the argument for each of params, or nil where there is none.
-func (r *run) match(args arguments, params []string) []Value {
+// matchArguments returns the argument for each of params, or nil where there is none.
+func matchArguments(r *run, args arguments, params []string) []Value {
 	if len(args.plain) > len(params) {
 		r.fail("%s is given %d arguments; it takes at most %d here", args.callee, len(args.plain), len(params))
 	}
@@ -40,15 +40,15 @@ func (r *run) match(args arguments, params []string) []Value {
 	return values
 }
 
-// bind matches args to the space-separated params, the last of which have
+// bindArguments matches args to the space-separated params, the last of which have
 // defaults. A leading "/" means that none may be passed by name.
-func (r *run) bind(args arguments, params string, defaults ...Value) []Value {
+func bindArguments(r *run, args arguments, params string, defaults ...Value) []Value {
 	params, positional := strings.CutPrefix(params, "/")
 	if positional && len(args.names) > 0 {
 		r.fail("%s takes no named arguments; remove %q", args.callee, args.names[0]+"=")
 	}
 	names := strings.Fields(params)
-	values := r.match(args, names)
+	values := matchArguments(r, args, names)
 	required := len(names) - len(defaults)
 	for i, value := range values {
 		switch {
@@ -62,50 +62,50 @@ func (r *run) bind(args arguments, params string, defaults ...Value) []Value {
 	return values
 }
 
-// text returns v, which must be a string; verb says what for.
-func (r *run) text(v Value, verb string) string {
+// asText returns v, which must be a string; verb says what for.
+func asText(r *run, v Value, verb string) string {
 	s, ok := v.(String)
 	if !ok {
-		panic(r.misuse(verb, v))
+		panic(misuse(r, verb, v))
 	}
 	r.spend(len(s))
 	return string(s)
 }
 
-// whole returns v, which must be an integer, limited so that sums and products
+// asWhole returns v, which must be an integer, limited so that sums and products
 // of two such numbers cannot overflow.
-func (r *run) whole(v Value) int {
+func asWhole(r *run, v Value) int {
 	const limit = 1 << 30
 	n, ok := asInt(v)
 	if !ok {
-		panic(r.misuse("count with", v))
+		panic(misuse(r, "count with", v))
 	}
 	return int(max(-limit, min(n, limit)))
 }
 
 // builtin returns the global function of that name, or nil.
-func (r *run) builtin(name string) Value {
+func builtin(r *run, name string) Value {
 	switch name {
 	case "range":
-		return function(r.newRange)
+		return function(func(args arguments) Value { return newRange(r, args) })
 	case "dict":
-		return function(func(args arguments) Value { return r.update(NewDict(), args) })
+		return function(func(args arguments) Value { return updateDict(r, NewDict(), args) })
 	case "namespace":
-		return function(func(args arguments) Value { return namespace{r.update(NewDict(), args)} })
+		return function(func(args arguments) Value { return namespace{updateDict(r, NewDict(), args)} })
 	case "fail":
-		return function(func(args arguments) Value { panic(r.fault("%s", r.str(r.bind(args, "/message")[0]))) })
+		return function(func(args arguments) Value { panic(r.fault("%s", toString(r, bindArguments(r, args, "/message")[0]))) })
 	case "cycler", "joiner", "lipsum":
 		panic(r.unsupported("the function %q", name))
 	}
 	return nil
 }
 
-func (r *run) newRange(args arguments) Value {
+func newRange(r *run, args arguments) Value {
 	if len(args.plain) == 1 {
 		args.plain = []Value{Int(0), args.plain[0]}
 	}
-	bounds := mapped(r.bind(args, "/start stop step", Int(1)), func(v Value) int64 {
-		r.whole(v)
+	bounds := mapped(bindArguments(r, args, "/start stop step", Int(1)), func(v Value) int64 {
+		asWhole(r, v)
 		n, _ := asInt(v)
 		return n
 	})
@@ -114,28 +114,28 @@ func (r *run) newRange(args arguments) Value {
 		r.fail("the step of a range is 0; use another")
 	}
 	v := &view{maker: "range()"}
-	for n := start; step > 0 && n < stop || step < 0 && n > stop; n = int64(r.integers("+", n, step)) {
+	for n := start; step > 0 && n < stop || step < 0 && n > stop; n = int64(integerOperation(r, "+", n, step)) {
 		r.spendItems(2)
 		v.items = append(v.items, Int(n))
 	}
 	return v
 }
 
-// update is Python's dict.update, which dict() and namespace() share.
-func (r *run) update(d *Dict, args arguments) *Dict {
+// updateDict is Python's dict.update, which dict() and namespace() share.
+func updateDict(r *run, d *Dict, args arguments) *Dict {
 	r.spendItems(8)
-	source := r.bind(arguments{callee: args.callee, plain: args.plain}, "source", tuple{})[0]
+	source := bindArguments(r, arguments{callee: args.callee, plain: args.plain}, "source", tuple{})[0]
 	if other, ok := source.(*Dict); ok {
-		source = tuple(r.pairs(other))
+		source = tuple(dictPairs(r, other))
 	} else if _, ok := source.(undefined); ok {
-		panic(r.misuse("read", source))
+		panic(misuse(r, "read", source))
 	}
-	for _, entry := range r.items(source) {
-		pair := r.items(entry)
+	for _, entry := range itemsOf(r, source) {
+		pair := itemsOf(r, entry)
 		if len(pair) != 2 {
 			r.fail("%s is given an entry of %d values; give pairs of key and value", args.callee, len(pair))
 		}
-		r.put(d, pair[0], pair[1])
+		dictPut(r, d, pair[0], pair[1])
 	}
 	for i, name := range args.names {
 		d.Set(name, args.named[i])

@@ -6,51 +6,51 @@ import (
 	"strings"
 )
 
-// compare applies a comparison operator, "in" or "not in".
-func (r *run) compare(op string, left, right Value) bool {
+// compareValues applies a comparison operator, "in" or "not in".
+func compareValues(r *run, op string, left, right Value) bool {
 	switch op {
 	case "==", "!=":
-		return r.equal(left, right) == (op == "==")
+		return equal(r, left, right) == (op == "==")
 	case "in", "not in":
-		return r.contains(right, left) == (op == "in")
+		return contains(r, right, left) == (op == "in")
 	}
-	order := r.order(left, right)
+	order := orderOf(r, left, right)
 	return order < 0 && op[0] == '<' || order > 0 && op[0] == '>' || order == 0 && len(op) == 2
 }
 
-func (r *run) equal(a, b Value) bool {
+func equal(r *run, a, b Value) bool {
 	r.enter()
 	defer r.leave()
 	for _, v := range [...]Value{a, b} {
 		switch v.(type) {
 		case markup, *view, namespace, *module, function, *loop:
-			panic(r.misuse("compare", v))
+			panic(misuse(r, "compare", v))
 		}
 	}
 	if isNumber(a) && isNumber(b) {
-		return r.order(a, b) == 0
+		return orderOf(r, a, b) == 0
 	}
 	if a.kind() != b.kind() {
 		return false
 	}
 	switch a := a.(type) {
 	case String:
-		return r.order(a, b) == 0
+		return orderOf(r, a, b) == 0
 	case *List, tuple:
-		return slices.EqualFunc(r.items(a), r.items(b), r.equal)
+		return slices.EqualFunc(itemsOf(r, a), itemsOf(r, b), func(a, b Value) bool { return equal(r, a, b) })
 	case *Dict:
 		other, _ := b.(*Dict)
 		return len(a.keys) == len(other.keys) && !slices.ContainsFunc(a.keys, func(key Value) bool {
-			mine, _ := r.get(a, key)
-			theirs, ok := r.get(other, key)
-			return !ok || !r.equal(mine, theirs)
+			mine, _ := dictGet(r, a, key)
+			theirs, ok := dictGet(r, other, key)
+			return !ok || !equal(r, mine, theirs)
 		})
 	}
 	return true // both are None, or both undefined
 }
 
-// order returns a negative number if a comes before b, and 0 if neither does.
-func (r *run) order(a, b Value) int {
+// orderOf returns a negative number if a comes before b, and 0 if neither does.
+func orderOf(r *run, a, b Value) int {
 	r.enter()
 	defer r.leave()
 	x, wholeA := asInt(a)
@@ -60,38 +60,38 @@ func (r *run) order(a, b Value) int {
 	case wholeA && wholeB:
 		return cmp.Compare(x, y)
 	case isNumber(a) && isNumber(b):
-		return cmp.Compare(r.float(a), r.float(b))
+		return cmp.Compare(asFloat(r, a), asFloat(r, b))
 	case is[String](a) && is[String](b):
-		return strings.Compare(r.text(a, "compare"), r.text(b, "compare"))
+		return strings.Compare(asText(r, a, "compare"), asText(r, b, "compare"))
 	case isSequence && a.kind() == b.kind():
-		return slices.CompareFunc(first, r.items(b), func(x, y Value) int {
-			if r.equal(x, y) {
+		return slices.CompareFunc(first, itemsOf(r, b), func(x, y Value) int {
+			if equal(r, x, y) {
 				return 0
 			}
-			return r.order(x, y)
+			return orderOf(r, x, y)
 		})
 	case is[undefined](a):
-		panic(r.misuse("compare", a))
+		panic(misuse(r, "compare", a))
 	case is[undefined](b):
-		panic(r.misuse("compare", b))
+		panic(misuse(r, "compare", b))
 	}
 	panic(r.fault(`cannot order %s and %s; convert one with "| int" or "| string"`, a.kind(), b.kind()))
 }
 
-func (r *run) contains(container, v Value) bool {
+func contains(r *run, container, v Value) bool {
 	switch container := container.(type) {
 	case String:
-		return strings.Contains(string(container), r.text(v, "search a string for"))
+		return strings.Contains(string(container), asText(r, v, "search a string for"))
 	case *Dict:
-		_, ok := r.get(container, v)
+		_, ok := dictGet(r, container, v)
 		return ok
 	case *view:
 		// Python looks a key up by its hash, which not every value has.
 		if pair, ok := v.(tuple); ok && len(pair) == 2 && container.maker == "items()" {
-			r.dictKey(pair[0])
+			dictKey(r, pair[0])
 		} else if container.maker == "keys()" {
-			r.dictKey(v)
+			dictKey(r, v)
 		}
 	}
-	return slices.ContainsFunc(r.items(container), func(item Value) bool { return r.equal(item, v) })
+	return slices.ContainsFunc(itemsOf(r, container), func(item Value) bool { return equal(r, item, v) })
 }

@@ -30,7 +30,7 @@ func (p *page) addBlocks(t *template) {
 func (r *run) find(names []Value, optional bool) *template {
 	missing := r.fault("the list of templates is empty; name one")
 	for _, value := range names {
-		name := r.text(value, "name a template with")
+		name := asText(r, value, "name a template with")
 		if t, ok := r.templates[name]; ok {
 			return t
 		}
@@ -79,7 +79,7 @@ type binding struct {
 }
 
 func (a importAction) do(r *run, s *scope) {
-	name := r.text(r.eval(a.name, s), "name a template with")
+	name := asText(r, r.eval(a.name, s), "name a template with")
 	t := r.find([]Value{String(name)}, false)
 	m := r.modules[name]
 	switch {
@@ -128,7 +128,7 @@ func (r *run) block(p *page, versions []*body) {
 	s := &scope{frame: versions[0].frame, page: p, super: undefined{what: "the parent block"}}
 	if len(versions) > 1 {
 		s.super = function(func(args arguments) Value {
-			r.bind(args, "")
+			bindArguments(r, args, "")
 			return r.capture(func() { r.block(p, versions[1:]) })
 		})
 	}
@@ -144,7 +144,7 @@ type macro struct {
 
 func (m *macro) do(r *run, s *scope) {
 	s.set(m.name, function(func(args arguments) Value {
-		values := r.match(args, m.params)
+		values := matchArguments(r, args, m.params)
 		inner := s.inner(m.body.frame)
 		for i, name := range m.params {
 			if values[i] == nil {

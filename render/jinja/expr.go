@@ -75,45 +75,47 @@ func (e constant) eval(*run, *scope) Value      { return e.value }
 func (e nameExpr) eval(r *run, s *scope) Value  { return r.note(r.lookup(string(e), s)) }
 func (e listExpr) eval(r *run, s *scope) Value  { return NewList(r.evalAll(e, s)...) }
 func (e tupleExpr) eval(r *run, s *scope) Value { return tuple(r.evalAll(e, s)) }
-func (e notExpr) eval(r *run, s *scope) Value   { return Bool(!r.truth(r.eval(e.value, s))) }
-func (e signExpr) eval(r *run, s *scope) Value  { return r.sign(r.eval(e.value, s), e.negative) }
-func (e attrExpr) eval(r *run, s *scope) Value  { return r.note(r.attribute(r.eval(e.of, s), e.name)) }
+func (e notExpr) eval(r *run, s *scope) Value   { return Bool(!isTrue(r, r.eval(e.value, s))) }
+func (e signExpr) eval(r *run, s *scope) Value  { return applySign(r, r.eval(e.value, s), e.negative) }
+func (e attrExpr) eval(r *run, s *scope) Value {
+	return r.note(getAttribute(r, r.eval(e.of, s), e.name))
+}
 func (e itemExpr) eval(r *run, s *scope) Value {
-	return r.note(r.item(r.eval(e.of, s), r.eval(e.key, s)))
+	return r.note(getItem(r, r.eval(e.of, s), r.eval(e.key, s)))
 }
 
 func (e dictExpr) eval(r *run, s *scope) Value {
 	d := NewDict()
 	r.spendItems(8 + 4*len(e))
 	for _, entry := range e {
-		r.put(d, r.eval(entry[0], s), r.eval(entry[1], s))
+		dictPut(r, d, r.eval(entry[0], s), r.eval(entry[1], s))
 	}
 	return d
 }
 
 func (e choiceExpr) eval(r *run, s *scope) Value {
-	if r.truth(r.eval(e.test, s)) {
+	if isTrue(r, r.eval(e.test, s)) {
 		return r.eval(e.then, s)
 	}
 	return r.eval(e.otherwise, s)
 }
 
 func (e logicExpr) eval(r *run, s *scope) Value {
-	if left := r.eval(e.left, s); r.truth(left) == e.stopsAt {
+	if left := r.eval(e.left, s); isTrue(r, left) == e.stopsAt {
 		return left
 	}
 	return r.eval(e.right, s)
 }
 
 func (e binaryExpr) eval(r *run, s *scope) Value {
-	return r.binary(e.op, r.eval(e.left, s), r.eval(e.right, s))
+	return applyOperator(r, e.op, r.eval(e.left, s), r.eval(e.right, s))
 }
 
 func (e compareExpr) eval(r *run, s *scope) Value {
 	left := r.eval(e.operands[0], s)
 	for i, op := range e.ops {
 		right := r.eval(e.operands[i+1], s)
-		if !r.compare(op, left, right) {
+		if !compareValues(r, op, left, right) {
 			return Bool(false)
 		}
 		left = right
@@ -122,7 +124,7 @@ func (e compareExpr) eval(r *run, s *scope) Value {
 }
 
 func (e sliceExpr) eval(r *run, s *scope) Value {
-	return r.slice(r.eval(e.of, s), r.eval(e.start, s), r.eval(e.stop, s), r.eval(e.step, s))
+	return getSlice(r, r.eval(e.of, s), r.eval(e.start, s), r.eval(e.stop, s), r.eval(e.step, s))
 }
 
 func (e callExpr) eval(r *run, s *scope) Value {
@@ -130,11 +132,11 @@ func (e callExpr) eval(r *run, s *scope) Value {
 	if variable, ok := e.callee.(nameExpr); ok {
 		name = strconv.Quote(string(variable))
 	}
-	return r.call(r.eval(e.callee, s), e.args.eval(r, s, name))
+	return callValue(r, r.eval(e.callee, s), e.args.eval(r, s, name))
 }
 
 func (e methodExpr) eval(r *run, s *scope) Value {
-	return r.method(r.eval(e.of, s), e.name, e.args.eval(r, s, `"`+e.name+`"`))
+	return callMethod(r, r.eval(e.of, s), e.name, e.args.eval(r, s, `"`+e.name+`"`))
 }
 
 func (e filterExpr) eval(r *run, s *scope) Value {

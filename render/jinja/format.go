@@ -8,8 +8,8 @@ import (
 	"unicode/utf8"
 )
 
-// percent is Python's format % values, for the conversions s, r, d, i, o, x, X and f.
-func (r *run) percent(format string, values Value) Value {
+// percentFormat is Python's format % values, for the conversions s, r, d, i, o, x, X and f.
+func percentFormat(r *run, format string, values Value) Value {
 	queue, ok := values.(tuple)
 	if !ok {
 		queue = tuple{values}
@@ -27,14 +27,14 @@ func (r *run) percent(format string, values Value) Value {
 		}
 		var value Value
 		if named, ok := strings.CutPrefix(rest, "("); ok {
-			value, rest = r.namedValue(values, named)
+			value, rest = namedValue(r, values, named)
 			queue = nil
 		} else if len(queue) > 0 {
 			value, queue = queue[0], queue[1:]
 		} else {
 			r.fail("the format has more fields than values; add a value, or write %%%% for a percent sign")
 		}
-		format = r.conversion(&b, rest, value)
+		format = conversion(r, &b, rest, value)
 	}
 	if len(queue) > 0 && !is[*Dict](values) {
 		r.fail("the format has fewer fields than values; remove a value")
@@ -43,10 +43,10 @@ func (r *run) percent(format string, values Value) Value {
 }
 
 // namedValue reads the "name)" of a field, and returns its value and the rest.
-func (r *run) namedValue(values Value, format string) (Value, string) {
+func namedValue(r *run, values Value, format string) (Value, string) {
 	name, rest, _ := strings.Cut(format, ")")
 	if d, ok := values.(*Dict); ok && !strings.Contains(name, "(") {
-		if value, ok := r.get(d, String(name)); ok {
+		if value, ok := dictGet(r, d, String(name)); ok {
 			return value, rest
 		}
 	}
@@ -55,37 +55,37 @@ func (r *run) namedValue(values Value, format string) (Value, string) {
 
 // conversion writes value as the flags, width, precision and letter at the
 // start of format ask, and returns the rest.
-func (r *run) conversion(b *strings.Builder, format string, value Value) string {
+func conversion(r *run, b *strings.Builder, format string, value Value) string {
 	rest := strings.TrimLeft(format, "-+0 ")
 	flags := format[:len(format)-len(rest)]
-	width, rest := r.leadingNumber(rest)
+	width, rest := leadingNumber(r, rest)
 	precision := -1
 	if after, ok := strings.CutPrefix(rest, "."); ok {
-		precision, rest = r.leadingNumber(after)
+		precision, rest = leadingNumber(r, after)
 	}
 	letter, size := utf8.DecodeRuneInString(rest)
 	var text string
 	switch {
 	case letter == 's' || letter == 'r':
-		if text = r.str(value); letter == 'r' {
-			text = r.repr(value, false)
+		if text = toString(r, value); letter == 'r' {
+			text = repr(r, value, false)
 		}
 		if chars := []rune(text); precision >= 0 && precision < len(chars) {
 			text = string(chars[:precision])
 		}
-		text = r.pad(text, " ", width, strings.Contains(flags, "-"))
+		text = pad(r, text, " ", width, strings.Contains(flags, "-"))
 	case letter == 'f':
-		text = fmt.Sprintf("%"+flags+"*.*f", width, precision+7*count(precision < 0), r.float(value))
+		text = fmt.Sprintf("%"+flags+"*.*f", width, precision+7*count(precision < 0), asFloat(r, value))
 	case strings.ContainsRune("dioxX", letter) && precision < 0:
 		if letter == 'i' {
 			letter = 'd'
 		}
 		if f, ok := value.(Float); ok && letter == 'd' {
-			value = r.truncate(float64(f))
+			value = truncate(r, float64(f))
 		}
 		n, ok := asInt(value)
 		if !ok {
-			panic(r.misuse("format as an integer", value))
+			panic(misuse(r, "format as an integer", value))
 		}
 		text = fmt.Sprintf("%"+flags+"*"+string(letter), width, n)
 	default:
@@ -96,7 +96,7 @@ func (r *run) conversion(b *strings.Builder, format string, value Value) string 
 }
 
 // leadingNumber splits a width or precision off text. No digits mean 0.
-func (r *run) leadingNumber(text string) (int, string) {
+func leadingNumber(r *run, text string) (int, string) {
 	rest := strings.TrimLeftFunc(text, isDigit)
 	if len(text)-len(rest) > 4 {
 		panic(r.unsupported("a width or precision of more than 4 digits"))
@@ -106,16 +106,16 @@ func (r *run) leadingNumber(text string) (int, string) {
 }
 
 // pad fills text out to width characters, after it or before.
-func (r *run) pad(text, fill string, width int, after bool) string {
-	padding := r.repeat(fill, width-utf8.RuneCountInString(text))
+func pad(r *run, text, fill string, width int, after bool) string {
+	padding := repeat(r, fill, width-utf8.RuneCountInString(text))
 	if after {
 		return text + padding
 	}
 	return padding + text
 }
 
-// braces is Python's str.format, for the fields {}, {0} and {name}.
-func (r *run) braces(format string, args arguments) Value {
+// braceFormat is Python's str.format, for the fields {}, {0} and {name}.
+func braceFormat(r *run, format string, args arguments) Value {
 	var b strings.Builder
 	next, numbered := 0, false
 	for {
@@ -140,7 +140,7 @@ func (r *run) braces(format string, args arguments) Value {
 		case field == "" && !numbered:
 			next++
 		case allDigits(field) && next == 0:
-			index, _ = r.leadingNumber(field)
+			index, _ = leadingNumber(r, field)
 			numbered = true
 		case IsName(field):
 			values, index = args.named, slices.Index(args.names, field)
@@ -150,7 +150,7 @@ func (r *run) braces(format string, args arguments) Value {
 		if index < 0 || index >= len(values) {
 			r.fail("the format's field %q has no value; pass one", "{"+field+"}")
 		}
-		r.write(&b, r.str(values[index]))
+		r.write(&b, toString(r, values[index]))
 		format = after
 	}
 }

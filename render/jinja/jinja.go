@@ -50,7 +50,7 @@ func (e *Error) Error() string {
 func Render(src Source, load Loader, vars map[string]Value) (output string, err error) {
 	defer catch(&err)
 	r := newRun(load)
-	r.template(parse(src), r.cloneAll(vars))
+	r.template(parse(src), cloneAll(r, vars))
 	return r.out.String(), nil
 }
 
@@ -96,7 +96,7 @@ func ParseExpression(text string) (e *Expression, err error) {
 	defer catch(&err)
 	p := newParser(Source{Text: "{{ " + text + " }}"})
 	p.expect("{{")
-	parsed := p.expression()
+	parsed := parseExpression(p)
 	p.expect("}}")
 	if p.peek().kind != endToken {
 		p.unexpected("the end of the expression")
@@ -108,7 +108,7 @@ func ParseExpression(text string) (e *Expression, err error) {
 func (e *Expression) Holds(vars map[string]Value) (holds bool, err error) {
 	defer catch(&err)
 	r := newRun(nil)
-	return r.truth(e.eval(r, vars)), nil
+	return isTrue(r, e.eval(r, vars)), nil
 }
 
 // Undefined describes each name that the expression reads but that has no value,
@@ -130,12 +130,12 @@ func (e *Expression) Value(vars map[string]Value) (value Value, err error) {
 	if is[undefined](result) {
 		return nil, nil // nil is how Render's vars say "undefined" too
 	}
-	r.str(result)
+	toString(r, result)
 	return result, nil
 }
 
 func (e *Expression) eval(r *run, vars map[string]Value) Value {
-	return r.eval(e.expr, &scope{frame: &frame{}, page: newPage(r.cloneAll(vars))})
+	return r.eval(e.expr, &scope{frame: &frame{}, page: newPage(cloneAll(r, vars))})
 }
 
 // position is the place that a fault is blamed on.

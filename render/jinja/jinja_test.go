@@ -246,5 +246,5 @@ func BenchmarkRender(b *testing.B) {
 // pythonLiteral prints v as the filter "python" does.
 func pythonLiteral(v Value) (source string, err error) {
 	defer catch(&err)
-	return newRun(nil).repr(v, true), nil
+	return repr(newRun(nil), v, true), nil
 }

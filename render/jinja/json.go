@@ -63,7 +63,7 @@ func decodeJSONItems(decoder *json.Decoder, isObject bool) (Value, error) {
 
 // parseJSON is the filter fromjson, which Jinja2 lacks.
 func parseJSON(r *run, v Value) Value {
-	text := r.text(v, "read JSON from")
+	text := asText(r, v, "read JSON from")
 	r.spendItems(len(text))
 	value, err := FromJSON([]byte(text))
 	if err != nil {
@@ -75,8 +75,8 @@ func parseJSON(r *run, v Value) Value {
 // toJSON is the filter tojson: sorted keys, ASCII only, and safe inside HTML.
 func toJSON(r *run, v Value, args arguments) Value {
 	p := &jsonPrinter{printer: printer{run: r}}
-	if indent := r.bind(args, "indent", None{})[0]; !isNone(indent) {
-		p.newline, p.indent = "\n", r.repeat(" ", r.whole(indent))
+	if indent := bindArguments(r, args, "indent", None{})[0]; !isNone(indent) {
+		p.newline, p.indent = "\n", repeat(r, " ", asWhole(r, indent))
 	}
 	p.json(v)
 	return markup(p.text.String())
@@ -95,19 +95,19 @@ func (p *jsonPrinter) json(v Value) {
 	case None:
 		p.print("null")
 	case Bool, Int, Float:
-		p.print(strings.ToLower(p.str(v)))
+		p.print(strings.ToLower(toString(p.run, v)))
 	case String:
 		p.jsonString(string(v))
 	case *List, tuple:
-		p.jsonList("[", p.items(v), p.json, "]")
+		p.jsonList("[", itemsOf(p.run, v), p.json, "]")
 	case *Dict:
-		p.jsonList("{", slices.SortedFunc(slices.Values(v.keys), p.order), func(key Value) {
-			p.jsonString(p.run.text(key, "make a JSON key of"))
+		p.jsonList("{", slices.SortedFunc(slices.Values(v.keys), func(a, b Value) int { return orderOf(p.run, a, b) }), func(key Value) {
+			p.jsonString(asText(p.run, key, "make a JSON key of"))
 			p.print(": ")
 			p.json(v.values[key])
 		}, "}")
 	default:
-		panic(p.misuse("make JSON of", v))
+		panic(misuse(p.run, "make JSON of", v))
 	}
 }
 

@@ -23,13 +23,13 @@ func (*loop) kind() string { return "the loop variable" }
 func (a *forAction) do(r *run, s *scope) {
 	over := r.eval(a.over, s)
 	start := r.changes
-	l := &loop{rest: r.items(over), keep: func(item Value) (Value, bool) {
+	l := &loop{rest: itemsOf(r, over), keep: func(item Value) (Value, bool) {
 		if a.filter == nil {
 			return item, true
 		}
 		inner := s.inner(&frame{})
 		a.target.assign(r, inner, item)
-		return a.target.repack(inner), r.truth(r.eval(a.filter, inner))
+		return a.target.repack(inner), isTrue(r, r.eval(a.filter, inner))
 	}}
 	for ; l.has(l.index); l.index++ {
 		inner := s.inner(a.body.frame)
@@ -39,7 +39,7 @@ func (a *forAction) do(r *run, s *scope) {
 		}
 		r.statements(a.body.statements, inner)
 	}
-	if r.changedSince(over, start, false) {
+	if changedSince(r, over, start, false) {
 		r.fail(`the loop changes what it loops over; add "| list" to loop over a copy`)
 	}
 	if l.index == 0 && a.otherwise != nil {

@@ -47,7 +47,7 @@ func newParser(src Source) *parser {
 
 func parse(src Source) *template {
 	p := newParser(src)
-	p.template.statements, _ = p.statements()
+	p.template.statements, _ = parseStatements(p)
 	return p.template
 }
 
@@ -115,9 +115,9 @@ func (p *parser) nest() func() {
 	return func() { p.nesting-- }
 }
 
-// statements parses up to a tag with one of the given names, which it returns
+// parseStatements parses up to a tag with one of the given names, which it returns
 // having read it. With no names, it parses to the end.
-func (p *parser) statements(ends ...string) (list []statement, end string) {
+func parseStatements(p *parser, ends ...string) (list []statement, end string) {
 	defer p.nest()()
 	opened := p.position
 	for {
@@ -132,14 +132,14 @@ func (p *parser) statements(ends ...string) (list []statement, end string) {
 		case t.kind == dataToken:
 			action = p.output(constant{String(t.text)})
 		case t.text == "{{":
-			action = p.output(p.tuple(p.expression))
+			action = p.output(parseTuple(p, parseExpression))
 			p.expect("}}")
 		default:
 			name := p.name()
 			if slices.Contains(ends, name) {
 				return list, name
 			}
-			action = p.tag(name)
+			action = parseTag(p, name)
 		}
 		if action != nil {
 			list = append(list, statement{at, action})
@@ -158,13 +158,13 @@ func (p *parser) output(value expr) action {
 // atTop reports whether the parser is in no scope but the template's own.
 func (p *parser) atTop() bool { return p.frame == p.template.frame }
 
-// scoped parses statements that have a scope of their own, in which params are set.
-func (p *parser) scoped(params []string, ends ...string) (b *body, end string) {
+// parseScoped parses statements that have a scope of their own, in which params are set.
+func parseScoped(p *parser, params []string, ends ...string) (b *body, end string) {
 	b = &body{frame: newFrame(params...)}
 	outer := p.frame
 	p.frame = b.frame
 	p.beginBody()
-	b.statements, end = p.statements(ends...)
+	b.statements, end = parseStatements(p, ends...)
 	p.frame = outer
 	return b, end
 }
@@ -175,43 +175,43 @@ func (p *parser) beginBody() {
 	p.expect("%}")
 }
 
-// tag parses from after a tag's name to the end of its closing tag.
-func (p *parser) tag(name string) action {
+// parseTag parses from after a tag's name to the end of its closing tag.
+func parseTag(p *parser, name string) action {
 	if p.extended && p.atTop() && oneOf(name, "for include with") {
 		p.fail("%q after extends is outside every block; move it into one", name)
 	}
 	p.open = append(p.open, name)
-	action := p.tagAction(name)
+	action := parseTagAction(p, name)
 	p.open = p.open[:len(p.open)-1]
 	p.expect("%}")
 	return action
 }
 
-func (p *parser) tagAction(name string) action {
+func parseTagAction(p *parser, name string) action {
 	switch name {
 	case "if":
-		return p.ifTag()
+		return parseIfTag(p)
 	case "for":
-		return p.forTag()
+		return parseForTag(p)
 	case "set":
-		return p.setTag()
+		return parseSetTag(p)
 	case "with":
-		return p.withTag()
+		return parseWithTag(p)
 	case "raw":
 		// The lexer has read every well-formed raw block.
 		p.fail(`"raw" cannot end with "+" or take arguments; write {%% raw %%}`)
 	case "macro":
-		return p.macroTag()
+		return parseMacroTag(p)
 	case "include":
-		return p.includeTag()
+		return parseIncludeTag(p)
 	case "import":
-		return p.importTag()
+		return parseImportTag(p)
 	case "from":
-		return p.fromTag()
+		return parseFromTag(p)
 	case "extends":
-		return p.extendsTag()
+		return parseExtendsTag(p)
 	case "block":
-		return p.blockTag()
+		return parseBlockTag(p)
 	}
 	if !strings.HasPrefix(name, "end") && !oneOf(name, "else elif") {
 		p.fail("the tag %q is not supported; the tags are if, for, set, with, raw, macro, include, import, from, extends and block", name)
@@ -222,9 +222,9 @@ func (p *parser) tagAction(name string) action {
 	panic(p.fault("unexpected %q; remove it, or add the tag that it belongs to", name))
 }
 
-func (p *parser) ifTag() action {
+func parseIfTag(p *parser) action {
 	var action ifAction
-	test := p.tuple(p.or)
+	test := parseTuple(p, parseOr)
 	var starts []int // where, among the frame's assignments, each branch begins
 	known := len(p.frame.order)
 	for end := "elif"; end != "endif"; {
@@ -234,26 +234,26 @@ func (p *parser) ifTag() action {
 		if end == "else" {
 			test, ends = nil, ends[2:]
 		} else if len(action) > 0 {
-			test = p.tuple(p.or)
+			test = parseTuple(p, parseOr)
 		}
 		p.beginBody()
 		var list []statement
-		list, end = p.statements(ends...)
+		list, end = parseStatements(p, ends...)
 		action = append(action, branch{at, test, list})
 	}
 	p.frame.mergeBranches(known, starts, test == nil)
 	return action
 }
 
-func (p *parser) forTag() action {
+func parseForTag(p *parser) action {
 	var names []string
-	action := &forAction{target: p.targets(&names)}
+	action := &forAction{target: parseTargets(p, &names)}
 	p.expect("in")
-	action.over = p.tuple(p.or)
+	action.over = parseTuple(p, parseOr)
 	if p.accept("if") {
 		outer := p.frame
 		p.frame = newFrame(names...)
-		action.filter = p.expression()
+		action.filter = parseExpression(p)
 		p.frame = outer
 	}
 	if p.sees("recursive") {
@@ -261,23 +261,23 @@ func (p *parser) forTag() action {
 	}
 	reads := p.loopReads
 	var end string
-	action.body, end = p.scoped(names, "else", "endfor")
+	action.body, end = parseScoped(p, names, "else", "endfor")
 	action.readsLoop = p.loopReads > reads
 	if end == "else" {
-		action.otherwise, _ = p.scoped(nil, "endfor")
+		action.otherwise, _ = parseScoped(p, nil, "endfor")
 	}
 	return action
 }
 
-// targets parses what is assigned to: a name, or several to unpack into. It
+// parseTargets parses what is assigned to: a name, or several to unpack into. It
 // adds them to names.
-func (p *parser) targets(names *[]string) target {
+func parseTargets(p *parser, names *[]string) target {
 	defer p.nest()()
 	var parts []target
 	for {
 		var part target
 		if p.accept("(") {
-			part = p.targets(names)
+			part = parseTargets(p, names)
 			p.expect(")")
 		} else {
 			part.name = p.newName()
@@ -303,42 +303,42 @@ func (p *parser) newName() string {
 	return name
 }
 
-func (p *parser) setTag() action {
+func parseSetTag(p *parser) action {
 	if p.peek().kind == nameToken && p.sees(p.peek().text, ".") {
-		action := setAttrAction{of: p.variable(p.name())}
+		action := setAttrAction{of: parseVariable(p, p.name())}
 		p.expect(".")
 		action.attr = p.name()
 		p.expect("=")
-		action.value = p.tuple(p.expression)
+		action.value = parseTuple(p, parseExpression)
 		return action
 	}
 	var names []string
-	action := setAction{target: p.targets(&names)}
+	action := setAction{target: parseTargets(p, &names)}
 	switch {
 	case p.accept("="):
-		action.value = p.tuple(p.expression)
+		action.value = parseTuple(p, parseExpression)
 	case p.sees("|"):
 		panic(p.unsupported("a filter on a set block"))
 	default:
-		b, _ := p.scoped(nil, "endset")
+		b, _ := parseScoped(p, nil, "endset")
 		action.value = captured{b}
 	}
 	p.frame.assign(names...)
 	return action
 }
 
-func (p *parser) withTag() action {
+func parseWithTag(p *parser) action {
 	var action withAction
 	var names []string
 	for !p.sees("%}") {
 		if len(action.sets) > 0 {
 			p.expect(",")
 		}
-		set := setAction{target: p.targets(&names)}
+		set := setAction{target: parseTargets(p, &names)}
 		p.expect("=")
-		set.value = p.expression()
+		set.value = parseExpression(p)
 		action.sets = append(action.sets, set)
 	}
-	action.body, _ = p.scoped(names, "endwith")
+	action.body, _ = parseScoped(p, names, "endwith")
 	return action
 }

@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-func (p *parser) macroTag() action {
+func parseMacroTag(p *parser) action {
 	if !p.atTop() {
 		p.fail("a macro inside %q is not supported; move it to the top level", p.open[len(p.open)-2])
 	}
@@ -23,20 +23,20 @@ func (p *parser) macroTag() action {
 		}
 		m.params = append(m.params, name)
 		if p.accept("=") {
-			m.defaults = append(m.defaults, p.expression())
+			m.defaults = append(m.defaults, parseExpression(p))
 		} else if len(m.defaults) > 0 {
 			p.fail("the parameter %q has no default but follows one that has; give it one", name)
 		}
 	}
 	p.frame = p.template.frame
-	m.body, _ = p.scoped(m.params, "endmacro")
+	m.body, _ = parseScoped(p, m.params, "endmacro")
 	return m
 }
 
-// templateName parses the expression that names another template.
-func (p *parser) templateName() expr {
+// parseTemplateName parses the expression that names another template.
+func parseTemplateName(p *parser) expr {
 	at := p.position
-	name := p.expression()
+	name := parseExpression(p)
 	if c, ok := name.(constant); ok {
 		if text, ok := c.value.(String); ok {
 			always := len(p.open) == 1 && !p.sees("ignore")
@@ -46,8 +46,8 @@ func (p *parser) templateName() expr {
 	return name
 }
 
-func (p *parser) includeTag() action {
-	action := includeAction{names: p.templateName(), optional: p.accept("ignore", "missing")}
+func parseIncludeTag(p *parser) action {
+	action := includeAction{names: parseTemplateName(p), optional: p.accept("ignore", "missing")}
 	if p.sees("without") {
 		panic(p.unsupported("include without context"))
 	}
@@ -55,22 +55,22 @@ func (p *parser) includeTag() action {
 	return action
 }
 
-// withContext parses the optional end of an import.
-func (p *parser) withContext() bool {
+// parseWithContext parses the optional end of an import.
+func parseWithContext(p *parser) bool {
 	return !p.accept("without", "context") && p.accept("with", "context")
 }
 
-func (p *parser) importTag() action {
-	action := importAction{name: p.templateName()}
+func parseImportTag(p *parser) action {
+	action := importAction{name: parseTemplateName(p)}
 	p.expect("as")
 	action.bindings = []binding{{as: p.newName()}}
-	action.withContext = p.withContext()
+	action.withContext = parseWithContext(p)
 	p.frame.assign(action.bindings[0].as)
 	return action
 }
 
-func (p *parser) fromTag() action {
-	action := importAction{name: p.templateName()}
+func parseFromTag(p *parser) action {
+	action := importAction{name: parseTemplateName(p)}
 	p.expect("import")
 	for more := true; more; more = p.accept(",") {
 		name := p.newName()
@@ -84,19 +84,19 @@ func (p *parser) fromTag() action {
 		p.frame.assign(as)
 		action.bindings = append(action.bindings, binding{name, as})
 	}
-	action.withContext = p.withContext()
+	action.withContext = parseWithContext(p)
 	return action
 }
 
-func (p *parser) extendsTag() action {
+func parseExtendsTag(p *parser) action {
 	if len(p.open) > 1 || p.extended {
 		p.fail("extends may come only once, and inside no other tag; choose the parent with an expression")
 	}
 	p.extended = true
-	return extendsAction{p.templateName()}
+	return extendsAction{parseTemplateName(p)}
 }
 
-func (p *parser) blockTag() action {
+func parseBlockTag(p *parser) action {
 	name := p.name()
 	if p.sees("scoped") || p.sees("required") {
 		panic(p.unsupported("a %s block", p.next().text))
@@ -109,7 +109,7 @@ func (p *parser) blockTag() action {
 	}
 	p.template.blocks[name] = nil
 	reads := p.loopReads
-	b, _ := p.scoped(nil, "endblock")
+	b, _ := parseScoped(p, nil, "endblock")
 	p.loopReads = reads // a block does not see the loop around it
 	p.template.blocks[name] = b
 	p.accept(name)

@@ -4,58 +4,58 @@ import "slices"
 
 // The functions of this file are in order of precedence, loosest first.
 
-// tuple parses one element, or several with commas and no brackets.
-func (p *parser) tuple(element func() expr) expr {
-	first := element()
+// parseTuple parses one element, or several with commas and no brackets.
+func parseTuple(p *parser, element func(*parser) expr) expr {
+	first := element(p)
 	if !p.sees(",") {
 		return first
 	}
 	items := tupleExpr{first}
 	for p.accept(",") && !p.sees("}}") && !p.sees("%}") && !p.sees(")") {
-		items = append(items, element())
+		items = append(items, element(p))
 	}
 	return items
 }
 
-func (p *parser) expression() expr {
+func parseExpression(p *parser) expr {
 	defer p.nest()()
-	value := p.or()
+	value := parseOr(p)
 	for p.accept("if") {
-		choice := choiceExpr{then: value, test: p.or(), otherwise: constant{undefined{"an inline if with no else", true}}}
+		choice := choiceExpr{then: value, test: parseOr(p), otherwise: constant{undefined{"an inline if with no else", true}}}
 		if p.accept("else") {
-			choice.otherwise = p.expression()
+			choice.otherwise = parseExpression(p)
 		}
 		value = choice
 	}
 	return value
 }
 
-func (p *parser) or() expr {
-	left := p.and()
+func parseOr(p *parser) expr {
+	left := parseAnd(p)
 	for p.accept("or") {
-		left = logicExpr{left, p.and(), true}
+		left = logicExpr{left, parseAnd(p), true}
 	}
 	return left
 }
 
-func (p *parser) and() expr {
-	left := p.not()
+func parseAnd(p *parser) expr {
+	left := parseNot(p)
 	for p.accept("and") {
-		left = logicExpr{left, p.not(), false}
+		left = logicExpr{left, parseNot(p), false}
 	}
 	return left
 }
 
-func (p *parser) not() expr {
+func parseNot(p *parser) expr {
 	if p.accept("not") {
 		defer p.nest()()
-		return notExpr{p.not()}
+		return notExpr{parseNot(p)}
 	}
-	return p.comparison()
+	return parseComparison(p)
 }
 
-func (p *parser) comparison() expr {
-	chain := compareExpr{operands: []expr{p.sum()}}
+func parseComparison(p *parser) expr {
+	chain := compareExpr{operands: []expr{parseSum(p)}}
 	for {
 		op := p.operator("== != < <= > >= in")
 		if op == "" && p.accept("not", "in") {
@@ -64,7 +64,7 @@ func (p *parser) comparison() expr {
 		if op == "" {
 			break
 		}
-		chain.ops, chain.operands = append(chain.ops, op), append(chain.operands, p.sum())
+		chain.ops, chain.operands = append(chain.ops, op), append(chain.operands, parseSum(p))
 	}
 	if len(chain.ops) == 0 {
 		return chain.operands[0]
@@ -80,101 +80,101 @@ func (p *parser) operator(ops string) string {
 	return ""
 }
 
-func (p *parser) binary(ops string, operand func() expr) expr {
-	left := operand()
+func parseBinary(p *parser, ops string, operand func(*parser) expr) expr {
+	left := operand(p)
 	for op := p.operator(ops); op != ""; op = p.operator(ops) {
-		left = binaryExpr{op, left, operand()}
+		left = binaryExpr{op, left, operand(p)}
 	}
 	return left
 }
 
-func (p *parser) sum() expr     { return p.binary("+ -", p.concat) }
-func (p *parser) concat() expr  { return p.binary("~", p.product) }
-func (p *parser) product() expr { return p.binary("* / // %", p.power) }
-func (p *parser) power() expr   { return p.binary("**", p.filtered) }
+func parseSum(p *parser) expr     { return parseBinary(p, "+ -", parseConcat) }
+func parseConcat(p *parser) expr  { return parseBinary(p, "~", parseProduct) }
+func parseProduct(p *parser) expr { return parseBinary(p, "* / // %", parsePower) }
+func parsePower(p *parser) expr   { return parseBinary(p, "**", parseFiltered) }
 
-func (p *parser) filtered() expr {
-	value := p.signed()
+func parseFiltered(p *parser) expr {
+	value := parseSigned(p)
 	for {
 		switch {
 		case p.accept("|"):
-			value = p.filter(value)
+			value = parseFilter(p, value)
 		case p.accept("is", "not"):
-			value = notExpr{p.test(value)}
+			value = notExpr{parseTest(p, value)}
 		case p.accept("is"):
-			value = p.test(value)
+			value = parseTest(p, value)
 		default:
 			return value
 		}
 	}
 }
 
-func (p *parser) filter(value expr) expr {
+func parseFilter(p *parser, value expr) expr {
 	name := p.name()
 	e := filterExpr{name: name, filter: findFilter(p.position, name), value: value}
 	if p.accept("(") {
-		e.args = p.arguments()
+		e.args = parseArguments(p)
 	}
 	return e
 }
 
-func (p *parser) test(value expr) expr {
+func parseTest(p *parser, value expr) expr {
 	name := p.name()
 	e := filterExpr{name: name, filter: findTest(p.position, name), value: value}
 	t := p.peek()
 	switch {
 	case p.accept("("):
-		e.args = p.arguments()
+		e.args = parseArguments(p)
 	case p.sees("is") || p.sees("if"):
 		p.fail("%q follows the test %q; put the test in brackets", t.text, name)
 	case t.kind == literalToken || p.sees("[") || p.sees("{") || t.kind == nameToken && !oneOf(t.text, "else or and"):
-		e.args.values = []expr{p.postfix(p.primary())}
+		e.args.values = []expr{parsePostfix(p, parsePrimary(p))}
 	}
 	return e
 }
 
-func (p *parser) signed() expr {
+func parseSigned(p *parser) expr {
 	if op := p.operator("- +"); op != "" {
 		defer p.nest()()
-		return signExpr{op == "-", p.signed()}
+		return signExpr{op == "-", parseSigned(p)}
 	}
-	return p.postfix(p.primary())
+	return parsePostfix(p, parsePrimary(p))
 }
 
-func (p *parser) postfix(value expr) expr {
+func parsePostfix(p *parser, value expr) expr {
 	for {
 		switch {
 		case p.accept("."):
-			value = p.attribute(value)
+			value = parseAttribute(p, value)
 		case p.accept("["):
-			value = p.subscript(value)
+			value = parseSubscript(p, value)
 			p.expect("]")
 		case p.accept("("):
-			value = callExpr{value, p.arguments()}
+			value = callExpr{value, parseArguments(p)}
 		default:
 			return value
 		}
 	}
 }
 
-func (p *parser) attribute(of expr) expr {
+func parseAttribute(p *parser, of expr) expr {
 	if index, ok := p.peek().value.(Int); ok {
 		p.next()
 		return itemExpr{of, constant{index}}
 	}
 	name := p.name()
 	if p.accept("(") {
-		return methodExpr{of, name, p.arguments()}
+		return methodExpr{of, name, parseArguments(p)}
 	}
 	return attrExpr{of, name}
 }
 
-func (p *parser) subscript(of expr) expr {
+func parseSubscript(p *parser, of expr) expr {
 	bound := func() expr {
 		if p.sees(":") || p.sees("]") {
 			return constant{None{}}
 		}
-		return p.expression()
+		return parseExpression(p)
 	}
 	if p.sees("]") {
 		p.unexpected("a key or an index")
@@ -200,8 +200,8 @@ func (p *parser) separated(closing string, element func()) {
 	}
 }
 
-// arguments parses from after the opening bracket of a call.
-func (p *parser) arguments() argumentsExpr {
+// parseArguments parses from after the opening bracket of a call.
+func parseArguments(p *parser) argumentsExpr {
 	var args argumentsExpr
 	p.separated(")", func() {
 		switch t := p.peek(); {
@@ -215,33 +215,33 @@ func (p *parser) arguments() argumentsExpr {
 		case len(args.names) > 0:
 			p.fail("an argument with no name follows a named one; move it forward")
 		}
-		args.values = append(args.values, p.expression())
+		args.values = append(args.values, parseExpression(p))
 	})
 	return args
 }
 
-func (p *parser) primary() expr {
+func parsePrimary(p *parser) expr {
 	switch t := p.peek(); {
 	case t.kind == nameToken:
-		return p.variable(p.name())
+		return parseVariable(p, p.name())
 	case t.kind == literalToken:
-		return p.literal()
+		return parseLiteral(p)
 	case p.accept("(", ")"):
 		return tupleExpr{}
 	case p.accept("("):
-		value := p.tuple(p.expression)
+		value := parseTuple(p, parseExpression)
 		p.expect(")")
 		return value
 	case p.accept("["):
 		var items listExpr
-		p.separated("]", func() { items = append(items, p.expression()) })
+		p.separated("]", func() { items = append(items, parseExpression(p)) })
 		return items
 	case p.accept("{"):
 		var entries dictExpr
 		p.separated("}", func() {
-			key := p.expression()
+			key := parseExpression(p)
 			p.expect(":")
-			entries = append(entries, [2]expr{key, p.expression()})
+			entries = append(entries, [2]expr{key, parseExpression(p)})
 		})
 		return entries
 	}
@@ -249,8 +249,8 @@ func (p *parser) primary() expr {
 	return nil
 }
 
-// literal parses a number, or strings that are written side by side.
-func (p *parser) literal() expr {
+// parseLiteral parses a number, or strings that are written side by side.
+func parseLiteral(p *parser) expr {
 	first := p.next().value
 	text, isString := first.(String)
 	if !isString {
@@ -264,7 +264,7 @@ func (p *parser) literal() expr {
 	return constant{String(joined)}
 }
 
-func (p *parser) variable(name string) expr {
+func parseVariable(p *parser, name string) expr {
 	switch name {
 	case "true", "True", "false", "False":
 		return constant{Bool(name[1] == 'r')}

@@ -5,24 +5,26 @@ func findTest(at position, name string) filter {
 	if holds := typeTest(name); holds != nil {
 		return plain(func(r *run, v Value) Value {
 			if (is[*view](v) || is[*loop](v)) && oneOf(name, "sequence iterable") {
-				panic(r.misuse("test the type of", v))
+				panic(misuse(r, "test the type of", v))
 			}
 			return Bool(holds(v))
 		})
 	}
 	if op := comparisonTest(name); op != "" {
 		return func(r *run, v Value, args arguments) Value {
-			return Bool(r.compare(op, v, r.bind(args, "/other")[0]))
+			return Bool(compareValues(r, op, v, bindArguments(r, args, "/other")[0]))
 		}
 	}
 	switch name {
 	case "even", "odd":
-		return plain(func(r *run, v Value) Value { return r.leaves(v, Int(2), count(name == "odd")) })
+		return plain(func(r *run, v Value) Value { return hasRemainder(r, v, Int(2), count(name == "odd")) })
 	case "divisibleby":
-		return func(r *run, v Value, args arguments) Value { return r.leaves(v, r.bind(args, "num")[0], 0) }
+		return func(r *run, v Value, args arguments) Value {
+			return hasRemainder(r, v, bindArguments(r, args, "num")[0], 0)
+		}
 	case "sameas":
 		return func(r *run, v Value, args arguments) Value {
-			other := r.bind(args, "other")[0]
+			other := bindArguments(r, args, "other")[0]
 			if !isNone(other) && !is[Bool](other) {
 				panic(r.unsupported("sameas with %s", other.kind()))
 			}
@@ -32,12 +34,12 @@ func findTest(at position, name string) filter {
 	panic(at.unsupported("the test %q", name))
 }
 
-// leaves reports whether dividing v leaves the given remainder.
-func (r *run) leaves(v, divisor Value, remainder int) Bool {
+// hasRemainder reports whether dividing v leaves the given remainder.
+func hasRemainder(r *run, v, divisor Value, remainder int) Bool {
 	if !isNumber(v) {
-		panic(r.misuse("divide", v))
+		panic(misuse(r, "divide", v))
 	}
-	return Bool(r.equal(r.binary("%", v, divisor), Int(remainder)))
+	return Bool(equal(r, applyOperator(r, "%", v, divisor), Int(remainder)))
 }
 
 func typeTest(name string) func(Value) bool {

@@ -9,8 +9,8 @@ import (
 	"unicode/utf8"
 )
 
-// str is Python's str().
-func (r *run) str(v Value) string {
+// toString is Python's str().
+func toString(r *run, v Value) string {
 	switch v := v.(type) {
 	case String:
 		return string(v)
@@ -21,11 +21,11 @@ func (r *run) str(v Value) string {
 			return ""
 		}
 	}
-	return r.repr(v, false)
+	return repr(r, v, false)
 }
 
 // repr is Python's repr() or, with ascii, its ascii().
-func (r *run) repr(v Value, ascii bool) string {
+func repr(r *run, v Value, ascii bool) string {
 	p := &printer{run: r, ascii: ascii}
 	p.value(v)
 	return p.text.String()
@@ -50,7 +50,7 @@ func (p *printer) value(v Value) {
 	case Int:
 		p.print(strconv.FormatInt(int64(v), 10))
 	case Float:
-		p.print(formatFloat(p.float(v)))
+		p.print(formatFloat(asFloat(p.run, v)))
 	case String:
 		p.quote(string(v))
 	case *List:
@@ -59,13 +59,13 @@ func (p *printer) value(v Value) {
 		p.list("(", v, p.value, strings.Repeat(",", count(len(v) == 1))+")")
 	case *Dict:
 		p.list("{", v.keys, func(key Value) {
-			value, _ := p.get(v, key)
+			value, _ := dictGet(p.run, v, key)
 			p.value(key)
 			p.print(": ")
 			p.value(value)
 		}, "}")
 	default:
-		panic(p.misuse("print", v))
+		panic(misuse(p.run, "print", v))
 	}
 }
 

@@ -109,7 +109,7 @@ func (r *run) lookup(name string, s *scope) Value {
 	}
 	value, ok := s.page.vars[name]
 	if !ok {
-		value = r.builtin(name)
+		value = builtin(r, name)
 	}
 	if value == nil {
 		return undefined{what: strconv.Quote(name)}

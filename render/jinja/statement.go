@@ -29,7 +29,7 @@ func (r *run) statements(list []statement, s *scope) {
 type printAction struct{ value expr }
 
 func (a printAction) do(r *run, s *scope) {
-	text := r.str(r.eval(a.value, s))
+	text := toString(r, r.eval(a.value, s))
 	r.write(r.out, text)
 }
 
@@ -44,7 +44,7 @@ type branch struct {
 func (a ifAction) do(r *run, s *scope) {
 	for _, b := range a {
 		r.position = b.position
-		if b.test == nil || r.truth(r.eval(b.test, s)) {
+		if b.test == nil || isTrue(r, r.eval(b.test, s)) {
 			r.statements(b.statements, s)
 			return
 		}
@@ -62,7 +62,7 @@ func (t target) assign(r *run, s *scope, value Value) {
 		s.set(t.name, value)
 		return
 	}
-	items := r.items(value)
+	items := itemsOf(r, value)
 	if len(items) != len(t.parts) {
 		r.fail("cannot unpack %d values into %d names; give one name for each value", len(items), len(t.parts))
 	}
@@ -97,7 +97,7 @@ func (a setAttrAction) do(r *run, s *scope) {
 		r.fail("cannot set the attribute %q; make the variable with namespace() first", a.attr)
 	}
 	ns.attrs.Set(a.attr, r.eval(a.value, s))
-	r.touch(&ns.attrs.stamp)
+	touch(r, &ns.attrs.stamp)
 }
 
 type withAction struct {

@@ -12,7 +12,7 @@ func isSpace(c rune) bool { return unicode.IsSpace(c) || c >= 0x1c && c <= 0x1f 
 
 // recase changes the case of each letter: to upper where wantUpper, which is
 // given the character before (-1 at the start), says so.
-func (r *run) recase(text string, wantUpper func(previous rune) bool) String {
+func recase(r *run, text string, wantUpper func(previous rune) bool) String {
 	r.spend(len(text))
 	previous := rune(-1)
 	return String(strings.Map(func(c rune) rune {
@@ -50,11 +50,11 @@ func afterUncased(previous rune) bool {
 	return !unicode.IsUpper(previous) && !unicode.IsLower(previous)
 }
 
-// strip is Python's strip, lstrip or rstrip; chars is None for white space.
-func (r *run) strip(text string, chars Value, left, right bool) String {
+// stripText is Python's strip, lstrip or rstrip; chars is None for white space.
+func stripText(r *run, text string, chars Value, left, right bool) String {
 	unwanted := isSpace
 	if !isNone(chars) {
-		set := r.text(chars, "strip")
+		set := asText(r, chars, "strip")
 		unwanted = func(c rune) bool {
 			r.spend(len(set))
 			return strings.ContainsRune(set, c)
@@ -69,11 +69,11 @@ func (r *run) strip(text string, chars Value, left, right bool) String {
 	return String(text)
 }
 
-// split is Python's str.split; a negative limit means none.
-func (r *run) split(text string, separator Value, limit int) []string {
+// splitText is Python's str.split; a negative limit means none.
+func splitText(r *run, text string, separator Value, limit int) []string {
 	r.spendItems(len(text) / 2)
 	if !isNone(separator) {
-		sep := r.text(separator, "split at")
+		sep := asText(r, separator, "split at")
 		if sep == "" {
 			r.fail("the separator is empty; give one, or none to split at white space")
 		}
@@ -94,11 +94,11 @@ func (r *run) split(text string, separator Value, limit int) []string {
 }
 
 // splitFromRight is Python's str.rsplit.
-func (r *run) splitFromRight(text string, separator Value, limit int) []string {
+func splitFromRight(r *run, text string, separator Value, limit int) []string {
 	if sep, ok := separator.(String); ok {
 		separator = String(reversed(string(sep)))
 	}
-	words := mapped(r.split(reversed(text), separator, limit), reversed)
+	words := mapped(splitText(r, reversed(text), separator, limit), reversed)
 	slices.Reverse(words)
 	return words
 }
@@ -110,7 +110,7 @@ func reversed(text string) string {
 }
 
 // splitLines is Python's str.splitlines.
-func (r *run) splitLines(text string) []string {
+func splitLines(r *run, text string) []string {
 	var lines []string
 	for text = strings.ReplaceAll(text, "\r\n", "\n"); text != ""; {
 		r.spendItems(2)
@@ -124,8 +124,8 @@ func (r *run) splitLines(text string) []string {
 	return lines
 }
 
-// replace is Python's str.replace; a negative limit means none.
-func (r *run) replace(text, old, replacement string, limit int) String {
+// replaceAll is Python's str.replace; a negative limit means none.
+func replaceAll(r *run, text, old, replacement string, limit int) String {
 	times := strings.Count(text, old)
 	if limit >= 0 {
 		times = min(times, limit)
@@ -134,7 +134,7 @@ func (r *run) replace(text, old, replacement string, limit int) String {
 	return String(strings.Replace(text, old, replacement, limit))
 }
 
-func (r *run) join(items []Value, separator string, text func(Value) string) String {
+func joinText(r *run, items []Value, separator string, text func(Value) string) String {
 	var b strings.Builder
 	for i, item := range items {
 		if i > 0 {

@@ -99,7 +99,7 @@ func (d *Dict) put(key, hashed, value Value) {
 }
 
 // dictKey returns one value for all the keys that Python takes for the same.
-func (r *run) dictKey(key Value) Value {
+func dictKey(r *run, key Value) Value {
 	switch key := key.(type) {
 	case String:
 		r.spend(len(key))
@@ -110,7 +110,7 @@ func (r *run) dictKey(key Value) Value {
 		return Int(count(key))
 	case Float:
 		if f := float64(key); f == math.Trunc(f) {
-			return r.truncate(f)
+			return truncate(r, f)
 		}
 		return key
 	case undefined:
@@ -119,54 +119,54 @@ func (r *run) dictKey(key Value) Value {
 	panic(r.unsupported("%s as a key", key.kind()))
 }
 
-func (r *run) get(d *Dict, key Value) (Value, bool) {
-	value, ok := d.values[r.dictKey(key)]
+func dictGet(r *run, d *Dict, key Value) (Value, bool) {
+	value, ok := d.values[dictKey(r, key)]
 	return value, ok
 }
 
-func (r *run) put(d *Dict, key, value Value) { d.put(key, r.dictKey(key), value) }
+func dictPut(r *run, d *Dict, key, value Value) { d.put(key, dictKey(r, key), value) }
 
-// pairs returns a tuple of key and value for each entry of d.
-func (r *run) pairs(d *Dict) []Value {
+// dictPairs returns a tuple of key and value for each entry of d.
+func dictPairs(r *run, d *Dict) []Value {
 	r.spendItems(3 * len(d.keys))
 	pairs := make([]Value, len(d.keys))
 	for i, key := range d.keys {
-		pairs[i] = tuple{key, d.values[r.dictKey(key)]}
+		pairs[i] = tuple{key, d.values[dictKey(r, key)]}
 	}
 	return pairs
 }
 
 // cloneAll copies vars deeply, so that a template cannot change its caller's.
-func (r *run) cloneAll(vars map[string]Value) map[string]Value {
+func cloneAll(r *run, vars map[string]Value) map[string]Value {
 	copies := make(map[string]Value, len(vars))
 	for name, value := range vars {
 		if value != nil {
-			copies[name] = r.clone(value)
+			copies[name] = clone(r, value)
 		}
 	}
 	return copies
 }
 
-func (r *run) clone(v Value) Value {
+func clone(r *run, v Value) Value {
 	r.enter()
 	defer r.leave()
 	switch v := v.(type) {
 	case nil:
 		return None{}
 	case *List:
-		return NewList(mapped(v.items, r.clone)...)
+		return NewList(mapped(v.items, func(item Value) Value { return clone(r, item) })...)
 	case *Dict:
 		d := NewDict()
 		for _, key := range v.keys {
-			r.put(d, key, r.clone(v.values[r.dictKey(key)]))
+			dictPut(r, d, key, clone(r, v.values[dictKey(r, key)]))
 		}
 		return d
 	}
 	return v
 }
 
-// truth is Python's bool().
-func (r *run) truth(v Value) bool {
+// isTrue is Python's bool().
+func isTrue(r *run, v Value) bool {
 	switch v := v.(type) {
 	case None, undefined:
 		return false
@@ -181,15 +181,15 @@ func (r *run) truth(v Value) bool {
 	case markup:
 		return v != ""
 	case *List, *Dict, tuple:
-		return r.length(v) > 0
+		return lengthOf(r, v) > 0
 	case *view:
-		return v.once || r.length(v) > 0
+		return v.once || lengthOf(r, v) > 0
 	}
 	return true
 }
 
-// length is Python's len().
-func (r *run) length(v Value) int {
+// lengthOf is Python's len().
+func lengthOf(r *run, v Value) int {
 	switch v := v.(type) {
 	case undefined:
 		return 0
@@ -203,14 +203,14 @@ func (r *run) length(v Value) int {
 		return len(v.keys)
 	case *view:
 		if !v.once {
-			return len(r.items(v))
+			return len(itemsOf(r, v))
 		}
 	}
-	panic(r.misuse("take the length of", v))
+	panic(misuse(r, "take the length of", v))
 }
 
 // misuse describes an operation that v does not allow.
-func (r *run) misuse(verb string, v Value) *Error {
+func misuse(r *run, verb string, v Value) *Error {
 	switch v := v.(type) {
 	case undefined:
 		return r.fault(`%s is undefined; give it a value, test it with "is defined", or add "| default(...)"`, v.what)

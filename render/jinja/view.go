@@ -19,48 +19,48 @@ func (v *view) kind() string { return "the result of " + v.maker }
 // stamp records when a list or dict was last changed, as a value of run.changes.
 type stamp struct{ changed int }
 
-func (r *run) dictView(maker string, d *Dict, items []Value) *view {
+func dictView(r *run, maker string, d *Dict, items []Value) *view {
 	return &view{items: items, maker: maker, sources: []Value{d}, born: r.changes}
 }
 
-func (r *run) generator(maker string, items []Value, sources ...Value) *view {
+func generatorView(r *run, maker string, items []Value, sources ...Value) *view {
 	return &view{items: items, maker: maker, once: true, sources: sources, born: r.changes}
 }
 
 // touch records that a list or dict is being changed.
-func (r *run) touch(s *stamp) {
+func touch(r *run, s *stamp) {
 	r.changes++
 	s.changed = r.changes
 }
 
 // changedSince reports whether v, or with deep anything in it, was changed
 // after the given moment.
-func (r *run) changedSince(v Value, moment int, deep bool) bool {
+func changedSince(r *run, v Value, moment int, deep bool) bool {
 	if moment == r.changes {
 		return false
 	}
 	r.enter()
 	defer r.leave()
 	anyChanged := func(items []Value, deep bool) bool {
-		return slices.ContainsFunc(items, func(item Value) bool { return r.changedSince(item, moment, deep) })
+		return slices.ContainsFunc(items, func(item Value) bool { return changedSince(r, item, moment, deep) })
 	}
 	switch v := v.(type) {
 	case *List:
 		return v.changed > moment || deep && anyChanged(v.items, true)
 	case *Dict:
-		return v.changed > moment || deep && anyChanged(r.pairs(v), true)
+		return v.changed > moment || deep && anyChanged(dictPairs(r, v), true)
 	case tuple:
 		return deep && anyChanged(v, true)
 	case namespace:
-		return r.changedSince(v.attrs, moment, deep)
+		return changedSince(r, v.attrs, moment, deep)
 	case *view:
 		return anyChanged(v.sources, deep || v.once)
 	}
 	return false
 }
 
-// items returns what a for loop over v would see. The caller must not change it.
-func (r *run) items(v Value) []Value {
+// itemsOf returns what a for loop over v would see. The caller must not change it.
+func itemsOf(r *run, v Value) []Value {
 	switch v := v.(type) {
 	case undefined:
 		return nil
@@ -77,12 +77,12 @@ func (r *run) items(v Value) []Value {
 		r.spendItems(len(v.keys))
 		return v.keys
 	case *view:
-		if v.spent || r.changedSince(v, v.born, false) {
+		if v.spent || changedSince(r, v, v.born, false) {
 			r.fail(`%s is read twice, or after its source was changed; add "| list" where it is made`, v.kind())
 		}
 		v.spent = v.once
 		r.spendItems(len(v.items))
 		return v.items
 	}
-	panic(r.misuse("loop over", v))
+	panic(misuse(r, "loop over", v))
 }
