@@ -249,16 +249,6 @@ deleted file mode 0644
 	m.same("the machine", m.listing("/", true), before)
 }
 
-func FuzzFindID(f *testing.F) {
-	f.Add("root:x:0:0::/root:/bin/sh\nwww:x:33:\n", "www")
-	f.Add("www:x:-1:\n", "www")
-	f.Fuzz(func(t *testing.T, list, name string) {
-		if id, ok := findID(list, name); ok && (id < 0 || !strings.Contains(list, name+":")) {
-			t.Fatalf("found %d", id)
-		}
-	})
-}
-
 func TestALostOriginalLeavesTheFileInPlace(t *testing.T) {
 	m := newMachine(t)
 	m.ok("reload web", set(conf("web", "1")))

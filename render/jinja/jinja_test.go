@@ -4,6 +4,7 @@ import (
 	"errors"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/google/go-cmp/cmp"
 )
@@ -214,7 +215,7 @@ func TestExpression(t *testing.T) {
 	}
 }
 
-// FuzzRender looks for a panic, or a fault that does not say where it is.
+// Every error says where it is, and any text comes out of a raw block or a string literal as it went in.
 func FuzzRender(f *testing.F) {
 	for _, set := range sameCases(f) {
 		f.Add(set["main"])
@@ -228,6 +229,15 @@ func FuzzRender(f *testing.F) {
 		var fault *Error
 		if err != nil && (!errors.As(err, &fault) || fault.File == "" || fault.Line < 1) {
 			t.Errorf("the error has no place: %v", err)
+		}
+		if !utf8.ValidString(text) || strings.Contains(text, "\r") || strings.Contains(text, "endraw") || len(text) > MaxSourceSize/16 {
+			return
+		}
+		literal, _ := pythonLiteral(String(text)) // A failure shows below.
+		for _, source := range []string{"{% raw %}" + text + "{% endraw %}", "{{ " + literal + " }}"} {
+			if got, err := (templates{"main": source}).render(nil); err != nil || got != text {
+				t.Errorf("%q gives %q, %v", source, got, err)
+			}
 		}
 	})
 }

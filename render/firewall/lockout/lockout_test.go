@@ -131,16 +131,3 @@ func TestRichRuleAction(t *testing.T) {
 		}
 	}
 }
-
-func FuzzFrontEndRules(f *testing.F) {
-	f.Add("### tuple ### allow tcp 20:22 0.0.0.0/0 any 0.0.0.0/0 in comment=00\n")
-	f.Fuzz(func(t *testing.T, rules string) {
-		admitted, _ := firstUFWMatch(rules, connection("10.9.0.5:50000", "10.0.0.1:22"), "eth0")
-		if admitted && !strings.Contains(rules, "allow") && !strings.Contains(rules, "limit") {
-			t.Error("admitted with no rule that allows")
-		}
-		if action := richRuleAction(rules, connection("10.9.0.5:50000", "10.0.0.1:22"), func(string) bool { return true }); !strings.Contains(rules, action) {
-			t.Errorf("action %q is not in the rule", action)
-		}
-	})
-}

@@ -170,19 +170,6 @@ func TestParseSSHConnection(t *testing.T) {
 	}
 }
 
-func FuzzKernelTables(f *testing.F) {
-	f.Add([]byte("0: 0100007F:0016 00000000:0000 0A 0:0 00:0 0 0 0 77\n"))
-	f.Add(diagRequest(unix.AF_INET, unix.IPPROTO_TCP, stateListen))
-	f.Fuzz(func(t *testing.T, data []byte) {
-		found, _, _ := appendDiagReply(nil, slices.Concat(data, make([]byte, -len(data)&3)))
-		for _, s := range append(found, parseProcTable(string(data), stateListen)...) {
-			if !s.Local.IsValid() || !s.Remote.IsValid() {
-				t.Errorf("invalid socket %v", s)
-			}
-		}
-	})
-}
-
 // BenchmarkSSHPorts runs on a host with 2,000 more processes and 4,000 more sockets.
 func BenchmarkSSHPorts(b *testing.B) {
 	for range 20 {

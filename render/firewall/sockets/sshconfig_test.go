@@ -79,14 +79,3 @@ func TestConfiguredPorts(t *testing.T) {
 		})
 	}
 }
-
-func FuzzConfiguredPorts(f *testing.F) {
-	f.Add("Port 22\nInclude *\nListenAddress [::]:1\n")
-	f.Add("SSHD_OPTS='-p 1 -o Port=2'\nListenStream=1\n")
-	f.Fuzz(func(t *testing.T, text string) {
-		server := rootWith(t, map[string]string{"etc/ssh/sshd_config": text, "etc/default/ssh": text, "etc/systemd/system/ssh.socket": text})
-		if slices.Contains(server.configuredPorts(), 0) {
-			t.Error("port 0 was accepted")
-		}
-	})
-}

@@ -66,17 +66,21 @@ func TestNoRuleIsAccusedOnAGuess(t *testing.T) {
 	}
 }
 
-// Whatever another program has written, it is read without a panic.
+// A rule that is blamed for a drop is blamed whatever follows it.
 func FuzzRule(f *testing.F) {
 	f.Add([]byte(code(f, &expr.Payload{DestRegister: 23, Base: 1, Offset: 12, Len: 8}, &expr.Cmp{Register: 23, Data: []byte{1}}, &expr.Reject{})))
 	f.Add([]byte(code(f, &expr.Bitwise{SourceRegister: 4, DestRegister: 4, Len: 1, Mask: []byte{1}, Xor: []byte{1}}, &expr.Lookup{SourceRegister: 1})))
+	f.Add([]byte(code(f, &expr.Verdict{Kind: expr.VerdictDrop})))
 	match := kernel.Attrs{}.WithText(unix.NFTA_MATCH_NAME, "multiport").With(unix.NFTA_MATCH_INFO, []byte{1, 200, 80})
 	f.Add([]byte(kernel.Attrs{}.WithNested(1, kernel.Attrs{}.WithText(unix.NFTA_EXPR_NAME, "match").WithNested(unix.NFTA_EXPR_DATA, match))))
 	f.Fuzz(func(t *testing.T, rule []byte) {
-		r := &Ruleset{}
-		e := evaluation{Ruleset: r, packet: r.build(policy.Packet{Remote: Stranger(policy.IPv6), Protocol: policy.UDP})}
-		if verdict := e.run(kernel.Rule{Code: rule}); verdict < continued || verdict > wentTo {
-			t.Errorf("verdict %d", verdict)
+		alone := stop(t, false, rule)
+		if alone == nil {
+			return
+		}
+		followed := stop(t, true, rule, code(t, &expr.Verdict{Kind: expr.VerdictAccept}))
+		if alone.Handle != 1 || followed == nil || followed.Handle != 1 {
+			t.Errorf("alone it stops the packet at %+v, and before an accept at %+v", alone, followed)
 		}
 	})
 }
