@@ -89,7 +89,7 @@ func (m *Manifest) parseFile(node yamlnode.Node) {
 	m.Files = append(m.Files, f)
 }
 
-// addOrUse words the fix for a name that is not declared.
+// addOrUse returns the fix for a name that is not declared.
 func addOrUse(name string, declared []string) string {
 	if diag.Nearest(name, declared) != "" {
 		return diag.Suggest(name, declared)
@@ -174,7 +174,7 @@ func parseExpression(node yamlnode.Node) *jinja.Expression {
 }
 
 // parseText reads a value that may be a template. If it is a fixed text,
-// check judges it now.
+// check is called on it now.
 func parseText(node yamlnode.Node, check func(string) error) text {
 	t := text{source: node.Text(), line: node.Line()}
 	if t.isFixed() {

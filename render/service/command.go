@@ -35,7 +35,7 @@ func (*Systemd) Check(ctx context.Context, s Service) error {
 
 // journal returns what a unit has logged since a moment, or "" if that cannot be read.
 func journal(ctx context.Context, unit string, since time.Time) string {
-	// Without a sync the last words may still be on their way. Only root may ask for one.
+	// The last lines may not be in the journal until it is synced, which only root may ask for.
 	_, _ = run(ctx, 2*time.Second, "journalctl", "--sync")
 	output, err := run(ctx, 3*time.Second, "journalctl", "--quiet", "--no-pager", "--output=cat",
 		"--unit="+unit, fmt.Sprintf("--since=@%d.%06d", since.Unix(), since.Nanosecond()/1000))
@@ -99,7 +99,7 @@ func (t *tail) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// String returns the last lines, without characters that would steer a terminal.
+// String returns the last lines, without control characters.
 func (t *tail) String() string {
 	text := strings.Map(func(r rune) rune {
 		if unicode.IsControl(r) && r != '\n' && r != '\t' {

@@ -21,7 +21,7 @@ const (
 type Systemd struct {
 	conn   *systemd.Conn
 	hangUp context.CancelFunc
-	// lost is why systemd is out of reach. It is kept so that one time-out serves for all services.
+	// lost is why systemd cannot be reached. It is kept so that each service does not wait for the same time-out.
 	lost error
 	// hung are the units whose jobs we gave up waiting for.
 	hung []string

@@ -27,7 +27,7 @@ func (m *Systemd) Probe(ctx context.Context, s Service) error {
 		if err != nil {
 			return err
 		}
-		return st.verdict(s, "reload")
+		return st.health(s, "reload")
 	})
 	var unhealthy *UnhealthyError
 	if errors.As(err, &unhealthy) {

@@ -31,7 +31,7 @@ func (st state) running() bool {
 	return st.active == "active" || st.active == "reloading" || st.active == "refreshing"
 }
 
-// finished reports whether the unit is one that runs to its end, and did.
+// finished reports whether the unit is a oneshot that has succeeded.
 func (st state) finished() bool {
 	return st.oneshot && st.active == "inactive" && st.result == "success"
 }
@@ -140,7 +140,7 @@ func (m *Systemd) await(ctx context.Context, s Service, verb string, done <-chan
 			m.hung = append(m.hung, s.Unit())
 			return &UnhealthyError{Service: s.Name, Cause: fmt.Sprintf("did not %s in %v", verb, s.timeout())}
 		case <-time.After(time.Second):
-			// Asking tells a slow service from a systemd that hangs.
+			// If systemd still answers, it is only the service that is slow.
 			if _, err := m.state(ctx, s); err != nil {
 				return err
 			}
@@ -158,7 +158,7 @@ func (m *Systemd) watch(ctx context.Context, s Service, verb string, workers []s
 		if err != nil || st.finished() {
 			return err
 		}
-		if err := st.verdict(s, verb); err != nil {
+		if err := st.health(s, verb); err != nil {
 			return err
 		}
 		renewed := len(workers) == 0 || slices.ContainsFunc(children(st.pid), func(pid string) bool {
@@ -173,8 +173,8 @@ func (m *Systemd) watch(ctx context.Context, s Service, verb string, workers []s
 	}
 }
 
-// verdict says what is wrong with a service that should be up, if anything.
-func (st state) verdict(s Service, verb string) error {
+// health returns an *UnhealthyError if a service that should be up is not.
+func (st state) health(s Service, verb string) error {
 	switch {
 	case !st.running() && !st.finished():
 		return &UnhealthyError{Service: s.Name, Cause: fmt.Sprintf("stopped after its %s (%s, %s)", verb, st.sub, st.result)}

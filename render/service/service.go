@@ -1,5 +1,5 @@
-// Package service makes systemd services read changed files, and judges
-// whether they survived it. Every wait is bounded.
+// Package service makes systemd services read changed files, and checks
+// that they are healthy afterwards. Every wait is bounded.
 package service
 
 import (
@@ -13,11 +13,11 @@ import (
 // DefaultTimeout applies to a Service that sets none. It is systemd's own limit on a start.
 const DefaultTimeout = 90 * time.Second
 
-// Service says how one systemd unit is checked, reloaded and judged.
+// Service says how one systemd unit is checked, reloaded and probed.
 type Service struct {
 	// Name is the unit's name; ".service" may be left out.
 	Name string `json:"name"`
-	// Check is a command that exits 0 if the files on disk are fit to load. Optional.
+	// Check is a command that exits 0 if the files on disk are valid. Optional.
 	Check []string `json:"check,omitempty"`
 	// Restart asks for a stop and a start instead of a reload.
 	Restart bool `json:"restart,omitempty"`
@@ -25,8 +25,8 @@ type Service struct {
 	URL string `json:"url,omitempty"`
 	// Timeout bounds the check, the reload and the wait for URL, each. Zero means DefaultTimeout.
 	Timeout time.Duration `json:"timeout,omitempty"`
-	// IfRunning means that the service is not ours to start: when it is
-	// stopped, masked or missing, it is left so.
+	// IfRunning means that the service is left alone when it is stopped, masked
+	// or missing.
 	IfRunning bool `json:"if-running,omitempty"`
 }
 
@@ -41,8 +41,8 @@ func (s Service) Unit() string {
 
 func (s Service) timeout() time.Duration { return cmp.Or(s.Timeout, DefaultTimeout) }
 
-// UnhealthyError is a verdict on a service and the files that it was given.
-// Every other error of this package means that no verdict was reached.
+// UnhealthyError means that a service does not work with the files that it was given.
+// Every other error of this package means that the service could not be asked.
 type UnhealthyError struct {
 	Service string
 	// Cause completes a sentence that starts with the service's name.

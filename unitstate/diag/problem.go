@@ -1,4 +1,4 @@
-// Package diag is how problems are put to users: each with a place, a cause and a fix.
+// Package diag describes problems to users, each with a place, a cause and a fix.
 package diag
 
 import (
@@ -15,7 +15,7 @@ type Problem struct { //nolint:errname // it is also a row of reports
 	Line  int    `json:"line,omitempty" yaml:"line,omitempty"` // from 1; 0 for the whole file
 	Cause string `json:"cause" yaml:"cause"`
 	Fix   string `json:"mend,omitempty" yaml:"mend,omitempty"`
-	Err   error  `json:"-" yaml:"-"` // what lies beneath, if anything
+	Err   error  `json:"-" yaml:"-"` // the underlying error, if any
 }
 
 // Error reads "file:line: cause; fix", less the parts that are empty.
@@ -63,7 +63,7 @@ func (ps Problems) Err() error {
 	return ps
 }
 
-// Unwrap lets errors.Is and errors.As see what lies beneath each problem.
+// Unwrap lets errors.Is and errors.As see each problem and its underlying error.
 func (ps Problems) Unwrap() []error {
 	errs := make([]error, len(ps))
 	for i, p := range ps {
@@ -94,7 +94,7 @@ func Hinted(err error, fix string) error {
 	return fmt.Errorf("%w\n%s", err, fix)
 }
 
-// Unreadable words the failure to open or read a user's file.
+// Unreadable describes the failure to open or read a user's file.
 func Unreadable(path string, err error) Problem {
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathErr.Err

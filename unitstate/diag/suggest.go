@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// Nearest returns the known word that word is most likely a slip for, or "" if
+// Nearest returns the known word that word is most likely a typo for, or "" if
 // none is close. Letter case is ignored, and the first of equals wins.
 func Nearest(word string, known []string) string {
 	word = strings.ToLower(word)
@@ -22,7 +22,7 @@ func Nearest(word string, known []string) string {
 	return best
 }
 
-// Suggest words the fix for an unknown word: the nearest known one if any is
+// Suggest returns the fix for an unknown word: the nearest known one if any is
 // close, else all of them.
 func Suggest(word string, known []string) string {
 	known = slices.Sorted(slices.Values(known))

@@ -149,7 +149,7 @@ func RemoveLeftovers(path string) error {
 	return err
 }
 
-// failed words an error for the user: it names path, not a temporary file, and
+// failed rewrites an error for the user: it names path, not a temporary file, and
 // says how to fix the usual causes. It returns nil for nil.
 func failed(verb, path string, err error) error {
 	if err == nil {
