@@ -90,6 +90,9 @@ func (m *Machine) Command(ctx context.Context, args ...string) *exec.Cmd {
 		"/usr/bin/env", "-i", "-C", "/root", "HOME=/root", "USER=root", "LANG=C.UTF-8",
 		"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/snap/bin",
 	}
+	if m.unprivileged && m.booted.Load() != nil {
+		enter = append([]string{"--user"}, enter...)
+	}
 	cmd := exec.CommandContext(ctx, "nsenter", append(enter, args...)...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if s := m.booted.Load(); s != nil {

@@ -40,6 +40,8 @@ type Machine struct {
 	shell  int
 	cgroup string
 	booted atomic.Pointer[system]
+	// unprivileged is set if systemd runs in a user namespace.
+	unprivileged bool
 	// servers are started again in each boot's new network namespace.
 	servers []func()
 }
@@ -85,6 +87,11 @@ func (m *Machine) newNamespace() {
 	m.t.Helper()
 	ns, err := wire.NewNamespace()
 	check(m.t, err)
+	m.useNamespace(ns)
+}
+
+func (m *Machine) useNamespace(ns *wire.Namespace) {
+	m.t.Helper()
 	m.t.Cleanup(func() { check(m.t, ns.Close()) })
 	check(m.t, ns.Sysctl(map[string]string{
 		"ipv4/ping_group_range":        "0 2147483647",

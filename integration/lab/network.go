@@ -31,6 +31,9 @@ type Options struct {
 	Stopped bool
 	// Systemd boots the host, which can then Reboot.
 	Systemd bool
+	// Unprivileged boots it in a user namespace, as LXD does. Its cable is plugged
+	// in only once it has booted. It needs Systemd.
+	Unprivileged bool
 	// SSH runs sshd. The client's root can log in as root, and as "ops", who has sudo.
 	SSH bool
 	// Horizon implies Systemd. It runs apache2 with Debian's default site, and a
@@ -80,9 +83,11 @@ func (n *Network) Host(options Options) *Machine {
 	}
 	name := cmp.Or(options.Name, fmt.Sprint("host", number))
 	m := n.machine(name, fmt.Sprint("10.0.0.1", number), fmt.Sprint("fd00::1", number), options.Disk)
-	m.number = number
+	m.number, m.unprivileged = number, options.Unprivileged
 	n.Client.Sh(fmt.Sprintf("echo %s %s >>/etc/hosts", m.IPv4, name))
-	m.plugIn()
+	if !m.unprivileged {
+		m.plugIn()
+	}
 	if !options.Bare {
 		m.Install()
 	}

@@ -107,11 +107,22 @@ serve_horizon() {
 }
 
 # boot runs systemd until it powers off or reboots, in the caller's network namespace.
-boot() {
+boot() { nspawn --network-namespace-path=/proc/self/ns/net; }
+
+# boot_unprivileged gives systemd a user namespace, and a network namespace that belongs to it.
+boot_unprivileged() {
+	# A user namespace may mount proc only if a whole one is mounted already. The
+	# container does not see this one, and nspawn protects /proc/sys in its own.
+	mkdir -p /run/proc
+	mountpoint -q /run/proc || mount -t proc proc /run/proc
+	nspawn --private-users=identity --private-users-ownership=off --private-network
+}
+
+nspawn() {
 	mkdir -p /run/root
 	mountpoint -q /run/root || mount --bind / /run/root
 	SYSTEMD_NSPAWN_API_VFS_WRITABLE=network exec systemd-nspawn --boot --directory=/run/root --machine="$(cat /etc/hostname)" \
-		--network-namespace-path=/proc/self/ns/net --capability=CAP_NET_ADMIN --register=no --keep-unit \
+		"$@" --capability=CAP_NET_ADMIN --register=no --keep-unit \
 		--link-journal=no --resolv-conf=off --timezone=off --console=read-only --bind=/dev/fuse
 }
 

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"portcullis/integration/wire"
 )
 
 // A system is one boot of a machine.
@@ -47,12 +49,19 @@ func (m *Machine) restart(signal syscall.Signal) {
 	}
 	check(m.t, m.Client.Net().Disconnect(m.cable()))
 	check(m.t, m.Client.Net().ForgetNeighbours("eth0"))
-	m.newNamespace()
+	if !m.unprivileged {
+		m.newNamespace()
+		m.reconnect()
+	}
+	m.boot()
+}
+
+func (m *Machine) reconnect() {
+	m.t.Helper()
 	m.plugIn()
 	for _, start := range m.servers {
 		start()
 	}
-	m.boot()
 }
 
 // everyBoot starts a server now, and again before each later boot.
@@ -71,8 +80,12 @@ func (m *Machine) boot() {
 	defer cgroup.Close()
 
 	var console buffer
+	step := "boot"
+	if m.unprivileged {
+		step = "boot_unprivileged"
+	}
 	cmd := exec.Command("nsenter", "--target", strconv.Itoa(m.shell), "--mount", "--uts", "--ipc", "--pid", "--cgroup",
-		setupPath, "boot")
+		setupPath, step)
 	cmd.Env = []string{"PATH=/usr/sbin:/usr/bin"}
 	cmd.Stdout, cmd.Stderr = &console, &console
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, UseCgroupFD: true, CgroupFD: int(cgroup.Fd())}
@@ -110,6 +123,12 @@ func (m *Machine) boot() {
 		}
 		return nil
 	})
+	if m.unprivileged {
+		ns, err := wire.NamespaceOf(s.pid)
+		check(m.t, err)
+		m.useNamespace(ns)
+		m.reconnect()
+	}
 	if m.Try("systemctl", "is-active", "firewalld").Code == 0 {
 		m.AwaitFirewalld()
 	}

@@ -40,6 +40,12 @@ func NewNamespace() (*Namespace, error) {
 	return ns, nil
 }
 
+// NamespaceOf returns the namespace that a process is in.
+func NamespaceOf(pid int) (*Namespace, error) {
+	file, err := os.Open(fmt.Sprintf("/proc/%d/ns/net", pid))
+	return &Namespace{file: file}, err
+}
+
 // Close lets go of the namespace.
 func (ns *Namespace) Close() error { return ns.file.Close() }
 

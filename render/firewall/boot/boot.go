@@ -1,115 +1,58 @@
-// Package boot keeps a saved ruleset in force: a unit loads it before the network
-// is up, the distribution's own ruleset includes it so that a reload brings it
-// back, and a timer runs "portcullis sync". Only the timer needs our program.
+// Package boot keeps a saved ruleset in force. A unit loads it before the network
+// is up, nftables.service loads it again after each flush, and a timer runs
+// "portcullis sync". Only the timer needs our program.
 package boot
 
 import (
 	"context"
 	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
-	"slices"
-	"strings"
-	"time"
 
 	"portcullis/render/firewall/backend"
-	"portcullis/unitstate/disk"
 )
 
-// Extension ends the name of a ruleset file. A stem is its path without that.
-const Extension = ".nft"
+const (
+	// Extension ends the name of a ruleset file. A stem is its path without that.
+	Extension = ".nft"
+	// RulesetStem and Ruleset name the file that is loaded. It may include one other.
+	RulesetStem = backend.ConfigDir + "/firewall"
+	Ruleset     = RulesetStem + Extension
 
-// distributionRulesets are the files that nftables.service loads, on one system or another.
-func distributionRulesets() []string {
-	return []string{"/etc/nftables.conf", "/etc/sysconfig/nftables.conf"}
-}
+	// LaterPart begins each line of a table that is too much for the first
+	// transaction. nft takes it for a comment, and the restore script loads it.
+	LaterPart = "#+ "
 
-// HasRuleset reports whether the host has a ruleset of the distribution's.
-func HasRuleset(root disk.Root) bool {
-	return slices.ContainsFunc(distributionRulesets(), func(path string) bool {
-		_, err := root.Stat(path)
-		return err == nil
-	})
-}
+	restoreScript = backend.ConfigDir + "/restore"
+)
 
-// Pattern returns what an include line calls the file with this stem. It is a
-// wildcard because nft lets one match nothing, whereas a missing file voids the
-// whole ruleset that includes it.
-func Pattern(root disk.Root, stem string) (string, error) {
-	onDisk := root.Dir() + stem
-	if root.Dir() == "/" {
-		onDisk = stem
-	}
-	if strings.ContainsFunc(onDisk, func(r rune) bool { return r < ' ' || strings.ContainsRune(`"\*?[`, r) }) {
-		return "", fmt.Errorf(`an nftables file cannot name the folder %q; use a root with none of " \ * ? [ in its path`, root.Dir())
-	}
-	return onDisk + "*" + Extension, nil
-}
+const restoreScriptText = `#!/bin/sh
+# Written by Portcullis. Changes are overwritten.
+# It loads the saved firewall. In a user namespace nft can send only so much at
+# once, so the files hold further tables as comments, which are loaded one by one.
+set -e
+nft=%s
+ruleset=` + Ruleset + `
+[ -e "$ruleset" ] || exit 0
+"$nft" -f "$ruleset"
+policy=$(sed -n 's,^include ".*/\(.*\)\*\(.*\)"$,\1\2,p' "$ruleset")
+awk -v load="$nft -f -" -v prefix='` + LaterPart + `' 'index($0, prefix) == 1 {
+	line = substr($0, length(prefix) + 1)
+	print line | load
+	if (line == "}" && close(load)) exit 1
+}' "$ruleset" "${ruleset%%/*}/$policy"
+`
 
-func includeLine(root disk.Root, stem string) (string, error) {
-	pattern, err := Pattern(root, stem)
-	return `include "` + pattern + `"`, err
-}
-
-// Install makes the ruleset file with this stem be loaded. Under a scratch root it only writes files.
-func Install(ctx context.Context, files *backend.Files, stem string) {
-	installUnits(ctx, files, stem+Extension)
-	for _, path := range distributionRulesets() {
-		files.Edit(path, "include our ruleset", func(content string, mode fs.FileMode) (string, fs.FileMode, error) {
-			line, err := includeLine(files.Root, stem)
-			edited := withLine(content, line)
-			if err == nil && edited != content && !files.DryRun {
-				err = checkLoads(ctx, files.Root, stem+Extension)
-			}
-			return edited, mode, err
-		})
-	}
-}
-
-// checkLoads has the host's own nft read the file, before the admin's ruleset comes to depend on it.
-func checkLoads(ctx context.Context, root disk.Root, path string) error {
-	const mostChecked = 1 << 20 // more is only addresses, over which nft would take many seconds
-	var size int64
-	saved, _ := filepath.Glob(filepath.Join(filepath.Dir(path), "*"+Extension)) // the pattern is well formed
-	for _, file := range saved {
-		if info, err := os.Stat(file); err == nil {
-			size += info.Size()
-		}
-	}
-	nft := backend.FindProgram(root, "nft")
-	if nft == "" || root.Scratch() || !slices.Contains(saved, path) || size > mostChecked {
-		return nil
-	}
-	const limit = 5 * time.Minute // nft needs 10 s of a processor for each million addresses
-	_, err := backend.RunWithin(ctx, limit, nft, "--check", "--file", path)
-	return err
+// Install makes the ruleset file be loaded. Under a scratch root it only writes files.
+func Install(ctx context.Context, files *backend.Files) {
+	before := len(files.Changes)
+	files.Sweep(restoreScript)
+	files.Ensure(restoreScript, fmt.Appendf(nil, restoreScriptText, nftProgram(files.Root)), 0o755)
+	installUnits(ctx, files)
+	addInclude(ctx, files, len(files.Changes) > before)
 }
 
 // Uninstall undoes Install.
-func Uninstall(ctx context.Context, files *backend.Files, stem string) {
-	for _, path := range distributionRulesets() {
-		files.Edit(path, "stop including our ruleset", func(content string, mode fs.FileMode) (string, fs.FileMode, error) {
-			line, err := includeLine(files.Root, stem)
-			return withoutLine(content, line), mode, err
-		})
-	}
+func Uninstall(ctx context.Context, files *backend.Files) {
+	removeInclude(files)
 	removeUnits(ctx, files)
-}
-
-// withLine appends a line unless it is there. withoutLine gives back the same bytes.
-func withLine(content, line string) string {
-	switch {
-	case withoutLine(content, line) != content:
-		return content
-	case content == "" || strings.HasSuffix(content, "\n"):
-		return content + line + "\n"
-	}
-	return content + "\n" + line
-}
-
-func withoutLine(content, line string) string {
-	return strings.Join(slices.DeleteFunc(strings.Split(content, "\n"), func(have string) bool {
-		return strings.TrimSpace(have) == line
-	}), "\n")
+	files.Remove(restoreScript)
 }

@@ -44,13 +44,13 @@ func TestInstallFollowsALinkedRulesetAndKeepsItsMode(t *testing.T) {
 		}
 	}
 	files := &backend.Files{Root: root}
-	Install(t.Context(), files, "/etc/portcullis/firewall")
+	Install(t.Context(), files)
 	expect("flush ruleset\ninclude \"" + root.Dir() + "/etc/portcullis/firewall*.nft\"\n")
 	again := &backend.Files{Root: root}
-	if Install(t.Context(), again, "/etc/portcullis/firewall"); len(again.Changes) > 0 {
+	if Install(t.Context(), again); len(again.Changes) > 0 {
 		t.Errorf("a second install made %v", again.Changes)
 	}
-	Uninstall(t.Context(), files, "/etc/portcullis/firewall")
+	Uninstall(t.Context(), files)
 	expect("flush ruleset\n")
 	if left, _ := os.ReadDir(filepath.Join(dir, unitDir)); len(left) > 0 || files.Err != nil {
 		t.Errorf("left %v, with error %v", left, files.Err)
@@ -85,6 +85,14 @@ func TestRootThatNFTCannotNameIsRefused(t *testing.T) {
 		}
 		if pattern, err := Pattern(root, "/x"); err == nil {
 			t.Errorf("%q gave %q", name, pattern)
+		}
+	}
+}
+
+func TestVersionsCompareByNumber(t *testing.T) {
+	for version, want := range map[string]bool{"0.9.3": true, "0.8": true, "0.9.4": false, "0.9.10": false, "1.0.2": false, "": false, "next": false} {
+		if got := isOlder(version, "0.9.4"); got != want {
+			t.Errorf("isOlder(%q) = %t", version, got)
 		}
 	}
 }

@@ -22,28 +22,38 @@ const (
 	restoreUnit = "portcullis-firewall.service"
 	syncUnit    = "portcullis-sync.service"
 	syncTimer   = "portcullis-sync.timer"
+	dropIn      = unitDir + "/nftables.service.d/portcullis.conf"
 
 	preamble = `# Written by Portcullis, and removed by "portcullis firewall disable".
 # Make changes in a drop-in: systemctl edit %s
 `
 )
 
-// The unit has no ExecStop, so the table lasts through shutdown. It follows
-// nftables.service, whose ruleset usually begins by flushing all others.
+// The unit has no ExecStop, so the table lasts through shutdown. It waits for
+// nothing but the kernel's modules, and so is in no ordering cycle whether the
+// host runs nftables.service before sysinit.target, after it, or after the network.
 const restoreText = `[Unit]
 Description=Restore the Portcullis firewall
 DefaultDependencies=no
-After=nftables.service systemd-modules-load.service
+After=systemd-modules-load.service
 Wants=network-pre.target
-Before=network-pre.target sysinit.target shutdown.target
+Before=nftables.service network-pre.target sysinit.target shutdown.target
 Conflicts=shutdown.target
-ConditionPathExists=%[2]s
-ConditionFileIsExecutable=%[1]s
+ConditionPathExists=` + Ruleset + `
+ConditionFileIsExecutable=%s
 
 [Service]
 Type=oneshot
 RemainAfterExit=yes
-ExecStart=%[1]s -f %[2]s
+ExecStart=/bin/sh ` + restoreScript + `
+`
+
+// The admin's ruleset usually begins by flushing all others. It may have lost
+// its include line, and that line loads only the first part of a split ruleset.
+const dropInText = `# Written by Portcullis, and removed by "portcullis firewall disable".
+[Service]
+ExecStartPost=-/bin/sh ` + restoreScript + `
+ExecReload=-/bin/sh ` + restoreScript + `
 `
 
 const syncText = `[Unit]
@@ -75,13 +85,13 @@ func unitTargets() [][2]string {
 
 func wantsDir(target string) string { return path.Join(unitDir, target+".wants") }
 
-func installUnits(ctx context.Context, files *backend.Files, ruleset string) {
+func installUnits(ctx context.Context, files *backend.Files) {
 	program, err := syncProgram(files.Root)
 	if files.Err = cmp.Or(files.Err, err); files.Err != nil {
 		return
 	}
 	texts := map[string]string{
-		restoreUnit: fmt.Sprintf(restoreText, nftProgram(files.Root), ruleset),
+		restoreUnit: fmt.Sprintf(restoreText, nftProgram(files.Root)),
 		syncUnit:    fmt.Sprintf(syncText, escapeSpecifiers(program), quoteProgram(program)),
 		syncTimer:   timerText,
 	}
@@ -93,10 +103,12 @@ func installUnits(ctx context.Context, files *backend.Files, ruleset string) {
 		files.Sweep(path.Join(wantsDir(target), unit))
 		files.Link(path.Join(wantsDir(target), unit), path.Join(unitDir, unit))
 	}
+	files.Sweep(dropIn)
+	files.Ensure(dropIn, []byte(dropInText), 0o644)
 	if len(files.Changes) > before {
 		systemctl(ctx, files, "daemon-reload")
 	}
-	if !files.DryRun && underSystemd(files.Root) && !timerStarted(ctx) {
+	if !files.DryRun && underSystemd(files.Root) && unitState(ctx, syncTimer) != "active" {
 		systemctl(ctx, files, "start", syncTimer)
 	}
 }
@@ -114,6 +126,8 @@ func removeUnits(ctx context.Context, files *backend.Files) {
 		files.Remove(path.Join(unitDir, pair[0]))
 		files.Prune(wantsDir(pair[1]))
 	}
+	files.Remove(dropIn)
+	files.Prune(path.Dir(dropIn))
 	if len(files.Changes) > before {
 		systemctl(ctx, files, "daemon-reload")
 	}
@@ -125,36 +139,25 @@ func underSystemd(root disk.Root) bool {
 	return !root.Scratch() && err == nil
 }
 
-// timerStarted asks systemd on its own socket, at a fraction of the cost of running
-// systemctl. With no quick answer it says no, and systemctl then tells what is wrong.
-func timerStarted(ctx context.Context) bool {
+// unitState returns a unit's ActiveState, or "" if there is no quick answer. It
+// asks systemd on its own socket, at a fraction of the cost of running systemctl.
+func unitState(ctx context.Context, unit string) string {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel() // which closes the connection
 	conn, err := dbus.Dial("unix:path=/run/systemd/private", dbus.WithContext(ctx))
 	if err != nil || conn.Auth([]dbus.Auth{dbus.AuthExternal(strconv.Itoa(os.Geteuid()))}) != nil {
-		return false
+		return ""
 	}
 	var state string
-	timer := conn.Object("org.freedesktop.systemd1", dbus.ObjectPath("/org/freedesktop/systemd1/unit/"+systemd.PathBusEscape(syncTimer)))
-	err = timer.CallWithContext(ctx, "org.freedesktop.DBus.Properties.Get", 0, "org.freedesktop.systemd1.Unit", "ActiveState").Store(&state)
-	return err == nil && state == "active"
+	object := conn.Object("org.freedesktop.systemd1", dbus.ObjectPath("/org/freedesktop/systemd1/unit/"+systemd.PathBusEscape(unit)))
+	_ = object.CallWithContext(ctx, "org.freedesktop.DBus.Properties.Get", 0, "org.freedesktop.systemd1.Unit", "ActiveState").Store(&state)
+	return state
 }
 
 func systemctl(ctx context.Context, files *backend.Files, args ...string) {
 	if files.Err == nil && !files.DryRun && underSystemd(files.Root) {
 		_, files.Err = backend.Run(ctx, cmp.Or(backend.FindProgram(files.Root, "systemctl"), "systemctl"), args...)
 	}
-}
-
-// nftProgram returns where nft is, or will be once it is installed.
-func nftProgram(root disk.Root) string {
-	const usual = "/usr/sbin/nft"
-	for _, program := range []string{usual, "/sbin/nft", "/usr/bin/nft", "/usr/local/sbin/nft"} {
-		if _, err := root.Stat(program); err == nil {
-			return program
-		}
-	}
-	return usual
 }
 
 // syncProgram returns the program for the timer to run: the one that it runs
@@ -186,24 +189,4 @@ func quoteProgram(program string) string {
 		return `"` + escapeSpecifiers(program) + `"`
 	}
 	return escapeSpecifiers(program)
-}
-
-// Gap is a reason why the firewall would not come back at boot, and its fix.
-type Gap struct {
-	Cause string `json:"cause" yaml:"cause"`
-	Fix   string `json:"mend" yaml:"mend"`
-}
-
-// FindGap returns what the host lacks that Install cannot provide, or nil.
-func FindGap(root disk.Root) *Gap {
-	_, noNFT := root.Stat(nftProgram(root))
-	switch {
-	case root.Scratch():
-		return nil
-	case noNFT != nil:
-		return &Gap{`the program "nft" is missing, so after a reboot nothing is enforced until "portcullis sync" runs`, "install the nftables package"}
-	case !underSystemd(root) && !HasRuleset(root):
-		return &Gap{"systemd is not running, so nothing restores the firewall at boot", `have the host run "portcullis sync" as it starts`}
-	}
-	return nil
 }

@@ -11,7 +11,7 @@ import (
 	"portcullis/render/firewall/backend"
 )
 
-// recordPath holds a reloadRecord while a reload is under zonePair. A reboot ends both
+// recordPath holds a reloadRecord while a reload is under way. A reboot ends both
 // it and the runtime settings that it lists.
 const recordPath = "/run/portcullis-firewalld.json"
 
@@ -24,7 +24,7 @@ type reloadRecord struct {
 	Runtime, Permanent snapshot
 }
 
-// reload is the only zonePair to make firewalld take up or drop a policy or an ipset.
+// reload is the only way to make firewalld take up or drop a policy or an ipset.
 // It would also discard whatever others have set at runtime, which is put back.
 func (s *session) reload() {
 	// A reload that fails can leave every port open.

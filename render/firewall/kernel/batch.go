@@ -31,6 +31,9 @@ func (b *Batch) add(doing string, kind, flags uint16, attrs Attrs) {
 	b.size += len(encoded)
 }
 
+// Size returns the length of its messages in bytes.
+func (b *Batch) Size() int { return b.size }
+
 // CreateTable adds the table, which must not exist.
 func (b *Batch) CreateTable() {
 	b.add("create", unix.NFT_MSG_NEWTABLE, unix.NLM_F_CREATE|unix.NLM_F_EXCL, Attrs{}.WithText(unix.NFTA_TABLE_NAME, b.Table.Name))

@@ -172,3 +172,14 @@ func explain(doing string, err error) error {
 	}
 	return fmt.Errorf("cannot %s: %w%s", doing, err, advice)
 }
+
+// BufferIsLimited reports whether the caller lacks the privilege to enlarge a
+// socket's buffer at will, as root does in a user namespace.
+func BufferIsLimited() bool {
+	fd, err := unix.Socket(unix.AF_UNIX, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return false
+	}
+	defer func() { _ = unix.Close(fd) }()
+	return unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_SNDBUFFORCE, 0) != nil
+}

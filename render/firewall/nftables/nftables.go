@@ -130,7 +130,7 @@ func (b Backend) Available() error {
 	}
 	defer conn.Close()
 	if _, err = b.read(conn); err == nil {
-		_, err = boot.Pattern(b.Root, rulesetStem)
+		_, err = boot.Pattern(b.Root, boot.RulesetStem)
 	}
 	return err
 }
@@ -163,7 +163,7 @@ func (b Backend) Converge(ctx context.Context, plan backend.Plan) ([]backend.Cha
 		}
 	}
 	if !plan.UnitsOnly {
-		boot.Install(ctx, files, rulesetStem)
+		boot.Install(ctx, files)
 	}
 	if changes = append(changes, files.Changes...); files.Err != nil {
 		return changes, backend.Unfinished(fmt.Errorf("the firewall is in force, but may not be after a reboot: %w", files.Err))
@@ -246,8 +246,8 @@ func (l *live) editFor(w *wanted, replace bool) (*edit, error) {
 func (b Backend) Remove(ctx context.Context, options backend.Options) ([]backend.Change, error) {
 	files := &backend.Files{Root: b.Root, DryRun: options.DryRun}
 	if !options.Provisional {
-		boot.Uninstall(ctx, files, rulesetStem)
-		files.Remove(rulesetPath)
+		boot.Uninstall(ctx, files)
+		files.Remove(boot.Ruleset)
 		removePolicyFiles(files, "")
 		files.Prune(backend.ConfigDir)
 	}

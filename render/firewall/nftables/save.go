@@ -8,14 +8,13 @@ import (
 
 	"portcullis/render/firewall/backend"
 	"portcullis/render/firewall/boot"
+	"portcullis/render/firewall/kernel"
 )
 
 // The ruleset file replaces the table with the frame, then includes the policy's
 // file. That one is named by its policy, so a port call never rewrites it, and
 // replacing the ruleset file switches both halves at once.
 const (
-	rulesetStem  = backend.ConfigDir + "/firewall"
-	rulesetPath  = rulesetStem + boot.Extension
 	policyPrefix = "policy-"
 
 	fileMode = 0o600
@@ -24,7 +23,7 @@ const (
 
 // Saved reports whether there is a ruleset to be loaded at boot.
 func (b Backend) Saved() bool {
-	_, err := b.Root.Stat(rulesetPath)
+	_, err := b.Root.Stat(boot.Ruleset)
 	return err == nil
 }
 
@@ -35,7 +34,7 @@ func (b Backend) save(files *backend.Files, w *wanted) {
 	if _, err := b.Root.Stat(policyPath); err != nil || !w.plan.UnitsOnly {
 		var half table
 		if half, files.Err = w.policyHalf(); files.Err == nil {
-			files.Ensure(policyPath, half.appendText([]byte(preamble)), fileMode)
+			files.Ensure(policyPath, appendParts([]byte(preamble), split(half, policyParts)), fileMode)
 		}
 	}
 	if files.Err != nil {
@@ -44,12 +43,21 @@ func (b Backend) save(files *backend.Files, w *wanted) {
 	var pattern string
 	pattern, files.Err = boot.Pattern(b.Root, policyStem)
 	text := fmt.Appendf(nil, "%sadd table %s\ndelete table %[2]s\n", preamble, tableID())
-	text = fmt.Appendf(w.frame.with(policyChains()).appendText(text), "include \"%s\"\n", pattern)
-	files.Ensure(rulesetPath, text, fileMode)
+	text = fmt.Appendf(appendParts(text, split(w.frame.with(policyChains()), frameParts)), "include \"%s\"\n", pattern)
+	files.Ensure(boot.Ruleset, text, fileMode)
 	if !w.plan.UnitsOnly {
-		files.Sweep(rulesetPath)
+		files.Sweep(boot.Ruleset)
 		removePolicyFiles(files, policyPath)
 	}
+}
+
+// split returns the parts in which this host's nft can load a table. Where it can,
+// that is one, so that a reload changes every verdict at once.
+func split(t table, into func(table) []table) []table {
+	if kernel.BufferIsLimited() {
+		return into(t)
+	}
+	return []table{t}
 }
 
 // saveUnits brings the units' half of the boot files up to date, if the plan's policy is saved already.
