@@ -3,7 +3,6 @@ package manifest
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path"
@@ -61,14 +60,7 @@ func (dir charmDir) read(name string) ([]byte, error) {
 	case !info.Mode().IsRegular():
 		return nil, diag.Problem{File: name, Cause: "it is not a regular file", Fix: "replace it with one"}
 	}
-	data, err := io.ReadAll(io.LimitReader(file, jinja.MaxSourceSize+1))
-	if err != nil {
-		return nil, diag.Unreadable(name, err)
-	}
-	if len(data) > jinja.MaxSourceSize {
-		return nil, diag.Problem{File: name, Cause: "it is larger than " + diag.Size(jinja.MaxSourceSize), Fix: "split it"}
-	}
-	return textfile.Decode(name, data)
+	return textfile.Read(name, file, jinja.MaxSourceSize)
 }
 
 // has reports whether there is an entry of any kind at name.
