@@ -240,7 +240,7 @@ func (r *reloader) finish(unit string) {
 
 func (r *reloader) postpone(unit string, err error) {
 	r.postponed[unit] = true
-	r.errs = append(r.errs, fmt.Errorf("service %q has not been reloaded: %w\nthe reload is still pending; make it with: portcullis sync", r.tracker.record.merged(unit).Name, err))
+	r.errs = append(r.errs, fmt.Errorf("service %q has not been reloaded: %w\nthe reload stays pending; make it with: portcullis sync", r.tracker.record.merged(unit).Name, err))
 }
 
 // unconfirmed lists the owners that wait for unit with their new files in place.

@@ -26,7 +26,7 @@ func TestATreeOutlastsTheReloadThatStopsUsingIt(t *testing.T) {
 	before := m.listing("/etc", false)
 	m.ok("reload web", set(tree("a=1"), conf("web", "uses the tree")))
 	m.fault = errors.New("systemd gave no answer")
-	m.fails("is still pending", "", set())
+	m.fails("stays pending", "", set())
 	m.same("the tree while the reload is pending", m.get("/etc/web/tree/a"), "1")
 
 	m.fault = nil
@@ -104,7 +104,7 @@ func TestAReloadStaysOwedUntilItIsMade(t *testing.T) {
 	m.ok("reload web", set(conf("web", "1")))
 	m.fault = errors.New("systemd gave no answer")
 	m.fails(`service "web" has not been reloaded: systemd gave no answer`, "", set(conf("web", "2")))
-	m.fails("is still pending", "", set(conf("web", "fatal")))
+	m.fails("stays pending", "", set(conf("web", "fatal")))
 
 	// The way back leads to the last files that ran, past those that never did.
 	m.fault = nil
@@ -115,7 +115,7 @@ func TestAReloadStaysOwedUntilItIsMade(t *testing.T) {
 func TestWithNoServicesNothingNewIsOwedAndNothingOldIsLost(t *testing.T) {
 	m := newMachine(t)
 	m.fault = errors.New("systemd gave no answer")
-	m.fails("is still pending", "", set(conf("web", "1")))
+	m.fails("stays pending", "", set(conf("web", "1")))
 	l := m.open(false)
 	l.NoServices = true
 	_, err := l.Write("a", set(conf("web", "1"), conf("cache", "1")))
