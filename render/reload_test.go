@@ -75,7 +75,7 @@ func TestAnUnhealthyServiceGetsItsEarlierFilesBack(t *testing.T) {
 	}
 }
 
-func TestARejectedFirstFormLeavesNoTrace(t *testing.T) {
+func TestARejectedFirstFileSetLeavesNoTrace(t *testing.T) {
 	m := newMachine(t)
 	before := m.listing("/etc", false)
 	m.onReload = func() { m.same("the tree at each reload", m.get("/etc/web/tree/a"), "1") }
@@ -99,7 +99,7 @@ func TestOwnersOfOneFileAreRejectedTogether(t *testing.T) {
 	m.same("the file", m.get("/etc/web/conf"), "packaged")
 }
 
-func TestAReloadStaysOwedUntilItIsMade(t *testing.T) {
+func TestAReloadStaysPendingUntilItIsMade(t *testing.T) {
 	m := newMachine(t)
 	m.ok("reload web", set(conf("web", "1")))
 	m.fault = errors.New("systemd gave no answer")
@@ -112,7 +112,7 @@ func TestAReloadStaysOwedUntilItIsMade(t *testing.T) {
 	m.same("the file, and what runs", m.get("/etc/web/conf")+m.get("/run/web"), "11")
 }
 
-func TestWithNoServicesNothingNewIsOwedAndNothingOldIsLost(t *testing.T) {
+func TestWithNoServicesNothingNewIsPendingAndNothingOldIsLost(t *testing.T) {
 	m := newMachine(t)
 	m.fault = errors.New("systemd gave no answer")
 	m.fails("stays pending", "", set(conf("web", "1")))

@@ -87,7 +87,7 @@ func TestAnUnknownOwnerIsAnErrorOnTheRealMachine(t *testing.T) {
 	}
 }
 
-func TestAFormThatCannotBeWrittenChangesNothing(t *testing.T) {
+func TestAFileSetThatCannotBeWrittenChangesNothing(t *testing.T) {
 	for text, bad := range map[string][]Item{
 		"is a folder where a file is wanted": {plain("/etc/web", "x")},
 		"is a file where a folder is wanted": {plain("/etc/precious/below", "x")},

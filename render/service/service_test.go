@@ -11,7 +11,7 @@ import (
 	"time"
 )
 
-func wantVerdict(t *testing.T, err error, text string) {
+func wantUnhealthy(t *testing.T, err error, text string) {
 	t.Helper()
 	var unhealthy *UnhealthyError
 	switch {
@@ -45,22 +45,22 @@ func TestCheck(t *testing.T) {
 		"missing":     {[]string{"no-such-checker"}, "not found"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			wantVerdict(t, new(Systemd).Check(t.Context(), Service{Name: "web", Check: c.check}), c.want)
+			wantUnhealthy(t, new(Systemd).Check(t.Context(), Service{Name: "web", Check: c.check}), c.want)
 		})
 	}
 }
 
 func TestCheckThatHangsIsKilled(t *testing.T) {
 	s := Service{Name: "web", Check: []string{"sh", "-c", "sleep 600 & wait"}, Timeout: 50 * time.Millisecond}
-	wantVerdict(t, new(Systemd).Check(t.Context(), s), "no result in 50ms")
+	wantUnhealthy(t, new(Systemd).Check(t.Context(), s), "no result in 50ms")
 }
 
 func TestCheckSearchesTheSystemFolders(t *testing.T) {
 	t.Setenv("PATH", t.TempDir())
-	wantVerdict(t, new(Systemd).Check(t.Context(), Service{Name: "web", Check: []string{"sh", "-c", "env true"}}), "")
+	wantUnhealthy(t, new(Systemd).Check(t.Context(), Service{Name: "web", Check: []string{"sh", "-c", "env true"}}), "")
 }
 
-func TestAnInterruptedCheckIsNoVerdict(t *testing.T) {
+func TestAnInterruptedCheckIsNotARejection(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
 	if err := new(Systemd).Check(ctx, Service{Name: "web", Check: []string{"false"}}); !errors.Is(err, context.Canceled) {
@@ -96,12 +96,12 @@ func TestAwaitURL(t *testing.T) {
 		t.Run(path, func(t *testing.T) {
 			t.Parallel()
 			s := Service{Name: "web", URL: server.URL + path, Timeout: c.timeout}
-			wantVerdict(t, awaitURL(t.Context(), s, func() error { return nil }), c.want)
+			wantUnhealthy(t, awaitURL(t.Context(), s, func() error { return nil }), c.want)
 		})
 	}
 	t.Run("an answer does not excuse a dead service", func(t *testing.T) {
 		dead := func() error { return &UnhealthyError{Service: "web", Cause: "stopped"} }
-		wantVerdict(t, awaitURL(t.Context(), Service{Name: "web", URL: server.URL}, dead), "stopped")
+		wantUnhealthy(t, awaitURL(t.Context(), Service{Name: "web", URL: server.URL}, dead), "stopped")
 	})
 }
 
