@@ -41,7 +41,9 @@ func checkLogin(l *inventory.SSH) error {
 		})
 	}
 	switch {
-	case l.Address == "" || !plain(l.Address, "._-:%@") || !plain(l.User, "._-:%@"):
+	case !plain(l.User, "._-:%@"):
+		return fmt.Errorf(`%q cannot be given to ssh as a user; use letters, digits and ".-_:%%@", and do not begin with "-"`, l.User)
+	case l.Address == "" || !plain(l.Address, "._-:%@"):
 		return fmt.Errorf(`%q cannot be given to ssh as a destination; add an "ssh" block with the host's "address"`, l.Address)
 	case strings.Contains(l.KeyPath, "${") || strings.ContainsFunc(l.KeyPath, unicode.IsControl):
 		return fmt.Errorf("key path %q holds a variable or a control character; write the path out", l.KeyPath)

@@ -8,10 +8,18 @@ import (
 	"strings"
 )
 
-// ErrNotForward refuses an interface on a rule of another direction.
-var ErrNotForward = errors.New(`only a forward rule has "ingress" and "egress"; add "direction: forward", or remove them`)
+// These refuse an interface that a rule's direction does not have.
+var (
+	ErrInboundEgress   = errors.New(`an inbound rule has no "egress"; write "ingress", or change the direction to out or forward`)
+	ErrOutboundIngress = errors.New(`an outbound rule has no "ingress"; write "egress", or change the direction to in or forward`)
+)
 
-var errICMPPorts = errors.New("icmp has no ports; remove the port")
+func noPorts(protocol Protocol) error {
+	if isNumber(string(protocol)) {
+		protocol = "protocol " + protocol
+	}
+	return fmt.Errorf("%s has no ports; remove the port", protocol)
+}
 
 // Check returns an error if the rule's fields contradict one another, or it could match no packet.
 func (r *Rule) Check() error {
@@ -22,10 +30,12 @@ func (r *Rule) Check() error {
 		return fmt.Errorf("action %q is not known; use allow, deny or reject", r.Action)
 	case !slices.Contains([]Direction{In, Out, Forward}, r.Direction):
 		return fmt.Errorf("direction %q is not known; use in, out or forward", r.Direction)
-	case r.Direction != Forward && r.Ingress+r.Egress != "":
-		return ErrNotForward
-	case r.Protocol == ICMP && len(r.Ports) > 0:
-		return errICMPPorts
+	case r.Direction == In && r.Egress != "":
+		return ErrInboundEgress
+	case r.Direction == Out && r.Ingress != "":
+		return ErrOutboundIngress
+	case !r.Protocol.HasPorts() && len(r.Ports) > 0:
+		return noPorts(r.Protocol)
 	case len(local.Names) > 0 || len(remote.Names) > 0 && r.Direction != Out:
 		return fmt.Errorf("%q is not an address, and only the destination of an outbound rule may be a DNS name; write an address or a CIDR",
 			slices.Concat(local.Names, remote.Names)[0])
@@ -34,11 +44,31 @@ func (r *Rule) Check() error {
 	case !inBoth(IPv4) && !inBoth(IPv6):
 		return errors.New("the source and destination are of different IP versions, so no packet matches; write a rule for each version")
 	}
-	problems := []error{checkProtocol(r.Protocol), CheckLink(r.Ingress), CheckLink(r.Egress)}
+	problems := []error{r.Protocol.check(), CheckLinkPattern(r.Ingress), CheckLinkPattern(r.Egress), r.checkICMPTypes()}
 	for _, ports := range r.Ports {
 		problems = append(problems, ports.check())
 	}
-	return errors.Join(problems...)
+	if err := errors.Join(problems...); err != nil {
+		return err
+	}
+	if !slices.ContainsFunc([]Family{IPv4, IPv6}, func(family Family) bool { return inBoth(family) && len(r.kinds(family)) > 0 }) {
+		return errors.New("the rule's ICMP and its addresses are of different IP versions, so no packet matches; change one of them")
+	}
+	return nil
+}
+
+func (r *Rule) checkICMPTypes() error {
+	for _, icmpType := range r.ICMPTypes {
+		switch _, err := ParseICMPType(string(icmpType)); {
+		case err != nil:
+			return err
+		case !slices.Contains([]Protocol{ICMP, ICMPv4, ICMPv6}, r.Protocol):
+			return errors.New(`only ICMP has types; write "protocol: icmp", or remove "icmp-type"`)
+		case r.Protocol == ICMP && !icmpType.IsName():
+			return fmt.Errorf(`ICMP type %s means one thing in IPv4 and another in IPv6; write "protocol: icmpv4" or "protocol: icmpv6"`, icmpType)
+		}
+	}
+	return nil
 }
 
 // mayHold reports whether h holds addresses of the family, or may come to.
@@ -53,13 +83,13 @@ func (h Hosts) mayHold(family Family) bool {
 
 // Check returns an error unless the service has ports exactly when its protocol does.
 func (s Service) Check() error {
-	if s.Protocol != ICMP {
-		return errors.Join(checkProtocol(s.Protocol), s.Ports.check())
+	if s.Protocol.HasPorts() {
+		return s.Ports.check()
 	}
 	if s.Ports != (PortRange{}) {
-		return errICMPPorts
+		return noPorts(s.Protocol)
 	}
-	return nil
+	return s.Protocol.check()
 }
 
 // Check returns an error unless firewalld would take the policy's target, zones and ports.
@@ -72,19 +102,12 @@ func (z ZonePolicy) Check() error {
 	}
 	problems := []error{CheckLink(z.Ingress), CheckLink(z.Egress)}
 	for _, service := range z.Ports {
-		if service.Protocol == ICMP || service.Protocol == AnyProtocol {
-			return fmt.Errorf("policy %q has a port that firewalld cannot open; give each the protocol tcp, udp or sctp", z.Name)
+		if !service.Protocol.HasPorts() || service.Protocol == AnyProtocol {
+			return fmt.Errorf("policy %q has a port that firewalld cannot open; give each the protocol tcp, udp, sctp or dccp", z.Name)
 		}
 		problems = append(problems, service.Check())
 	}
 	return errors.Join(problems...)
-}
-
-func checkProtocol(protocol Protocol) error {
-	if !slices.Contains([]Protocol{AnyProtocol, TCP, UDP, SCTP, ICMP}, protocol) {
-		return unsupportedProtocol(string(protocol))
-	}
-	return nil
 }
 
 func (r PortRange) check() error {
@@ -102,6 +125,15 @@ func CheckLink(name string) error {
 		return fmt.Errorf(`%q is not the name of an interface or a zone; use at most %d letters, digits, ".", "-" and "_"`, name, longestZone)
 	}
 	return nil
+}
+
+// CheckLinkPattern is CheckLink for a rule, in which a name may end in "*".
+func CheckLinkPattern(pattern string) error {
+	start := strings.TrimSuffix(pattern, "*")
+	if pattern == "*" || strings.Contains(start, "*") {
+		return fmt.Errorf(`%q is not the name of an interface; put "*" only after the start of a name, as in "eth*", or write any`, pattern)
+	}
+	return CheckLink(start)
 }
 
 const labelCharacters = "abcdefghijklmnopqrstuvwxyz0123456789-_"

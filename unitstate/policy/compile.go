@@ -79,9 +79,9 @@ func useOf(list *List, except []netip.Prefix) listUse {
 
 // groupKey is what rules must have in common to share a match.
 type groupKey struct {
-	direction       Direction
-	action          Action
-	protocol        Protocol
+	direction Direction
+	action    Action
+	kind
 	ingress, egress string
 	local           string
 }
@@ -89,7 +89,7 @@ type groupKey struct {
 func (k groupKey) compare(other groupKey) int {
 	return cmp.Or(
 		cmp.Compare(k.direction, other.direction), cmp.Compare(k.action, other.action),
-		cmp.Compare(k.protocol, other.protocol), cmp.Compare(k.ingress, other.ingress),
+		cmp.Compare(k.protocol, other.protocol), cmp.Compare(k.icmpType, other.icmpType), cmp.Compare(k.ingress, other.ingress),
 		cmp.Compare(k.egress, other.egress), cmp.Compare(k.local, other.local))
 }
 
@@ -97,13 +97,13 @@ func (c *compiler) add(rule *Rule) {
 	remote, local := rule.Sides()
 	remotes := c.parts(remote, rule.Except)
 	for _, localSet := range c.parts(local, nil) {
-		for _, protocol := range rule.protocols() {
-			key := groupKey{rule.Direction, rule.Action, protocol, rule.Ingress, rule.Egress, localSet.ID}
+		for _, kind := range rule.kinds(c.family) {
+			key := groupKey{rule.Direction, rule.Action, kind, rule.Ingress, rule.Egress, localSet.ID}
 			g := c.groups[key]
 			if g == nil {
 				g = &group{remotes: map[string]*reach{}, common: Match{
 					Family: c.family, Ingress: rule.Ingress, Egress: rule.Egress,
-					Protocol: protocol, Local: narrowing(localSet),
+					Protocol: kind.protocol, ICMPType: kind.icmpType, Local: narrowing(localSet),
 				}}
 				c.groups[key] = g
 			}

@@ -18,8 +18,8 @@ func Decode(data []byte) (*Policy, error) {
 		return nil, errDamaged
 	}
 	d := &decoder{data: data[len(magic):]}
-	if version := d.number(math.MaxInt32); version > formatVersion {
-		return nil, fmt.Errorf("the stored policy has format %d, and this portcullis reads up to %d; upgrade portcullis", version, formatVersion)
+	if d.format = d.number(math.MaxInt32); d.format > newestFormat {
+		return nil, fmt.Errorf("the stored policy has format %d, and this portcullis reads up to %d; upgrade portcullis", d.format, newestFormat)
 	}
 	d.lists = decodeAll(d, MaxAddresses, d.list)
 	p := &Policy{
@@ -39,15 +39,16 @@ func Decode(data []byte) (*Policy, error) {
 // decoder reads zero values once it has found damage.
 type decoder struct {
 	data    []byte
+	format  int
 	lists   []*List
 	damaged bool
 }
 
-func (d *decoder) require(sound bool) bool {
-	if !sound {
+func (d *decoder) require(valid bool) bool {
+	if !valid {
 		d.damaged, d.data = true, nil
 	}
-	return sound
+	return valid
 }
 
 func decodeAll[T any](d *decoder, limit int, decode func() T) []T {
@@ -148,6 +149,9 @@ func (d *decoder) rule() Rule {
 		Egress:      d.text(),
 		Protocol:    Protocol(d.text()),
 		Ports:       decodeAll(d, math.MaxInt32, d.ports),
+	}
+	if d.format >= 2 {
+		rule.ICMPTypes = decodeAll(d, math.MaxInt32, func() ICMPType { return ICMPType(d.text()) })
 	}
 	d.require(!d.damaged && rule.Check() == nil)
 	return rule

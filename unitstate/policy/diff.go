@@ -132,17 +132,11 @@ func missingFrom(known, entries []Entry) []Entry {
 // listed returns the sorted content of the policy's lists, by file name.
 func (p *Policy) listed() map[string][]netip.Prefix {
 	byFile := map[string][]netip.Prefix{}
-	seen := map[*List]bool{}
-	for hosts := range p.allHosts {
-		for _, list := range hosts.Lists {
-			switch namesake, found := byFile[list.File]; {
-			case seen[list]:
-			case found:
-				byFile[list.File] = SortPrefixes(slices.Concat(namesake, list.Prefixes))
-			default:
-				byFile[list.File] = list.Prefixes
-			}
-			seen[list] = true
+	for _, list := range p.Lists() {
+		if other, found := byFile[list.File]; found {
+			byFile[list.File] = SortPrefixes(slices.Concat(other, list.Prefixes))
+		} else {
+			byFile[list.File] = list.Prefixes
 		}
 	}
 	return byFile

@@ -4,33 +4,53 @@ import (
 	"bytes"
 	"encoding/binary"
 	"net/netip"
+	"slices"
+	"strings"
 )
 
-// The stored form is the magic bytes, the format's version, the lists, and then
+// A stored policy is the magic bytes, the format's version, the lists, and then
 // the fields of Policy in order. A number is a uvarint; a text or a slice is its
 // length and then its items; a prefix is its family, its length and its address.
 // Hosts refer to a list by its index, so that a shared one is stored once.
+//
+// Format 2 adds each rule's ICMP types, and allows values that format 1 did not. A
+// policy is stored in the oldest format that holds it, so that an older release
+// reads all that it can enforce, and asks for an upgrade otherwise.
 const (
-	magic         = "\x00portcullis policy\x00"
-	formatVersion = 1
+	magic        = "\x00portcullis policy\x00"
+	newestFormat = 2
 )
+
+// format returns the oldest format that holds the policy.
+func (p *Policy) format() int {
+	isNew := func(protocol Protocol) bool {
+		return !slices.Contains([]Protocol{AnyProtocol, TCP, UDP, SCTP, ICMP}, protocol)
+	}
+	for rule := range p.allRules {
+		links := rule.Ingress + rule.Egress
+		if isNew(rule.Protocol) || len(rule.ICMPTypes) > 0 || strings.Contains(links, "*") || links != "" && rule.Direction != Forward {
+			return 2
+		}
+	}
+	for _, zone := range p.ZonePolicies {
+		if slices.ContainsFunc(zone.Ports, func(s Service) bool { return isNew(s.Protocol) }) {
+			return 2
+		}
+	}
+	return 1
+}
 
 // IsEncoded reports whether data begins as a stored policy does. No text file does.
 func IsEncoded(data []byte) bool { return bytes.HasPrefix(data, []byte(magic)) }
 
-// Encode returns the policy's stored form. Equal policies give equal bytes.
+// Encode returns the policy as it is stored. Equal policies give equal bytes.
 func Encode(p *Policy) []byte {
-	e := encoder{data: []byte(magic), index: map[*List]int{}}
-	var lists []*List
-	for hosts := range p.allHosts {
-		for _, list := range hosts.Lists {
-			if _, seen := e.index[list]; !seen {
-				e.index[list] = len(lists)
-				lists = append(lists, list)
-			}
-		}
+	e := encoder{data: []byte(magic), index: map[*List]int{}, format: p.format()}
+	lists := p.Lists()
+	for i, list := range lists {
+		e.index[list] = i
 	}
-	e.number(formatVersion)
+	e.number(e.format)
 	encodeAll(&e, lists, e.list)
 	e.flag(p.DenyIn)
 	e.flag(p.DenyOut)
@@ -42,8 +62,9 @@ func Encode(p *Policy) []byte {
 }
 
 type encoder struct {
-	data  []byte
-	index map[*List]int
+	data   []byte
+	index  map[*List]int
+	format int
 }
 
 func encodeAll[T any](e *encoder, items []T, encode func(T)) {
@@ -111,6 +132,9 @@ func (e *encoder) rule(rule Rule) {
 	e.text(rule.Egress)
 	e.text(string(rule.Protocol))
 	encodeAll(e, rule.Ports, e.ports)
+	if e.format >= 2 {
+		encodeAll(e, texts(rule.ICMPTypes), e.text)
+	}
 }
 
 func (e *encoder) zonePolicy(zone ZonePolicy) {

@@ -48,6 +48,28 @@ func TestTheStoredFormatIsStable(t *testing.T) {
 	}
 }
 
+// The last release refuses format 2 as newer than itself, where it would take these for damage.
+func TestOnlyWhatIsNewNeedsFormat2(t *testing.T) {
+	t.Parallel()
+	for name, change := range map[string]func(*policy.Policy){
+		"a rule's protocol": func(p *policy.Policy) { p.Rules[0].Protocol = "gre" },
+		"a port's protocol": func(p *policy.Policy) { p.Ports[0].Protocol = "99" },
+		"a zone's protocol": func(p *policy.Policy) { p.ZonePolicies[0].Ports[0].Protocol = policy.DCCP },
+		"an interface":      func(p *policy.Policy) { p.Rules[0].Egress = "eth0" },
+		"a wildcard":        func(p *policy.Policy) { p.Rules[1].Egress = "eth*" },
+		"an ICMP type": func(p *policy.Policy) {
+			p.Rules[0].Protocol, p.Rules[0].ICMPTypes = policy.ICMP, []policy.ICMPType{policy.EchoRequest}
+		},
+	} {
+		p := everyField()
+		change(p)
+		data := policy.Encode(p)
+		if got, err := policy.Decode(data); !bytes.Contains(data, []byte("policy\x00\x02")) || err != nil || !reflect.DeepEqual(got, p) {
+			t.Errorf("%s: got %+v, %v from %.24q", name, got, err, data)
+		}
+	}
+}
+
 func TestDecodeRefusesDamageAndNewerFormats(t *testing.T) {
 	t.Parallel()
 	data := policy.Encode(everyField())
@@ -59,7 +81,7 @@ func TestDecodeRefusesDamageAndNewerFormats(t *testing.T) {
 	for want, altered := range map[string][]byte{
 		"is damaged":         append(bytes.Clone(data), 0),
 		"load the policy":    bytes.Replace(data, []byte("eth0"), []byte(`e" }`), 1),
-		"upgrade portcullis": bytes.Replace(data, []byte("policy\x00\x01"), []byte("policy\x00\x02"), 1),
+		"upgrade portcullis": bytes.Replace(data, []byte("policy\x00\x01"), []byte("policy\x00\x03"), 1),
 	} {
 		if _, err := policy.Decode(altered); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want an error with %q", err, want)

@@ -21,10 +21,10 @@ type Packet struct {
 	// Remote is the destination of an outbound packet and the source of any
 	// other. Local is its other address, or zero if that is not known.
 	Remote, Local netip.Addr
-	// Protocol is TCP, UDP, SCTP, or ICMP for an echo request.
+	// Protocol is never AnyProtocol. ICMP stands for an echo request.
 	Protocol Protocol
-	Port     uint16 // the destination port; 0 for ICMP
-	// Ingress and Egress are a forwarded packet's interfaces, or empty if they are not known.
+	Port     uint16 // the destination port; 0 for a protocol with none
+	// Ingress and Egress are the packet's interfaces, or empty if they are not known.
 	Ingress, Egress string
 }
 
@@ -66,6 +66,7 @@ type Explanation struct {
 // takes time in proportion to the number of rules rather than the size of list files.
 func (in Input) Explain(packet Packet) Explanation {
 	packet.Remote, packet.Local = packet.Remote.Unmap().WithZone(""), packet.Local.Unmap().WithZone("")
+	packet.Protocol = packet.Protocol.In(FamilyOf(packet.Remote))
 	if packet.Remote.IsLoopback() && packet.Direction != Forward {
 		return Explanation{Verdict: Allowed, Rule: loopbackName, Reason: "loopback traffic always passes"}
 	}
@@ -230,8 +231,8 @@ func (c candidate) explain(verdict Verdict) Explanation {
 // match reports whether the rule matches the packet, or may.
 func (b Bindings) match(rule *Rule, packet Packet) (candidate, bool) {
 	c := candidate{rule: rule, portWidth: math.MaxInt}
-	if rule.Direction != packet.Direction ||
-		!slices.ContainsFunc(rule.protocols(), func(p Protocol) bool { return p == AnyProtocol || p == packet.Protocol }) {
+	family := FamilyOf(packet.Remote)
+	if rule.Direction != packet.Direction || !slices.ContainsFunc(rule.kinds(family), func(k kind) bool { return k.holds(packet.Protocol) }) {
 		return c, false
 	}
 	for _, ports := range rule.Ports {
@@ -244,7 +245,7 @@ func (b Bindings) match(rule *Rule, packet Packet) (candidate, bool) {
 	}
 	for _, link := range [][2]string{{rule.Ingress, packet.Ingress}, {rule.Egress, packet.Egress}} {
 		switch wanted, got := link[0], link[1]; {
-		case wanted == "" || wanted == got:
+		case MatchInterface(wanted, got):
 		case got == "":
 			c.undecided = true
 		default:
@@ -262,7 +263,6 @@ func (b Bindings) match(rule *Rule, packet Packet) (candidate, bool) {
 		return c, found
 	}
 	c.localBits = -1
-	family := FamilyOf(packet.Remote)
 	c.undecided = c.undecided || !local.IsZero() && !slices.Contains(local.Prefixes, family.Everything())
 	return c, local.mayHold(family)
 }
@@ -271,12 +271,7 @@ func (b Bindings) match(rule *Rule, packet Packet) (candidate, bool) {
 func (b Bindings) longest(hosts Hosts, addr netip.Addr) (bits int, found bool) {
 	bits = longest(b.loose(hosts), addr)
 	for _, list := range hosts.Lists {
-		for length := addr.BitLen(); length > bits; length-- {
-			wanted := netip.PrefixFrom(addr, length).Masked()
-			if _, listed := slices.BinarySearchFunc(list.Prefixes, wanted, comparePrefixes); listed {
-				bits = length
-			}
-		}
+		bits = max(bits, list.longest(netip.PrefixFrom(addr, addr.BitLen())))
 	}
 	return bits, bits >= 0 || hosts.IsZero()
 }

@@ -60,7 +60,7 @@ func drawPorts(t *rapid.T) policy.PortRange {
 func drawService(protocols ...policy.Protocol) func(*rapid.T) policy.Service {
 	return func(t *rapid.T) policy.Service {
 		service := policy.Service{Protocol: oneOf(t, protocols...)}
-		if service.Protocol != policy.ICMP {
+		if service.Protocol.HasPorts() {
 			service.Ports = drawPorts(t)
 		}
 		return service
@@ -97,7 +97,7 @@ func drawRule(lists []*policy.List) func(*rapid.T) policy.Rule {
 			Name:      oneOf(t, "", "a", "b", "c"),
 			Action:    oneOf(t, policy.Allow, policy.Allow, policy.Deny, policy.Reject),
 			Direction: oneOf(t, policy.In, policy.In, policy.In, policy.Out, policy.Forward),
-			Protocol:  oneOf(t, policy.TCP, policy.TCP, policy.AnyProtocol, policy.UDP, policy.SCTP, policy.ICMP),
+			Protocol:  oneOf(t, policy.TCP, policy.TCP, policy.AnyProtocol, policy.UDP, policy.SCTP, policy.ICMP, policy.ICMPv6, "gre"),
 			Except:    some(t, oneOf(t, 0, 0, 2), drawPrefix),
 		}
 		var local policy.Hosts
@@ -109,12 +109,16 @@ func drawRule(lists []*policy.List) func(*rapid.T) policy.Rule {
 		case policy.Out:
 			rule.Source, rule.Destination = local, rule.Source
 			rule.Destination.Names = oneOf(t, nil, []string{"known.test"}, []string{"unknown.test"})
+			rule.Egress = oneOf(t, "", "", "eth0", "eth*")
 		case policy.Forward:
 			rule.Ingress, rule.Egress = oneOf(t, "", "eth0", "eth1"), oneOf(t, "", "eth0", "eth1")
 		case policy.In:
+			rule.Ingress = oneOf(t, "", "", "eth0", "eth*")
 		}
-		if rule.Protocol != policy.ICMP {
+		if rule.Protocol.HasPorts() {
 			rule.Ports = some(t, 2, drawPorts)
+		} else if rule.Protocol != "gre" {
+			rule.ICMPTypes = oneOf(t, nil, []policy.ICMPType{policy.EchoRequest}, []policy.ICMPType{"packet-too-big"})
 		}
 		return rule
 	}
@@ -146,16 +150,19 @@ func drawPacket(t *rapid.T) policy.Packet {
 		Direction: oneOf(t, policy.In, policy.In, policy.Out, policy.Forward),
 		Remote:    drawAddr(t),
 		Local:     drawAddr(t),
-		Protocol:  oneOf(t, policy.TCP, policy.TCP, policy.UDP, policy.SCTP, policy.ICMP),
+		Protocol:  oneOf(t, policy.TCP, policy.TCP, policy.UDP, policy.SCTP, policy.ICMP, "gre"),
 	}
 	if packet.Local.Is4() != packet.Remote.Is4() {
 		packet.Local = packet.Remote
 	}
-	if packet.Protocol != policy.ICMP {
+	if packet.Protocol.HasPorts() {
 		packet.Port = drawPort(t)
 	}
-	if packet.Direction == policy.Forward {
-		packet.Ingress, packet.Egress = oneOf(t, "eth0", "eth1"), oneOf(t, "eth0", "eth1")
+	if packet.Direction != policy.Out {
+		packet.Ingress = oneOf(t, "eth0", "eth1", "br0")
+	}
+	if packet.Direction != policy.In {
+		packet.Egress = oneOf(t, "eth0", "eth1", "br0")
 	}
 	return packet
 }

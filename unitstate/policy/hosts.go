@@ -48,10 +48,26 @@ func (h Hosts) items() []string {
 	return append(items, h.Names...)
 }
 
+// holds reports whether one of h's own prefixes, or one in its lists, contains all of a prefix.
+func (h Hosts) holds(prefix netip.Prefix) bool {
+	contains := func(p netip.Prefix) bool { return p.Bits() <= prefix.Bits() && p.Contains(prefix.Addr()) }
+	return slices.ContainsFunc(h.Prefixes, contains) || slices.ContainsFunc(h.Lists, func(list *List) bool { return list.longest(prefix) >= 0 })
+}
+
 // List is the copy of a list file.
 type List struct {
 	File     string         // as the policy names it
 	Prefixes []netip.Prefix // as SortPrefixes leaves them
+}
+
+// longest returns the length of the list's longest prefix that contains all of another, or -1.
+func (l *List) longest(prefix netip.Prefix) int {
+	for bits := prefix.Bits(); bits >= 0; bits-- {
+		if _, listed := slices.BinarySearchFunc(l.Prefixes, netip.PrefixFrom(prefix.Addr(), bits).Masked(), comparePrefixes); listed {
+			return bits
+		}
+	}
+	return -1
 }
 
 // SortPrefixes sorts prefixes in place, IPv4 first and a prefix before those
@@ -85,6 +101,20 @@ func ParsePrefix(text string) (netip.Prefix, error) {
 		prefix = netip.PrefixFrom(prefix.Addr().Unmap(), prefix.Bits()-mappedBits)
 	}
 	return prefix.Masked(), nil
+}
+
+// WidestLikelyPrefix is the length of the widest CIDR that is often meant.
+const WidestLikelyPrefix = 8
+
+// WidenedPrefix returns a warning if text is a CIDR that clearing its host bits makes wider
+// than that, as when 10.1.1.0/24 is typed as 10.1.1.0/2. For any other text it returns "".
+func WidenedPrefix(text string) string {
+	prefix, err := netip.ParsePrefix(text)
+	if err != nil || prefix.Bits() >= WidestLikelyPrefix || prefix == prefix.Masked() {
+		return ""
+	}
+	return fmt.Sprintf("%s means all of %s, from %s to %s; check its length, or write %[2]s if that is meant",
+		text, prefix.Masked(), prefix.Masked().Addr(), netipx.PrefixLastIP(prefix))
 }
 
 // FormatPrefix returns a CIDR, or the bare address of a single host.

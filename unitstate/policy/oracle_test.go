@@ -2,6 +2,7 @@ package policy_test
 
 import (
 	"net/netip"
+	"path"
 	"slices"
 
 	"go4.org/netipx"
@@ -44,8 +45,10 @@ func naive(in policy.Input, packet policy.Packet) outcome {
 				(r.Source.IsZero() || among(r.Source, source)) &&
 				(r.Destination.IsZero() || among(r.Destination, destination)) &&
 				!within(r.Except, packet.Remote) &&
-				(r.Ingress == "" || r.Ingress == packet.Ingress) && (r.Egress == "" || r.Egress == packet.Egress) &&
-				(r.Protocol == packet.Protocol || r.Protocol == "" && (r.Ports == nil || tcpOrUDP)) &&
+				onLink(r.Ingress, packet.Ingress) && onLink(r.Egress, packet.Egress) &&
+				(r.ICMPTypes == nil || slices.Contains(r.ICMPTypes, policy.EchoRequest)) &&
+				(r.Protocol == packet.Protocol || r.Protocol == policy.ICMPv6 && packet.Protocol == policy.ICMP && source.Is6() ||
+					r.Protocol == "" && (r.Ports == nil || tcpOrUDP)) &&
 				(r.Ports == nil || inPorts(r.Ports, packet.Port))
 		})
 	}
@@ -82,7 +85,8 @@ func enforced(sets *policy.Sets, units policy.UnitSets, packet policy.Packet) ou
 	anyMatch := func(matches []policy.Match) bool {
 		return slices.ContainsFunc(matches, func(m policy.Match) bool {
 			return m.Family == family && (m.Protocol == "" || m.Protocol == packet.Protocol) &&
-				(m.Ingress == "" || m.Ingress == packet.Ingress) && (m.Egress == "" || m.Egress == packet.Egress) &&
+				onLink(m.Ingress, packet.Ingress) && onLink(m.Egress, packet.Egress) &&
+				(m.ICMPType == "" || m.ICMPType == policy.EchoRequest) &&
 				(m.Remote == nil || inRanges(m.Remote.Ranges, packet.Remote)) &&
 				(m.Local == nil || inRanges(m.Local.Ranges, packet.Local)) &&
 				(m.Ports == nil || inPorts(m.Ports, packet.Port)) &&
@@ -114,6 +118,11 @@ func enforced(sets *policy.Sets, units policy.UnitSets, packet policy.Packet) ou
 		return "closed"
 	}
 	return "unmanaged"
+}
+
+func onLink(pattern, name string) bool {
+	matches, _ := path.Match(pattern, name)
+	return pattern == "" || matches
 }
 
 func inPorts(ranges []policy.PortRange, port uint16) bool {

@@ -25,7 +25,8 @@ func TestParsers(t *testing.T) {
 	})
 	checkParser(t, policy.ParseService, policy.Service.String, map[string]string{
 		"80/TCP": "80/tcp", "080": "80", "1 - 65535/sctp": "1-65535/sctp", "90-90/udp": "90/udp", "ICMP": "icmp",
-		"0": "", "65536": "", "90-80": "", "80-": "", "+80": "", "80/icmp": "", "80/dccp": "", "80/": "", "http": "",
+		"VRRP": "vrrp", "47": "47", "0/47": "gre", "/50": "esp", "0/099": "0/99", "80/6": "80/tcp", "80/dccp": "80/dccp", "ipip": "ipencap",
+		"0": "", "65536": "", "90-80": "", "80-": "", "+80": "", "80/icmp": "", "80/gre": "", "tcp": "", "0/tcp": "", "any": "", "0/0": "", "80/": "", "http": "",
 	})
 	checkParser(t, policy.ParseName, func(name string) string { return name }, map[string]string{
 		"Example.COM.": "example.com", "_ldap.1st.example": "_ldap.1st.example", "localhost": "localhost",

@@ -59,11 +59,13 @@ type Rule struct {
 	Source, Destination Hosts
 	// Except is taken out of the remote side: see [Rule.Sides].
 	Except []netip.Prefix
-	// Ingress and Egress name the interfaces of a Forward rule, or its zones on firewalld.
+	// Ingress and Egress name interfaces, where a final "*" stands for any ending. On
+	// firewalld, those of a Forward rule name zones. An In rule has no Egress, and an Out rule no Ingress.
 	Ingress, Egress string
-	// Protocol is AnyProtocol, TCP, UDP, SCTP or ICMP. With Ports, AnyProtocol means TCP and UDP.
-	Protocol Protocol
-	Ports    []PortRange // destination ports
+	// With Ports, AnyProtocol means TCP and UDP.
+	Protocol  Protocol
+	Ports     []PortRange // destination ports
+	ICMPTypes []ICMPType  // only with a Protocol of ICMP, ICMPv4 or ICMPv6
 }
 
 // Sides returns the rule's remote and local addresses. The remote side is the
@@ -75,12 +77,48 @@ func (r *Rule) Sides() (remote, local Hosts) {
 	return r.Source, r.Destination
 }
 
-// protocols returns the protocols that the rule matches.
-func (r *Rule) protocols() []Protocol {
-	if r.Protocol == AnyProtocol && len(r.Ports) > 0 {
-		return []Protocol{TCP, UDP}
+// Covers reports whether the rule's remote side holds all of a prefix, and its
+// exceptions do not. DNS names count for nothing here.
+func (r *Rule) Covers(prefix netip.Prefix) bool {
+	remote, local := r.Sides()
+	return (remote.IsZero() || remote.holds(prefix)) && local.mayHold(FamilyOf(prefix.Addr())) && !Hosts{Prefixes: r.Except}.holds(prefix)
+}
+
+// kind is a protocol and, for ICMP, one of its types or "" for all of them.
+type kind struct {
+	protocol Protocol
+	icmpType ICMPType
+}
+
+// kinds returns the kinds of packet that the rule matches in a family.
+func (r *Rule) kinds(family Family) []kind {
+	protocol := r.Protocol.In(family)
+	switch {
+	case protocol == AnyProtocol && len(r.Ports) > 0:
+		return []kind{{protocol: TCP}, {protocol: UDP}}
+	case protocol == ICMPv4 || protocol == ICMPv6: // it is the other family's
+		return nil
+	case len(r.ICMPTypes) == 0:
+		return []kind{{protocol: protocol}}
 	}
-	return []Protocol{r.Protocol}
+	var kinds []kind
+	for _, icmpType := range r.ICMPTypes {
+		if icmpType = icmpType.In(family); icmpType != "" {
+			kinds = append(kinds, kind{ICMP, icmpType})
+		}
+	}
+	return kinds
+}
+
+// holds reports whether a packet of this protocol is of the kind. An ICMP packet is an echo request.
+func (k kind) holds(protocol Protocol) bool {
+	return k.protocol == AnyProtocol || k.protocol == protocol && (k.icmpType == "" || k.icmpType == EchoRequest)
+}
+
+// MatchInterface reports whether an interface is among those that a rule's Ingress or Egress stands for.
+func MatchInterface(pattern, name string) bool {
+	start, wild := strings.CutSuffix(pattern, "*")
+	return pattern == "" || pattern == name || wild && strings.HasPrefix(name, start)
 }
 
 // Label returns the rule's name or, if it has none, its description.
@@ -116,7 +154,9 @@ func (r *Rule) describe(limit int) string {
 		add("except", Hosts{Prefixes: r.Except}.describe(limit))
 	}
 	add("protocol", string(r.Protocol))
-	add("port", sample(texts(head(r.Ports, limit)), len(r.Ports)))
+	ports := slices.Compact(slices.SortedFunc(slices.Values(r.Ports), PortRange.Compare))
+	add("port", sample(texts(head(ports, limit)), len(ports)))
+	add("type", sample(texts(head(r.ICMPTypes, limit)), len(r.ICMPTypes)))
 	return text.String()
 }
 
@@ -160,6 +200,20 @@ func (p *Policy) Names() []string {
 // Spaces returns the spaces that the policy uses, sorted.
 func (p *Policy) Spaces() []string {
 	return p.collect(func(h Hosts) []string { return h.Spaces })
+}
+
+// Lists returns the policy's lists, once each, in the order of their first use.
+func (p *Policy) Lists() []*List {
+	var lists []*List
+	seen := map[*List]bool{}
+	for hosts := range p.allHosts {
+		for _, list := range hosts.Lists {
+			if !seen[list] {
+				seen[list], lists = true, append(lists, list)
+			}
+		}
+	}
+	return lists
 }
 
 func (p *Policy) collect(from func(Hosts) []string) []string {

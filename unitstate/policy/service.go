@@ -8,34 +8,6 @@ import (
 	"strings"
 )
 
-// Protocol is a transport protocol.
-type Protocol string
-
-// ICMP is the ICMP of the packet's own family: ICMPv6 over IPv6.
-const (
-	AnyProtocol Protocol = ""
-	TCP         Protocol = "tcp"
-	UDP         Protocol = "udp"
-	SCTP        Protocol = "sctp"
-	ICMP        Protocol = "icmp"
-)
-
-// ParseProtocol reads a protocol's name in any letter case. "any" is AnyProtocol.
-func ParseProtocol(text string) (Protocol, error) {
-	switch protocol := Protocol(strings.ToLower(strings.TrimSpace(text))); protocol {
-	case TCP, UDP, SCTP, ICMP:
-		return protocol, nil
-	case "any":
-		return AnyProtocol, nil
-	default:
-		return "", unsupportedProtocol(text)
-	}
-}
-
-func unsupportedProtocol(text string) error {
-	return fmt.Errorf("protocol %q is not supported; use tcp, udp, sctp, icmp or any", text)
-}
-
 // PortRange is a range of ports. Both bounds are inclusive.
 type PortRange struct{ From, To uint16 }
 
@@ -90,49 +62,54 @@ func mergePorts(ranges []PortRange) []PortRange {
 	return merged
 }
 
-// Service is a protocol and a range of its ports. The range is zero for ICMP.
+// Service is a protocol and a range of its ports. The range is zero for a protocol with no ports.
 // AnyProtocol means TCP and UDP.
 type Service struct {
 	Protocol Protocol
 	Ports    PortRange
 }
 
-// String returns "80/tcp", "8000-8099/udp", "icmp", or "53" for TCP and UDP.
+// String returns "80/tcp", "8000-8099/udp", "53" for TCP and UDP, or the name of a protocol
+// with no ports, such as "icmp". One that has only a number is "0/99", since "99" is a port.
 func (s Service) String() string {
-	switch s.Protocol {
-	case ICMP:
-		return string(ICMP)
-	case AnyProtocol:
+	switch {
+	case s.Protocol == AnyProtocol:
 		return s.Ports.String()
-	default:
+	case s.Protocol.HasPorts() || isNumber(string(s.Protocol)):
 		return s.Ports.String() + "/" + string(s.Protocol)
+	default:
+		return string(s.Protocol)
 	}
 }
+
+func isNumber(text string) bool { return strings.Trim(text, "0123456789 ") == "" }
 
 // rule returns a rule that lets anyone reach the service.
 func (s Service) rule(name string) Rule {
 	rule := Rule{Name: name, Action: Allow, Direction: In, Protocol: s.Protocol}
-	if s.Protocol != ICMP {
+	if s.Protocol.HasPorts() {
 		rule.Ports = []PortRange{s.Ports}
 	}
 	return rule
 }
 
-// ParseService reads what [Service.String] writes, in any letter case.
+// ParseService reads what [Service.String] writes, in any letter case. After a slash, any protocol may be a number.
 func ParseService(text string) (Service, error) {
-	if strings.EqualFold(strings.TrimSpace(text), string(ICMP)) {
-		return Service{Protocol: ICMP}, nil
-	}
 	var service Service
 	var err error
 	ports, protocol, hasProtocol := strings.Cut(text, "/")
-	if service.Ports, err = ParsePortRange(ports); err != nil {
-		return Service{}, err
-	}
 	if hasProtocol {
 		if service.Protocol, err = ParseProtocol(protocol); err != nil {
 			return Service{}, err
 		}
+	} else if named, err := ParseProtocol(text); err == nil && !named.HasPorts() && !isNumber(text) {
+		return Service{Protocol: named}, nil
+	}
+	if !service.Protocol.HasPorts() && strings.Trim(ports, "0 ") == "" {
+		return service, nil
+	}
+	if service.Ports, err = ParsePortRange(ports); err != nil {
+		return Service{}, err
 	}
 	return service, service.Check()
 }

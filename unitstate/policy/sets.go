@@ -40,8 +40,9 @@ type Chain struct {
 type Match struct {
 	Family          Family
 	Ingress, Egress string // as in Rule
-	// Protocol is TCP, UDP or SCTP wherever there are Ports or Boxes. ICMP is every type of it.
+	// Protocol is one with ports, and not AnyProtocol, wherever there are Ports or Boxes.
 	Protocol Protocol
+	ICMPType ICMPType // only with ICMP
 	// Remote holds the destination of an outbound packet and the source of any
 	// other. Local holds the packet's other address.
 	Remote, Local *AddressSet

@@ -60,7 +60,7 @@ func CompileUnits(units Units) UnitSets {
 			sets.GuardedUDP = append(sets.GuardedUDP, guarded.Service.Ports)
 		case ICMP:
 			sets.GuardedEcho = true
-		case AnyProtocol, SCTP: // no unit can open these
+		default: // no unit can open any other
 		}
 	}
 	sets.GuardedTCP = cutAtOpen(mergePorts(sets.GuardedTCP), TCP, units.Exposed)

@@ -115,6 +115,9 @@ func (s *session) create(want layout) {
 			if strings.HasPrefix(name, namePrefix+"v6") {
 				set.Options["family"] = "inet6"
 			}
+			if strings.HasSuffix(name, interfaceIPSetSuffix) {
+				set.Type = interfaceIPSetType
+			}
 			s.change("ipset "+name, "create", func() { s.do(configPath, "config.addIPSet", name, set) })
 		}
 		_, exists := s.runtime.ipsets[name]

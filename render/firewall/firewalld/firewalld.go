@@ -98,6 +98,9 @@ func (b Backend) Check(ctx context.Context, plan backend.Plan) error {
 	unbound := false
 	for i := range p.Written.Rules {
 		rule := &p.Written.Rules[i]
+		if rule.Direction != policy.Forward {
+			continue
+		}
 		problems = append(problems, z.check(rule.Origin, rule.Ingress, ""), z.check(rule.Origin, rule.Egress, ""))
 		unbound = unbound || rule.Action == policy.Allow && z.isUnboundDefault(rule.Ingress, rule.Egress)
 	}

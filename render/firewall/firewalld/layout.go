@@ -85,10 +85,10 @@ func (c content) permanent() settings {
 // legacy returns a policy of a Cargoship inventory's as it was written.
 func legacy(zp policy.ZonePolicy) content {
 	c := content{target: zp.Target, ingress: []string{zp.Ingress}, egress: []string{zp.Egress}}
-	for _, protocol := range []policy.Protocol{policy.TCP, policy.UDP, policy.SCTP} {
+	for _, protocol := range []policy.Protocol{policy.TCP, policy.UDP, policy.SCTP, policy.DCCP} {
 		var ranges []policy.PortRange
 		for _, service := range zp.Ports {
-			if service.Protocol == protocol || service.Protocol == policy.AnyProtocol && protocol != policy.SCTP {
+			if service.Protocol == protocol || service.Protocol == policy.AnyProtocol && (protocol == policy.TCP || protocol == policy.UDP) {
 				ranges = append(ranges, service.Ports)
 			}
 		}
@@ -140,7 +140,7 @@ func arrange(a *allows, units []rule, zonePolicies []policy.ZonePolicy, runtime,
 	}
 	for _, wanted := range a.lists {
 		for n := 1; wanted.ipset == ""; n++ {
-			if name := ipsetName(wanted.family, n); l.ipsets[name] == nil && !runtime.uses(name) && !permanent.uses(name) {
+			if name := ipsetName(wanted.family, n) + wanted.suffix; l.ipsets[name] == nil && !runtime.uses(name) && !permanent.uses(name) {
 				wanted.ipset, l.ipsets[name] = name, wanted.entries
 			}
 		}

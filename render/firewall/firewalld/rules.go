@@ -40,6 +40,7 @@ type side struct {
 type list struct {
 	family  policy.Family
 	entries []string
+	suffix  string // of the ipset's name, which tells its type
 	ipset   string // set once it has been given one
 }
 
@@ -188,15 +189,19 @@ func (a *allows) add(direction policy.Direction, m policy.Match) error {
 	}
 
 	w := zonePair{cmp.Or(m.Ingress, anyZone), cmp.Or(m.Egress, anyZone)}
-	sources, destinations := a.sides(m.Family, m.Remote), a.sides(m.Family, m.Local)
+	sources := a.sides(m.Family, m.Remote)
+	destinations, err := a.localSides(direction, m)
+	if err != nil {
+		return err
+	}
 	switch direction {
 	case policy.In:
-		w.egress = hostZone
+		w = zonePair{anyZone, hostZone}
 	case policy.Out:
-		w.ingress, sources, destinations = hostZone, destinations, sources
+		w, sources, destinations = zonePair{hostZone, anyZone}, destinations, sources
 	case policy.Forward:
 	}
-	if m.Protocol == policy.AnyProtocol && m.Remote == nil && m.Local == nil {
+	if m.Protocol == policy.AnyProtocol && m.Remote == nil && m.Local == nil && !onInterface(direction, m) {
 		sources = []side{{prefix: m.Family.Everything()}} // a rule must match on something
 	}
 	for _, source := range sources {
@@ -228,10 +233,16 @@ func services(m policy.Match) []string {
 		return portServices(m.Protocol, m.Ports)
 	case m.Protocol == policy.AnyProtocol:
 		return []string{""}
+	case m.ICMPType.IsName():
+		return []string{fmt.Sprintf(`icmp-type name="%s"`, m.ICMPType)}
+	case m.ICMPType != "":
+		return nil // firewalld knows types only by name, and its zones let ICMP in unless told not to
 	case m.Protocol == policy.ICMP && m.Family == policy.IPv6:
 		return []string{`protocol value="ipv6-icmp"`}
+	case m.Protocol == policy.ICMP || m.Protocol.HasPorts():
+		return []string{fmt.Sprintf(`protocol value="%s"`, m.Protocol)}
 	}
-	return []string{fmt.Sprintf(`protocol value="%s"`, m.Protocol)}
+	return []string{fmt.Sprintf(`protocol value="%d"`, m.Protocol.Number(m.Family))} // the host may not know its name
 }
 
 // sides returns what, between them, match some addresses; nil stands for all.
@@ -239,12 +250,7 @@ func (a *allows) sides(family policy.Family, addresses *policy.AddressSet) []sid
 	if addresses == nil {
 		return []side{{}}
 	}
-	var prefixes []netip.Prefix
-	for _, r := range addresses.Ranges {
-		if prefixes = r.AppendPrefixes(prefixes); len(prefixes) > mostEntries {
-			break // it is refused
-		}
-	}
+	prefixes := prefixesOf(addresses)
 	if len(prefixes) <= mostInline {
 		sides := make([]side, len(prefixes))
 		for i, prefix := range prefixes {
@@ -256,11 +262,26 @@ func (a *allows) sides(family policy.Family, addresses *policy.AddressSet) []sid
 	for _, prefix := range prefixes {
 		wanted.entries = append(wanted.entries, policy.FormatPrefix(prefix))
 	}
+	return []side{{list: a.share(wanted)}}
+}
+
+// share returns the list that has these entries, adding it if there is none.
+func (a *allows) share(wanted *list) *list {
 	for _, known := range a.lists {
 		if slices.Equal(known.entries, wanted.entries) {
-			return []side{{list: known}}
+			return known
 		}
 	}
 	a.lists = append(a.lists, wanted)
-	return []side{{list: wanted}}
+	return wanted
+}
+
+func prefixesOf(addresses *policy.AddressSet) []netip.Prefix {
+	var prefixes []netip.Prefix
+	for _, r := range addresses.Ranges {
+		if prefixes = r.AppendPrefixes(prefixes); len(prefixes) > mostEntries {
+			break // it is refused
+		}
+	}
+	return prefixes
 }

@@ -61,7 +61,7 @@ func (z zones) check(origin policy.Origin, name string, others ...string) error 
 		return nil
 	}
 	all := slices.Sorted(maps.Keys(z.interfaces))
-	return backend.Refuse(origin, "%q is not a zone, which is what ingress and egress name on firewalld; %s",
+	return backend.Refuse(origin, "%q is not a zone, which is what a forward rule's ingress and egress name on firewalld; %s",
 		name, diag.Suggest(name, all))
 }
 
@@ -118,7 +118,9 @@ func link(addresses *netipx.IPSet) backend.Link {
 func zonesNamed(p *policy.Policy) []string {
 	var named []string
 	for i := range p.Rules {
-		named = append(named, p.Rules[i].Ingress, p.Rules[i].Egress)
+		if rule := &p.Rules[i]; rule.Direction == policy.Forward {
+			named = append(named, rule.Ingress, rule.Egress)
+		}
 	}
 	slices.Sort(named)
 	return without(slices.Compact(named), []string{""})

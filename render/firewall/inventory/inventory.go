@@ -5,8 +5,10 @@ package inventory
 import (
 	"cmp"
 	"fmt"
+	"net"
 	"net/netip"
 	"slices"
+	"strconv"
 	"strings"
 
 	"portcullis/render/firewall/policyfile/rulespec"
@@ -15,12 +17,15 @@ import (
 	"portcullis/unitstate/yamlnode"
 )
 
+// localName is the name of a "localhost" entry that has no other.
+const localName = "localhost"
+
 // Inventory is the hosts of one cluster.
 type Inventory struct {
 	File  string
 	Hosts []Host // in the order written; never empty
 
-	blocks []netip.Prefix // the pod and service networks
+	trusted []netip.Prefix // by every host, beside the other hosts
 }
 
 // Host is one machine of an inventory.
@@ -74,21 +79,22 @@ func Is(document yamlnode.Node) bool {
 	return rulespec.Peek(document, "spec") != nil
 }
 
-// Parse reads an inventory's document. The result is sound only if the reader has no problems.
+// Parse reads an inventory's document. The result is valid only if the reader has no problems.
 func Parse(reader *rulespec.Reader, document yamlnode.Node) *Inventory {
 	known := len(reader.Problems)
-	spec := document.Fields("apiVersion", "kind", "metadata", "spec")["spec"].Fields("config", "hosts")
-	config := spec["config"].Fields("profiles", "cluster-cidr", "service-cidr", "loadbalancer", "tlsSan", "registries", "values")
+	spec := rulespec.Fields(rulespec.Fields(document, "apiVersion", "kind", "metadata", "spec")["spec"], "config", "hosts")
+	config := rulespec.Fields(spec["config"], "profiles", "trustedSources", "cluster-cidr", "service-cidr",
+		"loadbalancer", "tlsSan", "registries", "values")
 	profiles := readProfiles(reader, config["profiles"])
 
-	inventory := &Inventory{File: document.File(), blocks: slices.Concat(
-		block(config["cluster-cidr"], "10.42.0.0/16"),
-		block(config["service-cidr"], "10.43.0.0/16"),
-	)}
+	inventory := &Inventory{File: document.File(), trusted: trustedNetworks(reader, document, config)}
 	entries := spec["hosts"].List()
 	lines := map[string]int{}
 	for _, entry := range entries {
 		host := readHost(reader, entry, profiles, len(entries) > 1)
+		if _, taken := lines[strings.ToLower(host.Name)]; taken && host.SSH != nil && host.Name == host.SSH.Address && host.SSH.Port != 0 {
+			host.Name = net.JoinHostPort(host.Name, strconv.Itoa(int(host.SSH.Port))) // it is on a forwarded port
+		}
 		if line, taken := lines[strings.ToLower(host.Name)]; taken && host.Name != "" {
 			entry.Fail(fmt.Sprintf("host %q is also on line %d", host.Name, line), `give each host its own "hostname"`)
 		}
@@ -101,44 +107,89 @@ func Parse(reader *rulespec.Reader, document yamlnode.Node) *Inventory {
 	return inventory
 }
 
-// block reads a cluster network. Cargoship takes these from its package rather
-// than the inventory, so they default to those of its engines, K3s and RKE2.
-func block(node yamlnode.Node, fallback string) []netip.Prefix {
-	if node.Present() {
-		return rulespec.Prefixes(node)
+// trustedNetworks returns what every host trusts beside the other hosts. Cargoship takes the pod and
+// service networks from its package rather than the inventory, so they default to those of K3s and RKE2.
+func trustedNetworks(reader *rulespec.Reader, document yamlnode.Node, config map[string]yamlnode.Node) []netip.Prefix {
+	trusted := reader.Prefixes(config["trustedSources"])
+	var keys, implied []string
+	for _, network := range []struct{ key, usual string }{{"cluster-cidr", "10.42.0.0/16"}, {"service-cidr", "10.43.0.0/16"}} {
+		if node := config[network.key]; node.Present() {
+			trusted = append(trusted, reader.Prefixes(node)...)
+		} else {
+			trusted = append(trusted, netip.MustParsePrefix(network.usual))
+			keys, implied = append(keys, strconv.Quote(network.key)), append(implied, network.usual)
+		}
 	}
-	return []netip.Prefix{netip.MustParsePrefix(fallback)}
+	if len(implied) > 0 {
+		reader.Warn(document, fmt.Sprintf("the inventory implies trust in %s, which K3s and RKE2 give to pods and services", strings.Join(implied, " and ")),
+			fmt.Sprintf(`set %s under "spec.config" to the cluster's own, or to [] for none`, strings.Join(keys, " and ")))
+	}
+	return trusted
+}
+
+// isLocal reads "localhost", which is a boolean or, in earlier inventories, a mapping with "enabled".
+func isLocal(node yamlnode.Node) bool {
+	if node.IsMap() {
+		node = rulespec.Fields(node, "enabled")["enabled"]
+	}
+	return node.Bool()
 }
 
 func readHost(reader *rulespec.Reader, node yamlnode.Node, profiles *profiles, hasPeers bool) Host {
-	fields := node.Fields("hostname", "privateAddress", "privateInterface", "profile", "role", "host",
-		"ssh", "openSSH", "localhost", "winRM", "engine", "environment", "files")
+	fields := rulespec.Fields(node, "hostname", "privateAddress", "privateInterface", "profile", "role", "host",
+		"ssh", "openSSH", "localhost", "winRM", "engine", "environment", "files",
+		"ports", "policy", "labels", "taints") // early inventories have these outside "host" and "engine"
 	host := Host{
 		Name:     strings.TrimSpace(fields["hostname"].Text()),
 		Origin:   rulespec.OriginOf(node),
-		SSH:      readConnection(fields["ssh"], fields["openSSH"]),
-		Local:    fields["localhost"].Fields("enabled")["enabled"].Bool(),
+		SSH:      readConnection(reader, fields["ssh"], fields["openSSH"]),
+		Local:    isLocal(fields["localhost"]),
 		settings: readSettings(reader, fields["host"]),
 	}
+	host.settings.ports = append(host.settings.ports, reader.Services(fields["ports"])...)
+	host.settings.zonePolicies = append(host.settings.zonePolicies, reader.ZonePolicies(fields["policy"])...)
 	host.settings = host.settings.over(profiles.selected(fields["profile"], fields["role"]))
 
 	address := strings.TrimSpace(fields["privateAddress"].Text())
 	var err error
 	if host.private, err = netip.ParseAddr(address); address != "" && err != nil {
 		fields["privateAddress"].Fail(fmt.Sprintf("privateAddress %q is not an address", address), "write one such as 10.0.0.1")
-	} else if address == "" && host.SSH != nil {
-		address = host.SSH.Address
+	} else if address == "" {
+		address = loginAddress(host, fields["winRM"])
 		host.private, _ = netip.ParseAddr(address) // a name leaves it unknown
 	}
 	host.private = host.private.Unmap().WithZone("")
 
-	switch host.Name = cmp.Or(host.Name, address); {
+	if host.Name = cmp.Or(host.Name, address); host.Name == "" && host.Local {
+		host.Name = localName
+	}
+	switch {
 	case host.Name == "" && (node.IsMap() || node.IsNull()):
 		node.Fail("the host has no name", `give it a "hostname"`)
 	case hasPeers && !host.private.IsValid():
 		reader.Warn(node, fmt.Sprintf("host %q has no IP address here, so the other hosts do not trust it", host.Name), `give it a "privateAddress"`)
 	}
 	return host
+}
+
+// loginAddress returns the address or name that a host is reached at, or "".
+func loginAddress(host Host, winRM yamlnode.Node) string {
+	if host.SSH != nil {
+		return host.SSH.Address
+	}
+	fields, _ := winRM.Pick("address")
+	return strings.TrimSpace(fields["address"].Text())
+}
+
+// Own returns the entry of the machine that reads the inventory: the one with its
+// hostname or, failing that, the only one that is marked "localhost".
+func (inv *Inventory) Own(hostname string) (Host, error) {
+	host, err := inv.Find(hostname)
+	local := slices.DeleteFunc(slices.Clone(inv.Hosts), func(h Host) bool { return !h.Local })
+	if err != nil && len(local) == 1 {
+		return local[0], nil
+	}
+	return host, err
 }
 
 // Find returns the host with this hostname or address, in any letter case.
@@ -176,7 +227,7 @@ func (inv *Inventory) Find(name string) (Host, error) {
 // profile's, trusting the other hosts and the cluster's networks.
 // [policy.Encode] turns it into a file that "firewall load" reads on that host.
 func (inv *Inventory) Policy(host Host) *policy.Policy {
-	trusted := slices.Clone(inv.blocks)
+	trusted := slices.Clone(inv.trusted)
 	for _, other := range inv.Hosts {
 		if other.Name != host.Name && other.private.IsValid() {
 			trusted = append(trusted, netip.PrefixFrom(other.private, other.private.BitLen()))

@@ -31,7 +31,7 @@ const hosts = `spec:
   - hostname: web.west.test
     openSSH: {address: alias, configPath: config, options: {ForwardAgent: false, ConnectTimeout: 5}}
   - {hostname: db, localhost: {enabled: true}}
-  - ssh: {address: 10.0.0.4}
+  - ssh: {address: 10.0.0.4, ignoreSshConfig: true, options: {Ciphers: [a, b]}}
 `
 
 func TestConnections(t *testing.T) {
@@ -44,7 +44,7 @@ func TestConnections(t *testing.T) {
 		{Address: "192.0.2.1", User: "ops", Port: 2222, KeyPath: "~/.ssh/key", HostKey: "ssh-ed25519 AAAA", Bastion: &inventory.SSH{Address: "jump.test"}},
 		{Address: "alias", ConfigPath: "config", Options: map[string]string{"ForwardAgent": "no", "ConnectTimeout": "5"}},
 		nil,
-		{Address: "10.0.0.4"},
+		{Address: "10.0.0.4", ConfigPath: "/dev/null", Options: map[string]string{"Ciphers": "a,b"}},
 	} {
 		host := cluster.Hosts[i]
 		if diff := cmp.Diff(want, host.SSH); diff != "" || host.Local != (want == nil) {

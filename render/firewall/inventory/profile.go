@@ -1,7 +1,6 @@
 package inventory
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -20,11 +19,13 @@ type settings struct {
 	zonePolicies []policy.ZonePolicy
 }
 
+func (s settings) isEmpty() bool { return len(s.ports)+len(s.rules)+len(s.zonePolicies) == 0 }
+
 func readSettings(reader *rulespec.Reader, node yamlnode.Node) settings {
-	fields := node.Fields("ports", "firewall", "policy")
-	s := settings{ports: reader.Services(fields["ports"])}
+	fields := rulespec.Fields(node, "ports", "firewall", "policy")
+	s := settings{ports: reader.Services(fields["ports"]), zonePolicies: reader.ZonePolicies(fields["policy"])}
 	lines := map[string]int{}
-	for _, rule := range reader.Rules(fields["firewall"].Fields("rules")["rules"]) {
+	for _, rule := range reader.Rules(rulespec.Fields(fields["firewall"], "rules")["rules"]) {
 		key := ruleKey(rule)
 		switch line, taken := lines[key]; {
 		case !taken:
@@ -35,32 +36,7 @@ func readSettings(reader *rulespec.Reader, node yamlnode.Node) settings {
 				Cause: fmt.Sprintf("rule %q has the name of the rule on line %d", rule.Name, line), Fix: "rename one of them"})
 		}
 	}
-	for _, pair := range fields["policy"].Pairs() {
-		s.zonePolicies = append(s.zonePolicies, readZonePolicy(reader, pair))
-	}
 	return s
-}
-
-func readZonePolicy(reader *rulespec.Reader, pair yamlnode.Pair) policy.ZonePolicy {
-	known := len(reader.Problems)
-	fields := pair.Value.Fields("target", "ingress", "egress", "ports")
-	zone := func(key string) string { return strings.TrimSpace(fields[key].Fields("name")["name"].Text()) }
-	zonePolicy := policy.ZonePolicy{
-		Name:    pair.Name,
-		Origin:  rulespec.OriginOf(pair.Key),
-		Target:  cmp.Or(strings.ToUpper(rulespec.Word(fields["target"])), "CONTINUE"),
-		Ingress: zone("ingress"),
-		Egress:  zone("egress"),
-		Ports:   reader.Services(fields["ports"]),
-	}
-	if len(reader.Problems) == known {
-		rulespec.Check(pair.Key, zonePolicy.Check())
-	}
-	if zonePolicy.Target == "ACCEPT" && len(zonePolicy.Ports) > 0 {
-		reader.Warn(pair.Key, fmt.Sprintf("policy %q passes every port, as its target is ACCEPT", pair.Name),
-			"use CONTINUE to pass only those listed")
-	}
-	return zonePolicy
 }
 
 // ruleKey is what makes two rules the same rule: the name, compared as Cargoship
@@ -78,7 +54,7 @@ func ruleKey(rule policy.Rule) string {
 		}
 		return -1
 	}, strings.ToLower(rule.Name))
-	if strings.Trim(key, "-") == "" {
+	if key = strings.Trim(key, "-"); key == "" {
 		key = rule.Name // so that names in other scripts stay apart
 	}
 	return "name " + key
@@ -120,19 +96,25 @@ type profile struct {
 
 func readProfiles(reader *rulespec.Reader, node yamlnode.Node) *profiles {
 	all := &profiles{byName: map[string]*profile{}}
+	if node.IsList() { // as in early inventories, whose profiles set only the engine's options
+		for _, entry := range node.List() {
+			all.byName[rulespec.Fields(entry, "name", "engineConfig", "kubeletConfig")["name"].Text()] = &profile{}
+		}
+		return all
+	}
 	pairs := node.Pairs()
 	for _, pair := range pairs {
-		fields := pair.Value.Fields("inherit", "host", "engine", "concurrency")
+		fields := rulespec.Fields(pair.Value, "inherit", "host", "engine", "concurrency")
 		all.byName[pair.Name] = &profile{settings: readSettings(reader, fields["host"]), inherit: fields["inherit"]}
 	}
 	for _, pair := range pairs {
-		all.fold(all.byName[pair.Name], []string{pair.Name})
+		all.resolve(all.byName[pair.Name], []string{pair.Name})
 	}
 	return all
 }
 
-// fold gives p what it inherits. The chain names the profiles that led to p, and p itself.
-func (all *profiles) fold(p *profile, chain []string) {
+// resolve gives p what it inherits. The chain names the profiles that led to p, and p itself.
+func (all *profiles) resolve(p *profile, chain []string) {
 	inherit := p.inherit
 	p.inherit = yamlnode.Node{}
 	name := strings.TrimSpace(inherit.Text())
@@ -144,28 +126,26 @@ func (all *profiles) fold(p *profile, chain []string) {
 	case parent == nil:
 		all.failUnknown(inherit, name)
 	default:
-		all.fold(parent, append(chain, name))
+		all.resolve(parent, append(chain, name))
 		p.settings = p.settings.over(parent.settings)
 	}
 }
 
 // selected returns the settings of the profile that a host names. Cargoship's own
-// generator names a profile after the host's role, whether or not there is one.
+// generator names a profile after the host's role, whether or not there is one. Any
+// other unknown name is refused if it might be a typo for a profile that sets the firewall.
 func (all *profiles) selected(node, role yamlnode.Node) settings {
 	name := strings.TrimSpace(node.Text())
 	if p := all.byName[name]; p != nil {
 		return p.settings
 	}
-	if name != "" && name != role.Text() {
+	setsFirewall := func(p *profile) bool { return !p.settings.isEmpty() }
+	if name != "" && name != role.Text() && slices.ContainsFunc(slices.Collect(maps.Values(all.byName)), setsFirewall) {
 		all.failUnknown(node, name)
 	}
 	return settings{}
 }
 
 func (all *profiles) failUnknown(at yamlnode.Node, name string) {
-	fix := `define it under "spec.config.profiles"`
-	if len(all.byName) > 0 {
-		fix = diag.Suggest(name, slices.Collect(maps.Keys(all.byName)))
-	}
-	at.Fail(fmt.Sprintf("profile %q is not defined", name), fix)
+	at.Fail(fmt.Sprintf("profile %q is not defined", name), diag.Suggest(name, slices.Collect(maps.Keys(all.byName))))
 }

@@ -3,52 +3,53 @@ package inventory
 import (
 	"fmt"
 	"math"
+	"os"
 	"strings"
-	"unicode"
 
+	"portcullis/render/firewall/policyfile/rulespec"
 	"portcullis/unitstate/yamlnode"
 )
 
 // SSH is a host's "ssh" or "openSSH" block. A zero field is left to ssh's own
-// configuration. Address and User are safe as arguments: neither begins with
-// "-" or holds a space. Paths are as written, and may begin with "~/".
+// configuration. Values are as written, so whoever runs ssh must check them first.
+// A path may begin with "~/".
 type SSH struct {
 	Address string
 	User    string
 	Port    uint16
 	KeyPath string
 
-	HostKey string // the public key that the host must present; "ssh" only
-	Bastion *SSH   // the host to jump through; "ssh" only
-
-	ConfigPath string            // "openSSH" only
-	Options    map[string]string // for -o, with booleans as yes and no; "openSSH" only
+	HostKey    string            // the public key that the host must present
+	Bastion    *SSH              // the host to jump through
+	ConfigPath string            // the only configuration file that ssh is to read
+	Options    map[string]string // for -o, with booleans as yes and no
 }
 
-func readConnection(ssh, openSSH yamlnode.Node) *SSH {
-	switch {
-	case !ssh.IsNull() && !openSSH.IsNull():
-		openSSH.Fail(`the host has both "ssh" and "openSSH"`, "keep one of them")
-		return nil
-	case !openSSH.IsNull():
-		return readSSH(openSSH, "configPath", "options", "disableMultiplexing")
-	default:
-		return readSSH(ssh, "hostKey", "bastion")
+func readConnection(reader *rulespec.Reader, ssh, openSSH yamlnode.Node) *SSH {
+	if ssh.IsNull() {
+		return readSSH(openSSH, "configPath", "disableMultiplexing")
 	}
+	if !openSSH.IsNull() {
+		reader.Warn(openSSH, `the host has both "ssh" and "openSSH", so "openSSH" is not used`, "keep one of them")
+	}
+	return readSSH(ssh, "hostKey", "bastion", "ignoreSshConfig")
 }
 
 func readSSH(node yamlnode.Node, ownKeys ...string) *SSH {
 	if node.IsNull() {
 		return nil
 	}
-	fields := node.Fields(append([]string{"address", "user", "port", "keyPath"}, ownKeys...)...)
+	fields := rulespec.Fields(node, append([]string{"address", "user", "port", "keyPath", "options"}, ownKeys...)...)
 	ssh := &SSH{
-		Address:    argument(fields["address"]),
-		User:       argument(fields["user"]),
+		Address:    strings.TrimSpace(fields["address"].Text()),
+		User:       strings.TrimSpace(fields["user"].Text()),
 		KeyPath:    fields["keyPath"].Text(),
 		HostKey:    strings.TrimSpace(fields["hostKey"].Text()),
 		Bastion:    readSSH(fields["bastion"], ownKeys...),
 		ConfigPath: fields["configPath"].Text(),
+	}
+	if fields["ignoreSshConfig"].Bool() {
+		ssh.ConfigPath = os.DevNull
 	}
 	if ssh.Address == "" && node.IsMap() {
 		node.Fail(`the connection has no "address"`, "give the host's address or DNS name")
@@ -62,7 +63,7 @@ func readSSH(node yamlnode.Node, ownKeys ...string) *SSH {
 		if ssh.Options == nil {
 			ssh.Options = map[string]string{}
 		}
-		switch value := option.Value.Text(); strings.ToLower(value) {
+		switch value := optionText(option.Value); strings.ToLower(value) {
 		case "true":
 			ssh.Options[option.Name] = "yes"
 		case "false":
@@ -74,14 +75,10 @@ func readSSH(node yamlnode.Node, ownKeys ...string) *SSH {
 	return ssh
 }
 
-// argument reads a value that ssh must not mistake for an option, or hand to a shell as more than a word.
-func argument(node yamlnode.Node) string {
-	text := strings.TrimSpace(node.Text())
-	unsafe := func(r rune) bool {
-		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune(".-_:%@", r)
+// optionText joins a list as ssh_config does. The schema allows a mapping too, which means nothing to ssh.
+func optionText(node yamlnode.Node) string {
+	if node.IsMap() {
+		return ""
 	}
-	if strings.HasPrefix(text, "-") || strings.ContainsFunc(text, unsafe) {
-		node.Fail(fmt.Sprintf("%q cannot be given to ssh as a host or a user", text), `use letters, digits and ".-_:%@", and do not begin with "-"`)
-	}
-	return text
+	return strings.Join(node.Texts(), ",")
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"portcullis/render/firewall/route"
 	"portcullis/render/firewall/sockets"
 	"portcullis/unitstate/policy"
 )
@@ -113,10 +114,18 @@ func explain(in *policy.Input, c sockets.Connection) policy.Explanation {
 	if in == nil {
 		return policy.Explanation{Verdict: policy.Unmanaged}
 	}
-	return in.Explain(policy.Packet{
+	packet := policy.Packet{
 		Direction: policy.In, Protocol: policy.TCP,
 		Remote: c.Remote.Addr(), Local: c.Local.Addr(), Port: c.Local.Port(),
-	})
+	}
+	explanation := in.Explain(packet)
+	if len(explanation.Undecided) == 0 {
+		return explanation
+	}
+	// Some rule names an interface. The peer's packets come in the way that ours go out to it.
+	way, _ := route.To(packet.Remote, packet.Local) // with no route, it is not connected for long
+	packet.Ingress = way.Interface
+	return in.Explain(packet)
 }
 
 func cause(e policy.Explanation) string {

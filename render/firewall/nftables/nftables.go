@@ -65,7 +65,7 @@ func checkInterfaces(p backend.Policy) error {
 	for i := range p.Written.Rules {
 		rule := &p.Written.Rules[i]
 		for _, name := range []string{rule.Ingress, rule.Egress} {
-			if _, mapped := p.Links[name]; name != "" && !mapped && !ValidInterface(name) {
+			if _, mapped := p.Links[name]; name != "" && (!mapped || rule.Direction != policy.Forward) && !ValidInterface(name) {
 				return backend.Refuse(rule.Origin, "%q cannot be the name of an interface; use at most 15 characters", name)
 			}
 		}

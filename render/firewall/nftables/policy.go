@@ -14,16 +14,17 @@ import (
 type view struct {
 	remote, local func(policy.Family) field
 	port          func(policy.Protocol) field
+	facing        side // the interface that leads to the remote side
 }
 
 // policyHalf returns the chains that the frame jumps to, and their sets. With
 // an empty policy they are empty.
 func policyHalf(id string, p backend.Policy) table {
 	var (
-		arriving   = view{source, destination, destinationPort}
-		leaving    = view{destination, source, destinationPort}
-		redirected = view{source, originalDestination, originalPort}
-		answering  = view{destination, source, sourcePort}
+		arriving   = view{source, destination, destinationPort, ingress()}
+		leaving    = view{destination, source, destinationPort, egress()}
+		redirected = view{source, originalDestination, originalPort, ingress()}
+		answering  = view{destination, source, sourcePort, egress()}
 	)
 	b := policyBuilder{links: p.Links, named: map[string]bool{}}
 	sets, regular := policy.Compile(p.Written, p.Bindings), kernel.Hook{}
@@ -87,6 +88,10 @@ func (b *policyBuilder) rules(matches []policy.Match, v view, direction, verdict
 	for _, m := range matches {
 		remote, local := b.among(v.remote(m.Family), m.Family, m.Remote), b.among(v.local(m.Family), m.Family, m.Local)
 		rest := join(remote, local, b.service(m, v), goTo(direction+verdict))
+		if direction != forward {
+			rules = append(rules, join(isFamily(m.Family), v.facing.among(m.Ingress+m.Egress), rest))
+			continue
+		}
 		for _, from := range b.ways(ingress(), m.Ingress, m.Family, source) {
 			for _, to := range b.ways(egress(), m.Egress, m.Family, destination) {
 				rules = append(rules, join(isFamily(m.Family), from, to, rest))
@@ -115,6 +120,8 @@ func (b *policyBuilder) inSet(f field, family policy.Family, addresses *policy.A
 func (b *policyBuilder) service(m policy.Match, v view) term {
 	var ports term
 	switch port := v.port(m.Protocol); {
+	case m.ICMPType != "":
+		ports = hasICMPType(m.Family, m.ICMPType)
 	case m.Boxes != nil:
 		// The cheap test first spares a packet the lookup in every set of boxes but one.
 		ports = join(port.isPort(m.Boxes.Span()),
@@ -131,11 +138,8 @@ func (b *policyBuilder) service(m policy.Match, v view) term {
 // ways returns a term for each way that an ingress or egress name stands for.
 func (b *policyBuilder) ways(s side, name string, family policy.Family, farSide func(policy.Family) field) []term {
 	links, mapped := b.links[name]
-	switch {
-	case name == "":
-		return []term{{}}
-	case !mapped:
-		return []term{s.named(name, false)}
+	if !mapped {
+		return []term{s.among(name)}
 	}
 	var ways []term
 	for _, link := range links {

@@ -163,35 +163,29 @@ func isProtocol(family policy.Family, protocol policy.Protocol) term {
 	if protocol == policy.AnyProtocol {
 		return term{}
 	}
-	number := ProtocolNumber(family, protocol)
+	number := protocol.Number(family)
 	return newTerm(fmt.Sprint("meta l4proto ", number), meta(expr.MetaKeyL4PROTO), equals(number))
-}
-
-// ProtocolNumber returns the number that an IP header gives a protocol.
-func ProtocolNumber(family policy.Family, protocol policy.Protocol) uint8 {
-	switch {
-	case protocol == policy.TCP:
-		return unix.IPPROTO_TCP
-	case protocol == policy.UDP:
-		return unix.IPPROTO_UDP
-	case protocol == policy.SCTP:
-		return unix.IPPROTO_SCTP
-	case family == policy.IPv4:
-		return unix.IPPROTO_ICMP
-	default:
-		return unix.IPPROTO_ICMPV6
-	}
 }
 
 func isTCP() term { return isProtocol(policy.IPv4, policy.TCP) }
 
+func icmpTypeField(family policy.Family) field {
+	f := field{text: "icmp type", base: expr.PayloadBaseTransportHeader, length: 1}
+	if family == policy.IPv6 {
+		f.text = "icmpv6 type"
+	}
+	return f
+}
+
 // icmpType matches ICMP messages by comparing their type, spelt as text.
 func icmpType(family policy.Family, text string, tests ...expr.Any) term {
-	kind := field{text: "icmp type", base: expr.PayloadBaseTransportHeader, length: 1}
-	if family == policy.IPv6 {
-		kind.text = "icmpv6 type"
-	}
-	return join(isFamily(family), isProtocol(family, policy.ICMP), kind.load(register), newTerm(text, tests...))
+	return join(isFamily(family), isProtocol(family, policy.ICMP), icmpTypeField(family).load(register), newTerm(text, tests...))
+}
+
+// hasICMPType matches one type among packets that are known to be the family's ICMP.
+func hasICMPType(family policy.Family, wanted policy.ICMPType) term {
+	number, _ := wanted.Number(family)
+	return icmpTypeField(family).between(fmt.Sprint(number), []byte{number}, []byte{number})
 }
 
 // EchoRequest returns the ICMP type of a ping.
@@ -246,6 +240,14 @@ func (s side) named(name string, others bool) term {
 		return newTerm(s.text+`name != "`+name+`"`, meta(s.name), compare(expr.CmpOpNeq, value...))
 	}
 	return newTerm(s.text+`name "`+name+`"`, meta(s.name), equals(value...))
+}
+
+// among matches the interfaces that a rule names; "" stands for all.
+func (s side) among(pattern string) term {
+	if pattern == "" {
+		return term{}
+	}
+	return s.named(pattern, false)
 }
 
 func connectionBits(text string, key expr.CtKey, bits uint32) term {

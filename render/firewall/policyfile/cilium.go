@@ -28,27 +28,22 @@ func (u *union) addCilium(document yamlnode.Node) {
 		return
 	}
 
-	fields = document.Fields("apiVersion", "kind", "metadata", "spec", "specs", "status")
+	fields = document.Fields("apiVersion", "kind", "metadata", "description", "spec", "specs", "status")
 	metadata, _ := fields["metadata"].Pick("name")
 	specs := append(fields["spec"].List(), fields["specs"].List()...)
 	if len(specs) == 0 {
 		document.Fail(`the policy has no "spec"`, "add one, with its ingress or egress rules")
 	}
 	for _, spec := range specs {
-		u.addCiliumSpec(spec, metadata["name"].Text())
+		u.addCiliumSpec(spec, strings.TrimSpace(metadata["name"].Text()))
 	}
 }
 
 func (u *union) addCiliumSpec(spec yamlnode.Node, name string) {
-	fields := honoured(spec, "endpointSelector", "nodeSelector", "ingress", "ingressDeny", "egress", "egressDeny",
+	fields := ciliumFields(spec, "endpointSelector", "nodeSelector", "ingress", "ingressDeny", "egress", "egressDeny",
 		"enableDefaultDeny", "description", "labels")
-	for _, key := range []string{"endpointSelector", "nodeSelector"} {
-		for _, pair := range fields[key].Pairs() {
-			if !rulespec.IsBlank(pair.Value) {
-				pair.Key.Fail(fmt.Sprintf("%s selects by labels, and a host has none", key),
-					fmt.Sprintf(`write "%s: {}" to apply the policy to the whole host`, key))
-			}
-		}
+	if !u.selectsHost(fields["endpointSelector"], fields["nodeSelector"]) {
+		return
 	}
 
 	wanted := fields["enableDefaultDeny"].Fields("ingress", "egress")
@@ -77,21 +72,24 @@ type peer struct {
 // addCiliumRule adds a copy of rule for each pair of the node's peers and protocols.
 func (u *union) addCiliumRule(node yamlnode.Node, rule policy.Rule) {
 	known := len(u.reader.Problems)
-	keys := []string{"fromCIDR", "fromCIDRSet", "toPorts"}
+	keys := []string{"fromCIDR", "fromCIDRSet", "fromEntities", "toPorts", "icmps"}
 	if rule.Direction == policy.Out {
-		keys = []string{"toCIDR", "toCIDRSet", "toPorts", "toFQDNs"}
+		keys = []string{"toCIDR", "toCIDRSet", "toEntities", "toFQDNs", "toPorts", "icmps"}
 	}
-	fields := honoured(node, keys...)
-	peers := ciliumPeers(fields[keys[0]], fields[keys[1]], fields["toFQDNs"])
-	services := ciliumPorts(fields["toPorts"])
+	fields := ciliumFields(node, keys...)
+	peers := append(u.ciliumPeers(fields[keys[0]], fields[keys[1]], fields["toFQDNs"]), u.ciliumEntities(fields[keys[2]], rule.Action)...)
+	services := append(ciliumPorts(fields["toPorts"]), ciliumICMPs(fields["icmps"])...)
 	if len(u.reader.Problems) > known {
 		return
 	}
-	// With no peer key, ports are open to all. With an empty one, or no key at all, nothing matches.
-	if len(fields) == 1 && len(fields["toPorts"].List()) > 0 {
+	// With no peer key, services are open to all. With an empty one, or no key at all, nothing matches.
+	hasPeerKey := slices.ContainsFunc(keys[:len(keys)-2], func(key string) bool { return fields[key].Present() })
+	if len(services) == 0 {
+		services = []service{{}}
+	} else if !hasPeerKey {
 		peers = []peer{{}}
 	}
-	if len(peers) == 0 && rule.Action == policy.Deny {
+	if len(peers)+len(fields[keys[2]].List()) == 0 && rule.Action == policy.Deny {
 		u.reader.Warn(node, "the rule names no peer, so it denies nothing", fmt.Sprintf("give it %q", keys[0]))
 	}
 	if len(u.policy.Rules) > policy.MaxRules {
@@ -106,18 +104,46 @@ func (u *union) addCiliumRule(node yamlnode.Node, rule policy.Rule) {
 			rule.Source = peer.hosts
 		}
 		for _, service := range services {
-			rule.Protocol, rule.Ports = service.protocol, service.ports
-			u.policy.Rules = append(u.policy.Rules, rule)
+			rule.Protocol, rule.Ports, rule.ICMPTypes = service.protocol, service.ports, service.icmpTypes
+			if rule.Check() == nil { // or else its ICMP is of one family and its peers of the other
+				u.policy.Rules = append(u.policy.Rules, rule)
+			}
 		}
 	}
 }
 
-func ciliumPeers(cidrs, sets, names yamlnode.Node) []peer {
+// ciliumEntities reads the entities that mean something on a host that knows of no cluster.
+func (u *union) ciliumEntities(node yamlnode.Node, action policy.Action) []peer {
 	var peers []peer
-	plain := policy.Hosts{Prefixes: rulespec.Prefixes(cidrs)}
+	wholeFamily := func(family policy.Family) peer {
+		return peer{hosts: policy.Hosts{Prefixes: []netip.Prefix{family.Everything()}}}
+	}
+	for _, entity := range node.List() {
+		switch rulespec.Word(entity) {
+		case "all", "world":
+			peers = append(peers, peer{})
+		case "world-ipv4":
+			peers = append(peers, wholeFamily(policy.IPv4))
+		case "world-ipv6":
+			peers = append(peers, wholeFamily(policy.IPv6))
+		case "host":
+			if action == policy.Deny {
+				u.reader.Warn(entity, `a host's traffic to itself always passes, so denying "host" has no effect`, "remove it")
+			}
+		case "none":
+		default:
+			entity.Fail(fmt.Sprintf("a host firewall cannot honour the entity %q", entity.Text()), "use world, all or host, or list the peers' addresses as CIDRs")
+		}
+	}
+	return peers
+}
+
+func (u *union) ciliumPeers(cidrs, sets, names yamlnode.Node) []peer {
+	var peers []peer
+	plain := policy.Hosts{Prefixes: u.reader.Prefixes(cidrs)}
 	for _, set := range sets.List() {
-		fields := honoured(set, "cidr", "except")
-		prefixes, except := rulespec.Prefixes(fields["cidr"]), rulespec.Prefixes(fields["except"])
+		fields := ciliumFields(set, "cidr", "except")
+		prefixes, except := u.reader.Prefixes(fields["cidr"]), u.reader.Prefixes(fields["except"])
 		switch {
 		case len(prefixes) == 0:
 			if rulespec.IsBlank(fields["cidr"]) && rulespec.Peek(set, "cidrGroupRef") == nil {
@@ -130,7 +156,7 @@ func ciliumPeers(cidrs, sets, names yamlnode.Node) []peer {
 		}
 	}
 	for _, selector := range names.List() {
-		fields := honoured(selector, "matchName", "matchPattern")
+		fields := ciliumFields(selector, "matchName", "matchPattern")
 		if len(fields) != 1 {
 			selector.Fail("the entry does not give one DNS name", `write it as "matchName: example.com"`)
 			continue
@@ -151,62 +177,8 @@ func ciliumPeers(cidrs, sets, names yamlnode.Node) []peer {
 	return append(peers, peer{hosts: plain})
 }
 
-// service is a protocol and its ports. The zero value is any packet.
-type service struct {
-	protocol policy.Protocol
-	ports    []policy.PortRange
-}
-
-// ciliumPorts reads "toPorts", and gathers its ports by protocol.
-func ciliumPorts(node yamlnode.Node) []service {
-	var services []service
-	add := func(protocol policy.Protocol, ports []policy.PortRange) {
-		i := slices.IndexFunc(services, func(s service) bool { return s.protocol == protocol && (s.ports == nil) == (ports == nil) })
-		if i < 0 {
-			i, services = len(services), append(services, service{protocol: protocol})
-		}
-		services[i].ports = append(services[i].ports, ports...)
-	}
-	for _, group := range node.List() {
-		entries := honoured(group, "ports")["ports"].List()
-		if len(entries) == 0 {
-			group.Fail(`the entry of "toPorts" has no "ports"`, "list some, or remove it to match every port")
-		}
-		for _, entry := range entries {
-			protocol, ports := ciliumPort(entry)
-			add(protocol, ports)
-			if protocol == policy.AnyProtocol && ports != nil {
-				add(policy.SCTP, ports) // Cilium's ANY is wider than ours
-			}
-		}
-	}
-	if len(services) == 0 {
-		return []service{{}}
-	}
-	return services
-}
-
-// ciliumPort reads one port or range. Port 0, or none, is every port.
-func ciliumPort(node yamlnode.Node) (policy.Protocol, []policy.PortRange) {
-	fields := honoured(node, "port", "endPort", "protocol")
-	protocol, _ := policy.ParseProtocol(rulespec.Choice(fields["protocol"], "protocol", "any", "tcp", "udp", "sctp"))
-	text, end := rulespec.Word(fields["port"]), rulespec.Word(fields["endPort"])
-	switch {
-	case fields["port"].Present() && text == "":
-		node.Fail(`"port" is empty`, "give it a number, or 0 for every port")
-		return protocol, nil
-	case end != "" && end != "0":
-		text += "-" + end
-	case text == "" || text == "0":
-		return protocol, nil
-	}
-	ports, err := policy.ParsePortRange(text)
-	rulespec.Check(node, err)
-	return protocol, []policy.PortRange{ports}
-}
-
-// honoured is Node.Fields, but it tells a part of Cilium that a host firewall cannot honour from a slip.
-func honoured(node yamlnode.Node, keys ...string) map[string]yamlnode.Node {
+// ciliumFields is Node.Fields, but it tells a part of Cilium that a host firewall cannot honour from a typo.
+func ciliumFields(node yamlnode.Node, keys ...string) map[string]yamlnode.Node {
 	fields, others := node.Pick(keys...)
 	for _, pair := range others {
 		if fix := unsupported(pair.Name); fix != "" {
@@ -224,10 +196,6 @@ func unsupported(key string) string {
 	case "fromEndpoints", "toEndpoints", "fromNodes", "toNodes", "toServices", "fromGroups", "toGroups",
 		"fromRequires", "toRequires", "cidrGroupRef", "cidrGroupSelector":
 		return "list the peers' addresses as CIDRs"
-	case "fromEntities", "toEntities":
-		return "list the peers' addresses as CIDRs, with 0.0.0.0/0 and ::/0 for the world"
-	case "icmps":
-		return `write a rule with "protocol: icmp" in a policy file of Portcullis's own`
 	case "rules", "terminatingTLS", "originatingTLS", "serverNames", "listener", "authentication", "log":
 		return "remove it, as only addresses and ports are filtered"
 	}

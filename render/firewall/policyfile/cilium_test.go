@@ -3,6 +3,8 @@ package policyfile_test
 import (
 	"strings"
 	"testing"
+
+	"portcullis/render/firewall/policyfile"
 )
 
 func cilium(name, spec string) string {
@@ -29,6 +31,15 @@ func TestCiliumRules(t *testing.T) {
 	t.Parallel()
 	for spec, want := range map[string][]string{
 		"ingress: [{}]": {"default: deny"},
+		"ingress: [{icmps: []}, {fromEntities: [host, none]}, {fromEntities: [], toPorts: [{ports: [{port: 80}]}]}]": {"default: deny"},
+		"egressDeny: [{toEntities: [World]}, {toEntities: [world-ipv6]}]":                                            {"rule p: deny out", "rule p: deny out to ::/0"},
+		"ingressDeny: [{fromEntities: [all], toPorts: [{ports: [{port: '0', protocol: VRRP}]}]}]":                    {"rule p: deny in protocol vrrp"},
+		"ingressDeny: [{icmps: [{fields: [{type: 8}, {type: Photuris}, {type: EchoRequest, family: IPv6}]}]}]": {
+			"rule p: deny in protocol icmpv4 type 40,echo-request", "rule p: deny in protocol icmpv6 type echo-request",
+		},
+		"ingressDeny: [{fromCIDR: [10.0.0.0/8], icmps: [{fields: [{type: 0}, {type: 129, family: IPv6}]}]}]": {
+			"rule p: deny in from 10.0.0.0/8 protocol icmpv4 type echo-reply",
+		},
 		"ingress: [{fromCIDR: [], toPorts: [{ports: [{port: 80}]}]}]":                 {"default: deny"},
 		"ingress: [], ingressDeny: [{fromCIDR: [10.0.0.0/8]}]":                        {"rule p: deny in from 10.0.0.0/8"},
 		"enableDefaultDeny: {ingress: false}, ingress: [{fromCIDR: [10.0.0.1/32]}]":   {"rule p: allow in from 10.0.0.1"},
@@ -53,6 +64,34 @@ func TestCiliumRules(t *testing.T) {
 	}
 }
 
+func TestCiliumSelectsNodesByLabel(t *testing.T) {
+	t.Parallel()
+	options := policyfile.Options{Labels: map[string]string{"role": "edge", "control-plane": ""}}
+	for selector, selected := range map[string]bool{
+		"matchLabels: {role: edge, control-plane: ''}":                        true,
+		"matchLabels: {'k8s:role': edge}":                                     true,
+		"matchLabels: {role: edge, zone: a}":                                  false,
+		"matchLabels: {role: Edge}":                                           false,
+		"matchExpressions: [{key: role, operator: In, values: [core, edge]}]": true,
+		"matchExpressions: [{key: role, operator: NotIn, values: [edge]}]":    false,
+		"matchExpressions: [{key: zone, operator: NotIn, values: [a]}]":       true,
+		"matchExpressions: [{key: control-plane, operator: Exists}]":          true,
+		"matchExpressions: [{key: control-plane, operator: DoesNotExist}]":    false,
+	} {
+		got := readWith(t, options, files{"p.yaml": "description: d\n" + cilium("p", "nodeSelector: {"+selector+"}, ingress: [{}]")})
+		if got.err != "" || got.DenyIn != selected || strings.Contains(got.warnings, "leaves this host out") == selected {
+			t.Errorf("%s: got %+v, want selected = %t", selector, got, selected)
+		}
+	}
+	// What is meant for other nodes need not be something that this one could honour.
+	if got := readWith(t, options, files{"p.yaml": cilium("p", "nodeSelector: {matchLabels: {role: core}}, ingress: [{fromEndpoints: [{}]}]")}); got.err != "" {
+		t.Error(got.err)
+	}
+	if got := readWith(t, options, files{"p.yaml": "rules: []"}); !strings.HasPrefix(got.warnings, "--label has no effect") {
+		t.Errorf("got %+v", got)
+	}
+}
+
 func TestCiliumRefusesByNameWhatItCannotHonour(t *testing.T) {
 	t.Parallel()
 	const cannot = "p.yaml:4: a host firewall cannot honour "
@@ -62,8 +101,12 @@ func TestCiliumRefusesByNameWhatItCannotHonour(t *testing.T) {
 
 		cilium("p", "endpointSelector: {matchLabels: {app: web}}"):                      "p.yaml:4: endpointSelector selects by labels, and a host has none",
 		cilium("p", "ingress: [{fromEndpoints: [{}]}]"):                                 cannot + `"fromEndpoints"`,
-		cilium("p", "egressDeny: [{toEntities: [world]}]"):                              cannot + `"toEntities"`,
-		cilium("p", "egress: [{icmps: []}]"):                                            cannot + `"icmps"`,
+		cilium("p", "egressDeny: [{toEntities: [world, cluster]}]"):                     cannot + `the entity "cluster"`,
+		cilium("p", "egress: [{icmps: [{}]}]"):                                          `p.yaml:4: the entry of "icmps" has no "fields"`,
+		cilium("p", "egress: [{icmps: [{fields: [{type: PacketTooBig}]}]}]"):            `p.yaml:4: ICMP type "PacketTooBig" is not known in IPv4`,
+		cilium("p", "ingress: [{toPorts: [{ports: [{port: 80, protocol: VRRP}]}]}]"):    `p.yaml:4: vrrp has no ports`,
+		cilium("p", "nodeSelector: {matchLabels: {a: b}}"):                              `p.yaml:4: nodeSelector selects by labels, and none were given for this host; pass each as --label`,
+		cilium("p", "nodeSelector: {matchExpressions: [{key: a, operator: In}]}"):       "2 problems:\n  p.yaml:4: the expression is not complete",
 		cilium("p", "egress: [{toCIDRSet: [{cidrGroupRef: a}]}]"):                       cannot + `"cidrGroupRef"`,
 		cilium("p", "ingress: [{toPorts: [{ports: [{port: 80}], rules: {http: []}}]}]"): cannot + `"rules"`,
 		cilium("p", "egress: [{toFQDNs: [{matchPattern: '*.a.test'}]}]"):                `p.yaml:4: matchPattern "*.a.test" is a pattern`,

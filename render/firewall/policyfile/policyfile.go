@@ -1,6 +1,6 @@
 // Package policyfile reads the files that make up a firewall policy: Portcullis's
-// own format, Cargoship inventories, CiliumNetworkPolicy files, and the stored
-// form that one host sends to another.
+// own format, Cargoship inventories, CiliumNetworkPolicy files, and the encoded
+// policy that one host sends to another. It also writes a policy in its own format.
 package policyfile
 
 import (
@@ -21,6 +21,8 @@ type Options struct {
 	Host string
 	// Spaces are the names that "trusted" may use.
 	Spaces []string
+	// Labels are the host's node labels, which a Cilium policy's nodeSelector is tested against.
+	Labels map[string]string
 }
 
 // Read returns the union of the files' policies. Its error lists every problem, as diag.Problems.
@@ -42,6 +44,7 @@ type union struct {
 	reader       rulespec.Reader
 	policy       policy.Policy
 	hasInventory bool
+	usesLabels   bool
 }
 
 func (u *union) addFile(path string, data []byte) {
@@ -72,14 +75,17 @@ func (u *union) addDocument(document yamlnode.Node) {
 }
 
 func (u *union) addNative(document yamlnode.Node) {
-	fields := document.Fields("default", "default-out", "trusted", "ports", "rules")
+	fields := rulespec.Fields(document, "default", "default-out", "trusted", "ports", "rules", "firewalld-policies", "lists")
+	u.reader.Lists(fields["lists"])
 	denies := func(key string) bool { return rulespec.Choice(fields[key], key, "keep", "deny") == "deny" }
 	u.add(&policy.Policy{
 		DenyIn:  denies("default"),
 		DenyOut: denies("default-out"),
-		Trusted: rulespec.Trusted(fields["trusted"], u.options.Spaces),
+		Trusted: u.reader.Trusted(fields["trusted"], u.options.Spaces),
 		Ports:   u.reader.Services(fields["ports"]),
 		Rules:   u.reader.Rules(fields["rules"]),
+
+		ZonePolicies: u.reader.ZonePolicies(fields["firewalld-policies"]),
 	})
 }
 
@@ -90,15 +96,16 @@ func (u *union) addInventory(document yamlnode.Node) {
 	if len(u.reader.Problems) > known {
 		return
 	}
-	name := u.options.Host
+	find, name := cluster.Find, u.options.Host
 	if name == "" {
 		var err error
 		if name, err = os.Hostname(); err != nil {
 			document.Fail("cannot tell this machine's hostname: "+err.Error(), "pass --host")
 			return
 		}
+		find = cluster.Own
 	}
-	host, err := cluster.Find(name)
+	host, err := find(name)
 	if err != nil {
 		u.reader.Problems.Add(err)
 		return
@@ -138,6 +145,9 @@ func (u *union) finish(paths []string) (*policy.Policy, []string, error) {
 	}
 	if u.options.Host != "" && !u.hasInventory {
 		u.reader.Warnings = append(u.reader.Warnings, "--host has no effect, as none of the files is an inventory")
+	}
+	if len(u.options.Labels) > 0 && !u.usesLabels {
+		u.reader.Warnings = append(u.reader.Warnings, "--label has no effect, as none of the files has a nodeSelector with labels")
 	}
 	return p, u.reader.Warnings, nil
 }

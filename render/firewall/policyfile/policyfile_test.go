@@ -26,6 +26,11 @@ type loaded struct {
 
 func read(t testing.TB, host string, content files, more ...string) loaded {
 	t.Helper()
+	return readWith(t, policyfile.Options{Host: host, Spaces: []string{"inner"}}, content, more...)
+}
+
+func readWith(t testing.TB, options policyfile.Options, content files, more ...string) loaded {
+	t.Helper()
 	dir := t.TempDir()
 	for name, text := range content {
 		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600); err != nil {
@@ -36,7 +41,7 @@ func read(t testing.TB, host string, content files, more ...string) loaded {
 	for _, name := range more {
 		paths = append(paths, filepath.Join(dir, name))
 	}
-	p, warnings, err := policyfile.Read(paths, policyfile.Options{Host: host, Spaces: []string{"inner"}})
+	p, warnings, err := policyfile.Read(paths, options)
 	result := loaded{Policy: p, warnings: strings.ReplaceAll(strings.Join(warnings, "\n"), dir+"/", "")}
 	if err != nil {
 		result.err = strings.ReplaceAll(err.Error(), dir+"/", "")
@@ -135,7 +140,7 @@ func TestEveryKeyIsReadHoweverTheFileWasSaved(t *testing.T) {
 	}
 }
 
-func TestTheStoredFormLoadsWithoutItsListFiles(t *testing.T) {
+func TestAnEncodedPolicyLoadsWithoutItsListFiles(t *testing.T) {
 	t.Parallel()
 	stored := string(policy.Encode(read(t, "", files{"p.yaml": everyKey, "list.txt": list}).Policy))
 	wantEveryKey(t, read(t, "", files{"p.yaml": stored}))
@@ -154,6 +159,27 @@ func TestFilesAndDocumentsAreJoined(t *testing.T) {
 	if got.Addresses() != 3 {
 		t.Errorf("the policy holds %d addresses; the list should be read once", got.Addresses())
 	}
+}
+
+func TestAnyProtocolAndInterfaces(t *testing.T) {
+	t.Parallel()
+	got := read(t, "", files{"p.yaml": `
+default: deny
+ports: [ESP, 0/99, {protocol: 89}, 5004/33]
+rules:
+  - {name: vrrp, action: allow, protocol: 112, ingress: "bond*"}
+  - {name: ping6, action: allow, protocol: IPv6-ICMP, icmp-type: 128}
+  - {name: clock, action: deny, icmp-type: [timestamp-request, Timestamp-Reply]}
+  - {name: tunnel, action: deny, direction: out, protocol: GRE, egress: eth0, destination: 10.0.0.1-10.0.0.3}
+`})
+	got.want(t, "default: deny", "port: esp", "port: 0/99", "port: ospf", "port: 5004/dccp",
+		"rule vrrp: allow in ingress bond* protocol vrrp", "rule ping6: allow in protocol icmpv6 type 128",
+		"rule clock: deny in protocol icmp type timestamp-reply,timestamp-request", "rule tunnel: deny out egress eth0 to 10.0.0.1,10.0.0.2/31 protocol gre")
+	got.wantVerdicts(t, map[string]string{
+		"in 10.0.0.2 0/50": "allow ports", "in fd00::2 0/99": "allow ports", "in 10.0.0.2 gre": "closed default",
+		"in 10.0.0.2 vrrp bond0.7": "allow vrrp", "in 10.0.0.2 vrrp eth0": "closed default",
+		"in fd00::2 icmp": "allow ping6", "in fd00::2 0/58": "allow ping6", "in 10.0.0.2 icmp": "closed default",
+	})
 }
 
 func TestRefusals(t *testing.T) {
@@ -192,10 +218,21 @@ func TestRefusals(t *testing.T) {
 		rule("except: any"):                           `p.yaml:2: "any" is not an address or a CIDR`,
 		rule("port: 0"):                               `p.yaml:2: port "0" is not valid; use a number from 1 to 65535`,
 		rule("port: 90-80"):                           `p.yaml:2: port range "90-80" runs backwards; write 80-90`,
-		rule("protocol: dccp"):                        `p.yaml:2: protocol "dccp" is not supported`,
+		rule("protocol: vrp"):                         `p.yaml:2: protocol "vrp" is not known; did you mean "vrrp"?`,
+		rule("protocol: 0"):                           `p.yaml:2: protocol "0" is not known; use a name such as tcp, icmp, gre or vrrp, a number from 1 to 255, or any`,
+		rule("protocol: 256"):                         `p.yaml:2: protocol "256" is not known`,
+		rule("protocol: 47, port: 1"):                 `p.yaml:2: gre has no ports`,
+		rule("protocol: 99, port: 1"):                 `p.yaml:2: protocol 99 has no ports`,
+		rule("icmp-type: ping"):                       `p.yaml:2: ICMP type "ping" is not known`,
+		rule("icmp-type: 8"):                          `p.yaml:2: ICMP type 8 means one thing in IPv4 and another in IPv6`,
+		rule("protocol: tcp, icmp-type: echo-reply"):  `p.yaml:2: only ICMP has types`,
+		rule("protocol: 58, source: 10.0.0.1"):        `p.yaml:2: the rule's ICMP and its addresses are of different IP versions`,
+		rule("source: 10.0.0.9-10.0.0.1"):             `p.yaml:2: "10.0.0.9-10.0.0.1" is not a range of addresses`,
 		rule("protocol: icmp, port: 8"):               `p.yaml:2: icmp has no ports`,
-		rule("ingress: eth0"):                         `p.yaml:2: only a forward rule has "ingress" and "egress"`,
-		rule("ingress: any"):                          `p.yaml:2: only a forward rule has "ingress" and "egress"`,
+		rule("egress: eth0"):                          `p.yaml:2: an inbound rule has no "egress"`,
+		rule("direction: out, ingress: any"):          `p.yaml:2: an outbound rule has no "ingress"`,
+		rule("ingress: '*'"):                          `p.yaml:2: "*" is not the name of an interface; put "*" only after the start of a name`,
+		rule("ingress: 'e*0'"):                        `p.yaml:2: "e*0" is not the name of an interface; put "*" only after the start of a name`,
 		rule("direction: forward, ingress: eth0"):     `p.yaml:2: a forward rule needs both "ingress" and "egress"`,
 		rule(`direction: forward, egress: 'a" drop'`): `p.yaml:2: "a\" drop" is not the name of an interface or a zone`,
 		rule("source-file: gone.txt"):                 `p.yaml:2: cannot read list file "gone.txt": no such file or directory; check the path`,
@@ -221,8 +258,13 @@ func TestWarnings(t *testing.T) {
 	t.Parallel()
 	got := read(t, "node", files{"p.yaml": `rules:
 - {action: deny, source: [10.0.0.0/8, 12.0.0.0/8], except: [9.0.0.1, 12.0.0.1]}
-- {action: deny, source: 10.0.0.0/8, except: 11.0.0.1}`})
+- {action: deny, source: 10.0.0.0/8, except: 11.0.0.1}
+- {action: allow, source: [10.1.1.0/2, 10.1.1.0/8, 0.0.0.0/0, "fd00::/7"], except: "2001:db8::/6"}`})
 	want := `p.yaml:3: "except" takes nothing out of 10.0.0.0/8; it applies to the source, or to the destination of an outbound rule
+p.yaml:4: 2001:db8::/6 means all of 2000::/6, from 2000:: to 23ff:ffff:ffff:ffff:ffff:ffff:ffff:ffff; check its length, or write 2000::/6 if that is meant
+p.yaml:4: 10.1.1.0/2 means all of 0.0.0.0/2, from 0.0.0.0 to 63.255.255.255; check its length, or write 0.0.0.0/2 if that is meant
+p.yaml:4: fd00::/7 means all of fc00::/7, from fc00:: to fdff:ffff:ffff:ffff:ffff:ffff:ffff:ffff; check its length, or write fc00::/7 if that is meant
+p.yaml:4: "except" takes nothing out of 0.0.0.0/0,0.0.0.0/2,10.0.0.0/8,fc00::/7; it applies to the source, or to the destination of an outbound rule
 --host has no effect, as none of the files is an inventory`
 	if got.warnings != want {
 		t.Errorf("got %s%s", got.warnings, got.err)
@@ -266,7 +308,7 @@ func TestRefusalsPastTheLimits(t *testing.T) {
 		"p.yaml: the policy has 1001 DNS names, over the limit of 1000":     {"p.yaml": "rules: [{action: deny, direction: out, destination: [" + names.String() + "]}]"},
 		"p.yaml: the file holds far more than the limits of 20000 rules":    {"p.yaml": "rules:\n" + strings.Repeat("- action: deny\n", 1_000_000)},
 		"p.yaml: the file holds far more than the limits":                   {"p.yaml": "trusted: [" + strings.Repeat("a,", 3_000_000) + "]"},
-		"p.yaml: the file is over the limit of 32 MiB":                      {"p.yaml": strings.Repeat("#", 32<<20+1)},
+		"p.yaml: the file is over the limit of 128 MiB":                     {"p.yaml": strings.Repeat("#", 128<<20+1)},
 		"list.txt:2000001: the policy's lists pass the limit of 2000000": {
 			"p.yaml": "rules: [{action: deny, source-file: list.txt}]", "list.txt": strings.Repeat("::1\n", policy.MaxAddresses+1),
 		},
@@ -280,7 +322,7 @@ func TestRefusalsPastTheLimits(t *testing.T) {
 func TestTheManualsPoliciesLoad(t *testing.T) {
 	t.Parallel()
 	for _, page := range []string{"reference/policy.md", "how-to/blocklist.md"} {
-		text, err := os.ReadFile("../../docs/" + page)
+		text, err := os.ReadFile("../../../docs/" + page)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -300,11 +342,11 @@ func TestTheManualsPoliciesLoad(t *testing.T) {
 	}
 }
 
-// FuzzRead wants whatever loads, in any format, to be storable and to compile.
+// FuzzRead wants whatever loads, in any format, to be storable, to compile, and to load again once it is shown.
 func FuzzRead(f *testing.F) {
 	f.Add(everyKey, list)
 	for _, name := range []string{"host.yaml", "inventory.yaml", "cilium.yaml"} {
-		example, err := os.ReadFile("../../docs/examples/firewall/" + name)
+		example, err := os.ReadFile("../../../docs/examples/firewall/" + name)
 		if err != nil {
 			f.Fatal(err)
 		}
@@ -326,6 +368,9 @@ func FuzzRead(f *testing.F) {
 			t.Fatalf("storing the policy changed it:\n%s", d)
 		}
 		policy.Compile(stored, policy.Bindings{})
+		if err := loadsBack(t, stored); err != nil {
+			t.Fatal(err)
+		}
 	})
 }
 

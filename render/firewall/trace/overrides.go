@@ -111,6 +111,9 @@ func appendBoxes(allows []allow, template policy.Packet, protocol policy.Protoco
 }
 
 func appendMatch(allows []allow, direction policy.Direction, m policy.Match) []allow {
+	if m.ICMPType != "" && m.ICMPType != policy.EchoRequest {
+		return allows // the only ICMP that is traced is a ping
+	}
 	template := policy.Packet{Direction: direction, Ingress: m.Ingress, Egress: m.Egress}
 	if m.Local != nil {
 		template.Local = typical(m.Local.Ranges)
@@ -165,7 +168,7 @@ func (a allow) samples(h hint) []policy.Packet {
 	if len(addresses) == 0 {
 		addresses = append(addresses, typical(a.remote))
 	}
-	if a.protocol == policy.ICMP {
+	if !a.protocol.HasPorts() {
 		ports = []uint16{0}
 	} else if len(ports) == 0 {
 		ports = append(ports, a.ports.From)

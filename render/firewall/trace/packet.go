@@ -71,8 +71,9 @@ func (r *Ruleset) toward(remote netip.Addr) (link, netip.Addr) {
 	return link{}, Stranger(policy.FamilyOf(remote)).Next()
 }
 
+// named returns the first interface that a rule's ingress or egress stands for.
 func (r *Ruleset) named(name string) link {
-	if i := slices.IndexFunc(r.links, func(l link) bool { return l.name == name }); i >= 0 {
+	if i := slices.IndexFunc(r.links, func(l link) bool { return name != "" && policy.MatchInterface(name, l.name) }); i >= 0 {
 		return r.links[i]
 	}
 	return link{name: name}
@@ -89,8 +90,11 @@ func Stranger(family policy.Family) netip.Addr {
 func (r *Ruleset) build(p policy.Packet) *packet {
 	const hopLimit, sourcePort, syn = 64, 49321, 0x02
 	family := policy.FamilyOf(p.Remote)
-	built := &packet{protocol: nftables.ProtocolNumber(family, p.Protocol), transport: make([]byte, 20)}
+	built := &packet{protocol: p.Protocol.Number(family), transport: make([]byte, 20)}
 	via, local := r.toward(p.Remote)
+	if name := p.Ingress + p.Egress; name != "" && p.Direction != policy.Forward {
+		via = r.named(name)
+	}
 	if p.Local.IsValid() {
 		local = p.Local
 	}

@@ -1,11 +1,14 @@
 package rulespec
 
 import (
+	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
-	"net/netip"
 	"path/filepath"
 	"strings"
+
+	"github.com/klauspost/compress/gzip"
 
 	"portcullis/unitstate/diag"
 	"portcullis/unitstate/policy"
@@ -13,10 +16,28 @@ import (
 	"portcullis/unitstate/yamlnode"
 )
 
-// maxListSize leaves room for the most addresses that a policy may hold, each with a comment.
-const maxListSize = 128 << 20
+// listKey tells one list from another: by its path or, for one that is written
+// out in a policy file, by that file and its name there.
+type listKey struct{ path, name string }
 
-// list returns the list file that the node names, or nil if it cannot be used.
+// Lists reads the lists that a policy file holds. In that file, a rule that names
+// one gets it in place of a list file. A list is its lines, or a mapping of its
+// "addresses" and the "file" that they came from.
+func (r *Reader) Lists(node yamlnode.Node) {
+	for _, pair := range node.Pairs() {
+		key, name, lines := listKey{node.File(), pair.Name}, pair.Name, pair.Value
+		if _, taken := r.lists[key]; taken {
+			pair.Key.Fail(fmt.Sprintf("the file already has a list %q", pair.Name), "rename one of them")
+		}
+		if lines.IsMap() {
+			fields := Fields(lines, "file", "addresses")
+			name, lines = cmp.Or(fields["file"].Text(), name), fields["addresses"]
+		}
+		r.addList(key, name, &listParser{file: node.File(), line: pair.Key.Line()}, strings.Join(lines.Texts(), "\n"))
+	}
+}
+
+// list returns the list that the node names, or nil if it cannot be used.
 // A relative path starts from the folder of the file that names it.
 func (r *Reader) list(node yamlnode.Node) *policy.List {
 	name := strings.TrimSpace(node.Text())
@@ -28,64 +49,61 @@ func (r *Reader) list(node yamlnode.Node) *policy.List {
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(filepath.Dir(node.File()), name)
 	}
-	if list, known := r.lists[path]; known {
-		return list
+	for _, key := range []listKey{{node.File(), name}, {path: path}} {
+		if list, known := r.lists[key]; known {
+			return list
+		}
 	}
-	if r.lists == nil {
-		r.lists = map[string]*policy.List{}
-	}
-	r.lists[path] = nil
 
-	text, err := textfile.ReadFile(path, maxListSize)
+	text, err := readListFile(path)
+	if err == nil {
+		return r.addList(listKey{path: path}, name, &listParser{file: path}, string(text))
+	}
 	if problem, ok := errors.AsType[diag.Problem](err); ok && problem.Err != nil {
 		node.Fail(fmt.Sprintf("cannot read list file %q: %s", path, problem.Cause), problem.Fix+", which starts from this file's folder")
-		return nil
-	}
-	var prefixes []netip.Prefix
-	if err == nil {
-		prefixes, err = parseList(path, string(text), policy.MaxAddresses-r.listed)
-	}
-	if err != nil {
+	} else {
 		r.Problems.Add(err)
-		return nil
 	}
-	r.listed += len(prefixes)
-	r.lists[path] = &policy.List{File: name, Prefixes: prefixes}
-	return r.lists[path]
+	r.remember(listKey{path: path}, nil)
+	return nil
 }
 
-// parseList reads one address or CIDR from each line, and returns them sorted.
-// It stops at the first bad line, or at the first entry that there is no room for.
-func parseList(path, text string, room int) ([]netip.Prefix, error) {
-	prefixes := make([]netip.Prefix, 0, min(strings.Count(text, "\n")+1, room))
-	number := 0
-	for line := range strings.Lines(text) {
-		number++
-		for _, mark := range []byte("#;") {
-			if comment := strings.IndexByte(line, mark); comment >= 0 {
-				line = line[:comment]
-			}
-		}
-		// Lists that were joined with cat have byte order marks inside.
-		if line = strings.TrimSpace(strings.TrimPrefix(line, "\ufeff")); line == "" {
-			continue
-		}
-		prefix, err := policy.ParsePrefix(line)
-		if err != nil {
-			const shown = 60
-			return nil, diag.Problem{File: path, Line: number,
-				Cause: fmt.Sprintf("%.*q is not an address or a CIDR", shown, line),
-				Fix:   `put one on each line, and begin a comment with "#" or ";"`}
-		}
-		if len(prefixes) == room {
-			return nil, diag.Problem{File: path, Line: number,
-				Cause: fmt.Sprintf("the policy's lists pass the limit of %d addresses", policy.MaxAddresses),
-				Fix:   "use fewer, wider CIDRs"}
-		}
-		prefixes = append(prefixes, prefix)
+// addList parses a list and keeps it under key. It returns nil if the list cannot be used.
+func (r *Reader) addList(key listKey, name string, parser *listParser, text string) *policy.List {
+	var list *policy.List
+	if prefixes, err := parser.parse(text, max(policy.MaxAddresses-r.listed, 0)); err != nil {
+		r.Problems.Add(err)
+	} else {
+		list = &policy.List{File: name, Prefixes: prefixes}
+		r.listed += len(prefixes)
+		r.Warnings = append(r.Warnings, parser.warnings...)
 	}
-	if len(prefixes) == 0 {
-		return nil, diag.Problem{File: path, Cause: "the list is empty", Fix: "check that it was downloaded whole, or remove its rule"}
+	r.remember(key, list)
+	return list
+}
+
+func (r *Reader) remember(key listKey, list *policy.List) {
+	if r.lists == nil {
+		r.lists = map[listKey]*policy.List{}
 	}
-	return policy.SortPrefixes(prefixes), nil
+	r.lists[key] = list
+}
+
+// readListFile returns the text of a list file, which may be compressed with gzip.
+func readListFile(path string) ([]byte, error) {
+	data, err := textfile.ReadBytes(path, maxFileSize)
+	if err != nil {
+		return nil, err
+	}
+	if !bytes.HasPrefix(data, []byte("\x1f\x8b")) {
+		return textfile.Decode(path, data)
+	}
+	unpacked, err := gzip.NewReader(bytes.NewReader(data))
+	if err == nil {
+		data, err = textfile.Read(path, unpacked, maxFileSize)
+	}
+	if problem, ok := errors.AsType[diag.Problem](err); err != nil && (!ok || problem.Err != nil) {
+		return nil, diag.Problem{File: path, Cause: "the gzip file is cut off or damaged", Fix: downloadAgain}
+	}
+	return data, err
 }

@@ -5,7 +5,6 @@ package rulespec
 import (
 	"fmt"
 	"io"
-	"net/netip"
 	"os"
 	"slices"
 	"strings"
@@ -19,9 +18,10 @@ import (
 )
 
 // Parsed YAML takes many times the room of its text, so a file is measured
-// first. These leave room for the largest policy that is allowed.
+// first. These leave room for the largest policy that is allowed,
+// written out in one file or as a list with a comment on each line.
 const (
-	maxFileSize = 32 << 20
+	maxFileSize = 128 << 20
 	maxKeys     = 20 * policy.MaxRules
 	maxItems    = policy.MaxAddresses + maxKeys
 )
@@ -33,8 +33,8 @@ type Reader struct {
 	Problems diag.Problems
 	Warnings []string
 
-	lists  map[string]*policy.List // by path, so that each file is read once
-	listed int                     // entries in all of them
+	lists  map[listKey]*policy.List // so that each file is read once
+	listed int                      // the CIDRs in all lists and ranges
 }
 
 // ReadFile returns the bytes of a policy file, which may be a pipe.
@@ -49,7 +49,7 @@ func ReadFile(path string) ([]byte, error) {
 		return nil, diag.Unreadable(path, err)
 	}
 	if len(data) > maxFileSize {
-		return nil, diag.Problem{File: path, Cause: "the file is over the limit of " + diag.Size(maxFileSize), Fix: "move its addresses to list files"}
+		return nil, diag.Problem{File: path, Cause: "the file is over the limit of " + diag.Size(maxFileSize), Fix: "use fewer, wider CIDRs"}
 	}
 	return data, nil
 }
@@ -171,15 +171,15 @@ func Items(node yamlnode.Node) []Item {
 	return items
 }
 
-// Prefixes reads addresses and CIDRs, and returns them sorted.
-func Prefixes(node yamlnode.Node) []netip.Prefix {
-	var prefixes []netip.Prefix
-	for _, item := range Items(node) {
-		if prefix, err := policy.ParsePrefix(item.Text); Check(item.At, err) {
-			prefixes = append(prefixes, prefix)
+// Fields is Node.Fields, but it passes over keys that begin with "x-", under which a file may keep its YAML anchors.
+func Fields(node yamlnode.Node, known ...string) map[string]yamlnode.Node {
+	fields, others := node.Pick(known...)
+	for _, pair := range others {
+		if !strings.HasPrefix(strings.ToLower(pair.Name), "x-") {
+			pair.Key.Fail(fmt.Sprintf("unknown key %q", pair.Name), diag.Suggest(pair.Name, known))
 		}
 	}
-	return policy.SortPrefixes(prefixes)
+	return fields
 }
 
 // Entries returns the items of a list of rules or ports. Past the policy's limit

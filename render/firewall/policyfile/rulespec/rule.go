@@ -23,8 +23,8 @@ func (r *Reader) Rules(node yamlnode.Node) []policy.Rule {
 
 func (r *Reader) rule(node yamlnode.Node) policy.Rule {
 	known := len(r.Problems)
-	matches := []string{"source", "source-file", "destination", "destination-file", "protocol", "port", "ingress", "egress"}
-	fields := node.Fields(append(matches, "name", "action", "direction", "except")...)
+	matches := []string{"source", "source-file", "destination", "destination-file", "protocol", "port", "icmp-type", "ingress", "egress"}
+	fields := Fields(node, append(matches, "name", "action", "direction", "except")...)
 	if !fields["action"].Present() && len(r.Problems) == known {
 		node.Fail(`the rule has no "action"`, "add one: allow, deny or reject")
 	}
@@ -41,11 +41,15 @@ func (r *Reader) rule(node yamlnode.Node) policy.Rule {
 		Origin:    OriginOf(node),
 		Action:    policy.Action(Choice(fields["action"], "action", "deny", "allow", "reject")),
 		Direction: policy.Direction(Choice(fields["direction"], "direction", "in", "out", "forward")),
-		Except:    Prefixes(fields["except"]),
+		Except:    r.Prefixes(fields["except"]),
 		Ingress:   link(fields["ingress"]),
 		Egress:    link(fields["egress"]),
 		Protocol:  protocol(fields["protocol"]),
 		Ports:     portRanges(fields["port"]),
+		ICMPTypes: icmpTypes(fields["icmp-type"]),
+	}
+	if rule.Protocol == policy.AnyProtocol && len(rule.ICMPTypes) > 0 {
+		rule.Protocol = policy.ICMP
 	}
 	rule.Source = r.hosts(fields["source"], fields["source-file"], false)
 	rule.Destination = r.hosts(fields["destination"], fields["destination-file"], rule.Direction == policy.Out)
@@ -55,10 +59,12 @@ func (r *Reader) rule(node yamlnode.Node) policy.Rule {
 	switch ingress, egress := fields["ingress"].Present(), fields["egress"].Present(); {
 	case rule.Direction == policy.Forward && (!ingress || !egress):
 		node.Fail(`a forward rule needs both "ingress" and "egress"`, "name an interface for each (a zone on firewalld), or write any")
-	case rule.Direction != policy.Forward && (ingress || egress):
-		Check(node, policy.ErrNotForward) // rule.Check cannot see one that is "any"
+	case rule.Direction == policy.In && egress: // rule.Check cannot see one that is "any"
+		Check(node, policy.ErrInboundEgress)
+	case rule.Direction == policy.Out && ingress:
+		Check(node, policy.ErrOutboundIngress)
 	}
-	r.warnOfIdleExceptions(&rule, fields["except"])
+	r.warnOfUnusedExceptions(&rule, fields["except"])
 	return rule
 }
 
@@ -75,9 +81,8 @@ func (r *Reader) hosts(inline, files yamlnode.Node, namesAllowed bool) policy.Ho
 	var hosts policy.Hosts
 	anywhere := false
 	for _, item := range Items(inline) {
-		prefix, err := policy.ParsePrefix(item.Text)
-		if err == nil {
-			hosts.Prefixes = append(hosts.Prefixes, prefix)
+		var err error
+		if hosts.Prefixes, err = r.addresses(hosts.Prefixes, item); err == nil {
 			continue
 		}
 		switch name, nameErr := policy.ParseName(item.Text); {
@@ -105,8 +110,8 @@ func (r *Reader) hosts(inline, files yamlnode.Node, namesAllowed bool) policy.Ho
 	return hosts
 }
 
-// warnOfIdleExceptions warns if no exception touches the addresses that the rule spells out.
-func (r *Reader) warnOfIdleExceptions(rule *policy.Rule, at yamlnode.Node) {
+// warnOfUnusedExceptions warns if no exception touches the addresses that the rule spells out.
+func (r *Reader) warnOfUnusedExceptions(rule *policy.Rule, at yamlnode.Node) {
 	remote, _ := rule.Sides()
 	if len(rule.Except) == 0 || len(remote.Prefixes) == 0 || len(remote.Lists)+len(remote.Names) > 0 {
 		return
@@ -128,7 +133,7 @@ func (r *Reader) warnOfIdleExceptions(rule *policy.Rule, at yamlnode.Node) {
 
 func link(node yamlnode.Node) string {
 	name := strings.TrimSpace(node.Text())
-	if strings.EqualFold(name, anyWord) || !Check(node, policy.CheckLink(name)) {
+	if strings.EqualFold(name, anyWord) || !Check(node, policy.CheckLinkPattern(name)) {
 		return ""
 	}
 	return name
@@ -159,6 +164,26 @@ func portRanges(node yamlnode.Node) []policy.PortRange {
 	return slices.Compact(ranges)
 }
 
+func icmpTypes(node yamlnode.Node) []policy.ICMPType {
+	items := Items(node)
+	if len(items) == 1 && strings.EqualFold(items[0].Text, anyWord) {
+		return nil
+	}
+	var types []policy.ICMPType
+	for _, item := range items {
+		if icmpType, err := policy.ParseICMPType(item.Text); Check(item.At, err) {
+			types = append(types, icmpType)
+		}
+	}
+	return SortICMPTypes(types)
+}
+
+// SortICMPTypes sorts types in place, and removes repeats.
+func SortICMPTypes(types []policy.ICMPType) []policy.ICMPType {
+	slices.Sort(types)
+	return slices.Compact(types)
+}
+
 // Services reads a list of ports, each a mapping of "port" and "protocol" or a word such as 80/tcp.
 func (r *Reader) Services(node yamlnode.Node) []policy.Service {
 	var services []policy.Service
@@ -174,12 +199,12 @@ func (r *Reader) Services(node yamlnode.Node) []policy.Service {
 
 func (r *Reader) mappedServices(node yamlnode.Node) []policy.Service {
 	known := len(r.Problems)
-	fields := node.Fields("port", "protocol")
+	fields := Fields(node, "port", "protocol")
 	protocol, ranges := protocol(fields["protocol"]), portRanges(fields["port"])
 	switch {
 	case len(r.Problems) > known:
 		return nil
-	case protocol == policy.ICMP && len(ranges) == 0:
+	case !protocol.HasPorts() && len(ranges) == 0:
 		return []policy.Service{{Protocol: protocol}}
 	case len(ranges) == 0:
 		node.Fail(`the entry has no "port"`, "give it a port or a range, such as 8000-8099")
@@ -194,13 +219,13 @@ func (r *Reader) mappedServices(node yamlnode.Node) []policy.Service {
 }
 
 // Trusted reads addresses, CIDRs and the names of spaces, which must be among those known.
-func Trusted(node yamlnode.Node, spaces []string) policy.Hosts {
+func (r *Reader) Trusted(node yamlnode.Node, spaces []string) policy.Hosts {
 	var hosts policy.Hosts
 	for _, item := range Items(node) {
-		prefix, err := policy.ParsePrefix(item.Text)
+		var err error
+		hosts.Prefixes, err = r.addresses(hosts.Prefixes, item)
 		switch space := strings.ToLower(item.Text); {
 		case err == nil:
-			hosts.Prefixes = append(hosts.Prefixes, prefix)
 		case slices.Contains(spaces, space):
 			hosts.Spaces = append(hosts.Spaces, space)
 		case strings.ContainsAny(space, ".:/"):
