@@ -19,12 +19,12 @@ const (
 )
 
 // hookEnv builds a hook's environment afresh, as Juju does, so that nothing of
-// the caller's can change how a charm behaves. hook is empty for a command.
-func (m *Machine) hookEnv(state *unitstate.State, id toolapi.ContextID, hook, tools string) []string {
-	charmDir := m.charmDir(id.Unit())
+// the caller's can change how a charm behaves. event is zero for a command.
+func (r *Runner) hookEnv(state *unitstate.State, id toolapi.ContextID, event unitstate.Event, tools string) []string {
+	hook, charmDir := event.Hook(), r.Dirs.CharmDir(id.Unit())
 	env := []string{
-		"PATH=" + tools + string(os.PathListSeparator) + cmp.Or(m.Env.Get("PATH"), disk.SystemPath),
-		"PORTCULLIS_ROOT=" + m.Root.Dir(),
+		"PATH=" + tools + string(os.PathListSeparator) + cmp.Or(r.Env.Get("PATH"), disk.SystemPath),
+		"PORTCULLIS_ROOT=" + r.Root.Dir(),
 		"CHARM_DIR=" + charmDir,
 		"JUJU_CHARM_DIR=" + charmDir,
 		"JUJU_CONTEXT_ID=" + string(id),
@@ -44,11 +44,11 @@ func (m *Machine) hookEnv(state *unitstate.State, id toolapi.ContextID, hook, to
 		env = append(env, "JUJU_DISPATCH_PATH="+filepath.Join("hooks", hook))
 	}
 	for _, proxy := range []string{"HTTP_PROXY", "HTTPS_PROXY", "FTP_PROXY", "NO_PROXY"} {
-		env = append(env, "JUJU_CHARM_"+proxy+"="+cmp.Or(m.Env.Get(strings.ToLower(proxy)), m.Env.Get(proxy)))
+		env = append(env, "JUJU_CHARM_"+proxy+"="+cmp.Or(r.Env.Get(strings.ToLower(proxy)), r.Env.Get(proxy)))
 	}
-	if !m.Root.Scratch() && os.Geteuid() != 0 {
+	if !r.Root.Scratch() && os.Geteuid() != 0 {
 		// So that portcullis, called from the hook, finds the same state.
-		env = append(env, "HOME="+m.Env.Get("HOME"), "XDG_STATE_HOME="+m.Env.Get("XDG_STATE_HOME"))
+		env = append(env, "HOME="+r.Env.Get("HOME"), "XDG_STATE_HOME="+r.Env.Get("XDG_STATE_HOME"))
 	}
 	return env
 }

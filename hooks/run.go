@@ -22,11 +22,11 @@ type Targets struct {
 }
 
 // Units returns the names of the targets, each once, in the order of status.
-func (m *Machine) Units(command string, targets Targets) ([]string, error) {
-	if err := m.outsideHook(command); err != nil {
+func (r *Runner) Units(command string, targets Targets) ([]string, error) {
+	if err := r.OutsideHook(command); err != nil {
 		return nil, err
 	}
-	state, err := m.Store.Load()
+	state, err := r.Store.Load()
 	if err != nil {
 		return nil, err
 	}
@@ -44,16 +44,16 @@ func (m *Machine) Units(command string, targets Targets) ([]string, error) {
 		named = append(named, unit)
 	}
 	for _, unit := range named {
-		if _, err := runnable(state, unit); err != nil {
+		if _, err := Runnable(state, unit); err != nil {
 			return nil, err
 		}
 	}
 	units := slices.DeleteFunc(state.UnitNames(), func(unit string) bool {
-		_, err := runnable(state, unit)
+		_, err := Runnable(state, unit)
 		return err != nil || !targets.All && !slices.Contains(named, unit)
 	})
 	if len(units) == 0 {
-		return nil, fmt.Errorf("there is no unit to run it on in %s; add one with portcullis deploy or add-unit", m.Store.Dir())
+		return nil, fmt.Errorf("there is no unit to run it on in %s; add one with portcullis deploy or add-unit", r.Store.Dir())
 	}
 	return units, nil
 }
@@ -79,19 +79,18 @@ func (c Command) program(dir string) process.Program {
 
 // Run runs a command in a unit's context and returns its exit status. Its
 // changes commit whatever that is; a signal or a time-out discards them.
-func (m *Machine) Run(ctx context.Context, unit string, command Command) (status int, err error) {
-	check := func(state *unitstate.State) error { _, err := runnable(state, unit); return err }
-	err = m.takeTurn(ctx, command.Name, unit, check, func(t *turn) error {
-		state, dir, err := t.prepare(unit)
+func (r *Runner) Run(ctx context.Context, unit string, command Command) (status int, err error) {
+	err = r.Do(ctx, Request{Command: command.Name, Subject: unit, Check: isRunnable(unit)}, func(op *Operation) error {
+		state, dir, err := op.prepare(unit)
 		if err != nil {
 			return err
 		}
-		changes, code, err := t.execute(ctx, state, unit, "", command.program(dir))
+		changes, code, err := r.execute(ctx, state, unit, unitstate.Event{}, command.program(dir))
 		if status = code; err == nil {
-			err = t.commit(ctx, "run "+unit, changes.Replay)
+			err = op.Commit(ctx, "run "+unit, changes.replay)
 		}
 		if err != nil {
-			return t.failure(unit, "", status, err)
+			return op.failure(unit, "", status, err)
 		}
 		return nil
 	})
@@ -99,12 +98,12 @@ func (m *Machine) Run(ctx context.Context, unit string, command Command) (status
 }
 
 // RunAlone runs a command for no unit, while no hook runs, and returns its exit status.
-func (m *Machine) RunAlone(ctx context.Context, command Command) (status int, err error) {
-	err = m.takeTurn(ctx, command.Name, "", nil, func(t *turn) error {
+func (r *Runner) RunAlone(ctx context.Context, command Command) (status int, err error) {
+	err = r.Do(ctx, Request{Command: command.Name}, func(op *Operation) error {
 		program := command.program("")
-		program.Env, program.Timeout, program.Warn = m.Env, m.timeout(), m.Warn
+		program.Env, program.Timeout = r.Env, r.timeout()
 		if status, err = process.Run(ctx, program); err != nil {
-			return t.failure("this machine", "", status, err)
+			return op.failure("this machine", "", status, err)
 		}
 		return nil
 	})

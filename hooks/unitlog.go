@@ -21,16 +21,17 @@ const (
 	maxLogSize = 4 << 20
 )
 
-// log records a unit's message: in the journal where there is one, and otherwise,
-// or under a scratch root, in a file in the state folder.
-func (m *Machine) log(unit, level, message string) error {
-	if !m.Root.Scratch() && journal.Enabled() {
+// Log implements toolapi.Session. It records the unit's message: in the journal
+// where there is one, and otherwise, or under a scratch root, in a file in the state folder.
+func (t unitTools) Log(level, message string) error {
+	unit := t.unit
+	if !t.runner.Root.Scratch() && journal.Enabled() {
 		fields := map[string]string{"SYSLOG_IDENTIFIER": "portcullis", "JUJU_UNIT_NAME": unit}
 		if journal.Send(unit+": "+message, priority(level), fields) == nil {
 			return nil
 		}
 	}
-	dir, err := m.Store.Mkdir(logDir)
+	dir, err := t.runner.Store.Mkdir(logDir)
 	if err != nil {
 		return err
 	}

@@ -84,7 +84,7 @@ func (d Direct) Accept(source string, data []byte, allowProtected bool) (unitsta
 	if err != nil {
 		return unitstate.Applied{}, &RefusedError{Source: source, Kept: s.last.Good != nil, Err: err}
 	}
-	archive, err := d.Tracker.Store().PutBlob(data)
+	archive, err := d.Tracker.Store().Blobs.Put(data)
 	if err != nil {
 		return unitstate.Applied{}, err
 	}

@@ -18,6 +18,7 @@ import (
 	"portcullis/render/service"
 	"portcullis/unitstate"
 	"portcullis/unitstate/disk"
+	"portcullis/unitstate/store"
 )
 
 const (
@@ -39,9 +40,9 @@ func install(t testing.TB, files map[string]string) (string, Direct) {
 	for name, content := range files {
 		must(disk.EnsureFile(dir+name, []byte(content), disk.Attrs{Mode: 0o644}))
 	}
-	store := must(unitstate.Open(dir + "/state"))
-	t.Cleanup(func() { _ = store.Close() })
-	return dir, Direct{Tracker: must(render.Open(store, render.Options{Root: must(disk.NewRoot(dir))})), Target: unitstate.Horizon}
+	s := must(store.Open(dir+"/state", store.Options{}))
+	t.Cleanup(func() { _ = s.Close() })
+	return dir, Direct{Tracker: must(render.Open(s, render.Options{Root: must(disk.NewRoot(dir))})), Target: unitstate.Horizon}
 }
 
 func zipOf(files map[string]string) []byte {
@@ -59,7 +60,7 @@ type stopped struct{ render.Manager }
 
 func (stopped) Running(context.Context, service.Service) (bool, error) { return false, nil }
 
-// apply stages one file, and reports whether apache is then owed a reload.
+// apply stages one file, and reports whether a reload of apache is then pending.
 func apply(d Direct, name string) (reloads bool) {
 	must(d.WriteAll(must(d.Accept("policy.zip", zipOf(map[string]string{name: "a: '!'"}), false))))
 	reloads = len(d.Tracker.PendingReloads()) > 0
@@ -160,7 +161,7 @@ func TestOnlyHorizonsOverridesNeedHorizon(t *testing.T) {
 	}
 	d.Target = "nova"
 	if apply(d, "compute/x.yaml") {
-		t.Error("a plain service was owed a reload")
+		t.Error("a reload of a plain service was pending")
 	}
 	options, staged, err := InForce(d.Tracker, "nova")
 	if onDisk := must(os.ReadFile(dir + "/etc/nova/policy.d/x.yaml")); err != nil || options.Service != "nova" || !bytes.Equal(staged["x.yaml"], onDisk) {

@@ -55,7 +55,11 @@ func (r *Renderer) WriteAll() ([]render.Change, error) {
 	if spec == nil {
 		return r.Renderer.WriteAll()
 	}
-	on := string(r.Unit.Inputs.Config[spec.Option]) == "true"
+	config, err := r.Unit.Inputs.Config.Load()
+	if err != nil {
+		return nil, err
+	}
+	on := string(config[spec.Option]) == "true"
 	s := newStage(r.Tracker, r.Unit.Name, unitstate.Horizon)
 	form := render.FileSet{Input: r.Input()}
 	needsHorizon := on || slices.ContainsFunc(r.Manifest.Files, func(f manifest.File) bool { return inTree(f.Path) })

@@ -92,7 +92,7 @@ func (s *stage) check(source string, archive unitstate.Digest, known ...*unitsta
 			return nil
 		}
 	}
-	data, err := s.tracker.Store().Blob(archive)
+	data, err := s.tracker.Store().Blobs.Get(archive)
 	if err != nil {
 		return err
 	}

@@ -13,8 +13,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"portcullis/render/service"
-	"portcullis/unitstate"
 	"portcullis/unitstate/disk"
+	"portcullis/unitstate/store"
 )
 
 // machine is a scratch root whose services keep their state in files, so that
@@ -98,13 +98,10 @@ func (m *machine) open(dryRun bool) *Tracker {
 	m.t.Helper()
 	root, err := disk.NewRoot(m.dir)
 	m.must(err)
-	store, err := unitstate.Open(m.dir + "/state")
+	s, err := store.Open(m.dir+"/state", store.Options{DryRun: dryRun})
 	m.must(err)
-	if dryRun {
-		store = store.Rehearse()
-	}
-	m.t.Cleanup(func() { _ = store.Close() })
-	l, err := Open(store, Options{Root: root, DryRun: dryRun, Retry: m.retry, Warn: func(format string, args ...any) {
+	m.t.Cleanup(func() { _ = s.Close() })
+	l, err := Open(s, Options{Root: root, DryRun: dryRun, Retry: m.retry, Warn: func(format string, args ...any) {
 		m.warnings = append(m.warnings, fmt.Sprintf(format, args...))
 	}})
 	m.must(err)

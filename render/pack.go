@@ -6,6 +6,7 @@ import (
 	"errors"
 
 	"portcullis/unitstate"
+	"portcullis/unitstate/store"
 )
 
 // packed is one entry of the index that leads a stored snapshot.
@@ -52,7 +53,7 @@ func (t *Tracker) KeepFiles(files map[string][]byte) (unitstate.Digest, error) {
 	for name, content := range files {
 		snap[name] = entry{Data: content}
 	}
-	return t.store.PutBlob(snap.pack())
+	return t.store.Blobs.Put(snap.pack())
 }
 
 // KeptFiles is the inverse of KeepFiles. The empty digest gives no files.
@@ -66,11 +67,11 @@ func (t *Tracker) KeptFiles(blob unitstate.Digest) (map[string][]byte, error) {
 }
 
 // loadSnapshot reads a stored snapshot. The empty digest gives the empty one.
-func loadSnapshot(store *unitstate.Store, blob unitstate.Digest) (snapshot, error) {
+func loadSnapshot(from *store.Store, blob unitstate.Digest) (snapshot, error) {
 	if blob == "" {
 		return snapshot{}, nil
 	}
-	data, err := store.Blob(blob)
+	data, err := from.Blobs.Get(blob)
 	if err != nil {
 		return nil, err
 	}
@@ -78,11 +79,11 @@ func loadSnapshot(store *unitstate.Store, blob unitstate.Digest) (snapshot, erro
 }
 
 // backUp stores what a step is about to replace.
-func backUp(store *unitstate.Store, s step) (backup, error) {
+func backUp(to *store.Store, s step) (backup, error) {
 	if len(s.have) == 0 {
 		return backup{Tree: s.tree}, nil
 	}
-	blob, err := store.PutBlob(s.have.pack())
+	blob, err := to.Blobs.Put(s.have.pack())
 	return backup{Blob: blob, Tree: s.tree}, err
 }
 
@@ -93,7 +94,7 @@ func (t *Tracker) restoring(path string, from backup) (s step, err error) {
 		return s, err
 	}
 	s.want, err = loadSnapshot(t.store, from.Blob)
-	if damaged, ok := errors.AsType[*unitstate.DamagedError](err); ok {
+	if damaged, ok := errors.AsType[*store.DamagedError](err); ok {
 		t.Warn("%s stays as it is, since its earlier content is lost: %v", path, damaged)
 		s.want, err = s.have, nil
 	}

@@ -8,6 +8,7 @@ import (
 
 	"portcullis/render/service"
 	"portcullis/unitstate"
+	"portcullis/unitstate/store"
 )
 
 // record is the stored part of a Tracker. Paths are as the machine names them.
@@ -77,15 +78,15 @@ func (r *record) owner(owner string) ownerRecord {
 // names lists the owners in order.
 func (r *record) names() []string { return slices.Sorted(maps.Keys(r.Owners)) }
 
-func recordFile(store *unitstate.Store) unitstate.Record[record] {
-	return unitstate.NewRecord[record](store, "files")
+func recordFile(s *store.Store) store.Record[record] {
+	return store.NewRecord[record](s, "files")
 }
 
 // Digests returns every blob that the record in store refers to, for garbage
 // collection to keep. A FileSet's Note is opaque here, so inNote must return the
 // blobs that a note refers to. After an error, no blob is known to be unused.
-func Digests(store *unitstate.Store, inNote func(note []byte) ([]unitstate.Digest, error)) ([]unitstate.Digest, error) {
-	r, err := recordFile(store).Load()
+func Digests(s *store.Store, inNote func(note []byte) ([]unitstate.Digest, error)) ([]unitstate.Digest, error) {
+	r, err := recordFile(s).Load()
 	if err != nil {
 		return nil, err
 	}

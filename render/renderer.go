@@ -18,7 +18,7 @@ type Unit struct {
 	Name   string
 	Inputs unitstate.Inputs
 	// Values is what render-set stored.
-	Values map[string]string
+	Values unitstate.Settings
 }
 
 // Renderer writes the files that one unit's render.yaml lists.
@@ -34,10 +34,10 @@ type Renderer struct {
 
 // NewRenderer reads the manifest of the unit's charm.
 func NewRenderer(tracker *Tracker, unit Unit) (*Renderer, error) {
-	m, err := manifest.Load(tracker.store.CharmDir(unit.Inputs.Charm))
+	m, err := manifest.Load(tracker.store.Charms.Dir(unit.Inputs.Charm))
 	// A damaged charm must not be mistaken for one that no longer has files.
 	if err != nil || len(m.Files) == 0 && len(tracker.record.owner(unit.Name).Files.Paths) > 0 {
-		err = cmp.Or(tracker.store.CheckCharm(unit.Inputs.Charm), err)
+		err = cmp.Or(tracker.store.Charms.Check(unit.Inputs.Charm), err)
 	}
 	if err != nil {
 		return nil, err
@@ -102,7 +102,7 @@ func (r *Renderer) Render(files []manifest.File, extra map[string]jinja.Value) (
 // Write adds the manifest's services to set, and writes it as the unit's files. It
 // fails if the stored charm is damaged.
 func (r *Renderer) Write(set FileSet) ([]Change, error) {
-	if err := r.Tracker.store.CheckCharm(r.Unit.Inputs.Charm); err != nil {
+	if err := r.Tracker.store.Charms.Check(r.Unit.Inputs.Charm); err != nil {
 		return nil, err
 	}
 	context, err := r.context(nil)
@@ -127,8 +127,13 @@ func (r *Renderer) Write(set FileSet) ([]Change, error) {
 }
 
 func (r *Renderer) context(extra map[string]jinja.Value) (manifest.Context, error) {
-	context := manifest.Context{Unit: r.Unit.Name, Config: map[string]jinja.Value{}, Values: r.Unit.Values, Extra: extra}
-	for name, raw := range r.Unit.Inputs.Config {
+	config, configErr := r.Unit.Inputs.Config.Load()
+	values, err := r.Unit.Values.Load()
+	context := manifest.Context{Unit: r.Unit.Name, Config: map[string]jinja.Value{}, Values: values, Extra: extra}
+	if err = cmp.Or(configErr, err); err != nil {
+		return context, err
+	}
+	for name, raw := range config {
 		value, err := jinja.FromJSON(raw)
 		if err != nil {
 			return context, fmt.Errorf("cannot read option %q: %w", name, err)

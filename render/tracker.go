@@ -4,8 +4,8 @@ import (
 	"maps"
 	"slices"
 
-	"portcullis/unitstate"
 	"portcullis/unitstate/disk"
+	"portcullis/unitstate/store"
 )
 
 // Retry says which rejected file sets are tried again although they are unchanged.
@@ -44,8 +44,8 @@ type Options struct {
 // Reload and CleanUp, all under one lock. Reading needs no lock.
 type Tracker struct {
 	Options
-	store  *unitstate.Store
-	file   unitstate.Record[record]
+	store  *store.Store
+	file   store.Record[record]
 	record record
 	fsys   filesystem
 
@@ -55,9 +55,9 @@ type Tracker struct {
 }
 
 // Open reads the record of files in store.
-func Open(store *unitstate.Store, options Options) (*Tracker, error) {
+func Open(s *store.Store, options Options) (*Tracker, error) {
 	t := &Tracker{
-		Options: options, store: store, file: recordFile(store),
+		Options: options, store: s, file: recordFile(s),
 		refused: map[string]map[string]ownedPath{}, fsys: filesystem{root: options.Root, simulated: map[string]snapshot{}},
 	}
 	var err error
@@ -77,7 +77,7 @@ func Open(store *unitstate.Store, options Options) (*Tracker, error) {
 }
 
 // Store returns the store that holds the record.
-func (t *Tracker) Store() *unitstate.Store { return t.store }
+func (t *Tracker) Store() *store.Store { return t.store }
 
 // Owners lists everyone who has a file set on disk, or one that was rejected.
 func (t *Tracker) Owners() []string { return t.record.names() }

@@ -1,116 +1,90 @@
 package unitstate
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
-	"errors"
+	"cmp"
 	"fmt"
-	"io"
-	"io/fs"
-	"os"
-	"path/filepath"
-	"strings"
+	"maps"
+	"slices"
 
-	"portcullis/unitstate/disk"
+	"portcullis/unitstate/diag"
 )
 
-const charmsDir = "charms"
-
-// PutCharm stores a charm's folder durably, and returns its digest. unpack is
-// given an empty folder to fill. Putting the same charm again repairs a damaged copy.
-func (s *Store) PutCharm(unpack func(dir string) error) (Digest, error) {
-	if err := s.pinBlobs(); err != nil {
-		return "", err
-	}
-	parent, err := s.charmsParent()
-	if err != nil {
-		return "", err
-	}
-	temp, err := os.MkdirTemp(parent, ".new-")
-	if err != nil {
-		return "", fmt.Errorf("cannot store the charm: %w%s", err, disk.Fix(err))
-	}
-	defer func() { _ = os.RemoveAll(temp) }() // Collect gets what this misses
-	if err := unpack(temp); err != nil {
-		return "", err
-	}
-	digest, err := digestOfTree(temp)
-	if err != nil {
-		return "", fmt.Errorf("cannot store the charm: %w%s", err, disk.Fix(err))
-	}
-	dir := filepath.Join(parent, string(digest))
-	if err := disk.SyncTree(temp); err != nil {
-		return "", err
-	}
-	if err = disk.Rename(temp, dir); errors.Is(err, fs.ErrExist) {
-		err = disk.Replace(temp, dir) // the same content, unless the stored copy was damaged
-	}
-	return digest, err
+// Charm is what is known of a charm without opening its folder.
+type Charm struct {
+	Name string `json:"name"`
+	// Source is the absolute path that it was deployed from.
+	Source string `json:"source,omitempty"`
+	// Digest names its unpacked copy in the store.
+	Digest      Digest        `json:"digest,omitempty"`
+	Subordinate bool          `json:"subordinate,omitempty"`
+	Endpoints   Endpoints     `json:"endpoints,omitempty"`
+	Options     Lazy[Options] `json:"options,omitzero"`
+	// Resources maps each resource that it declares to the file's name.
+	Resources map[string]string `json:"resources,omitempty"`
 }
 
-func (s *Store) charmsParent() (string, error) {
-	if s.rehearsal != nil {
-		return s.rehearsal.charmsDir()
-	}
-	return s.Mkdir(charmsDir)
-}
-
-// CharmDir returns the folder of a stored charm. Nothing may change it: hooks
-// run in their unit's own copy.
-func (s *Store) CharmDir(digest Digest) string {
-	if s.rehearsal != nil && s.rehearsal.charms != "" {
-		dir := filepath.Join(s.rehearsal.charms, string(digest))
-		if _, err := os.Stat(dir); err == nil {
-			return dir
-		}
-	}
-	return filepath.Join(s.dir, charmsDir, filepath.Base(string(digest)))
-}
-
-// CheckCharm returns a *DamagedError unless a stored charm is as it was put. It
-// reads the whole charm, so it is for callers who are about to act on it.
-func (s *Store) CheckCharm(digest Digest) error {
-	dir := s.CharmDir(digest)
-	cause := "its checksum does not match"
-	switch have, err := digestOfTree(dir); {
-	case have == digest:
+// CheckResource returns an error unless the charm declares the resource.
+func (c Charm) CheckResource(name string) error {
+	if _, ok := c.Resources[name]; ok {
 		return nil
-	case errors.Is(err, fs.ErrNotExist):
-		cause = "it is missing"
-	case err != nil:
-		return unreadable(err)
 	}
-	return fmt.Errorf("%w; store the charm again with: portcullis refresh APP --path CHARM", &DamagedError{Path: dir, Cause: cause})
+	return diag.Problem{
+		Cause: fmt.Sprintf("charm %q has no resource %q", c.Name, name),
+		Fix:   diag.Suggest(name, slices.Collect(maps.Keys(c.Resources))),
+	}
 }
 
-// digestOfTree covers names, contents, links and which files are executable.
-func digestOfTree(top string) (Digest, error) {
-	sum, buffer := sha256.New(), make([]byte, 64<<10)
-	err := filepath.Walk(top, func(path string, info fs.FileInfo, err error) error {
-		if err != nil {
-			return err
-		}
-		name := strings.TrimPrefix(path, top)
-		if info.IsDir() {
-			fmt.Fprintf(sum, "folder %q\n", name)
-			return nil
-		}
-		if !info.Mode().IsRegular() {
-			target, err := os.Readlink(path)
-			fmt.Fprintf(sum, "link %q %q\n", name, target)
-			return err
-		}
-		f, err := os.Open(path)
-		if err != nil {
-			return err
-		}
-		defer f.Close()
-		fmt.Fprintf(sum, "file %q %t %d\n", name, info.Mode()&0o100 != 0, info.Size())
-		_, err = io.CopyBuffer(sum, io.LimitReader(f, info.Size()), buffer)
+// Attach makes the blob the application's resource. source is the file that it came from.
+func (a *Application) Attach(name, source string, blob Digest) error {
+	if err := a.Charm.CheckResource(name); err != nil {
 		return err
-	})
-	if err != nil {
-		return "", err
 	}
-	return Digest(hex.EncodeToString(sum.Sum(nil))), nil
+	if a.Resources == nil {
+		a.Resources, a.ResourceSources = map[string]Digest{}, map[string]string{}
+	}
+	a.Resources[name], a.ResourceSources[name] = blob, source
+	return nil
+}
+
+// SetCharm gives an application another version of its charm, and returns a
+// warning for each setting or range that the new one has no place for. Ranges
+// open on all endpoints cover the new ones; lists of endpoints do not grow.
+func (s *State) SetCharm(name string, charm Charm) ([]string, error) {
+	app := s.Applications[name]
+	var warnings []string
+	for _, endpoint := range app.Charm.Endpoints.Names() {
+		if charm.Endpoints.Has(endpoint) {
+			continue
+		}
+		for _, unit := range s.UnitsOf(name) {
+			for _, r := range s.Units[unit].Ports.Drop(endpoint) {
+				warnings = append(warnings, fmt.Sprintf("the charm no longer has endpoint %q: %s of unit %q is closed on it", endpoint, r, unit))
+			}
+		}
+		if entry, ok := app.Exposure[endpoint]; ok {
+			delete(app.Exposure, endpoint)
+			warnings = append(warnings, fmt.Sprintf("the charm no longer has endpoint %q: its exposure to %s is removed", endpoint, entry))
+		}
+	}
+	app.Charm = charm
+	options, config, err := app.LoadConfig()
+	if err != nil {
+		return nil, err
+	}
+	for _, key := range slices.Sorted(maps.Keys(config)) {
+		value, ok := options[key].Type.Parse(ConfigText(config[key]))
+		if config[key] = value; !ok {
+			delete(config, key)
+			warnings = append(warnings, fmt.Sprintf("the value of option %q is dropped: the charm now takes %s for it", key, cmp.Or(string(options[key].Type), "nothing")))
+		}
+	}
+	app.Config = NewLazy(config)
+	for _, key := range slices.Sorted(maps.Keys(app.Resources)) {
+		if _, ok := charm.Resources[key]; !ok {
+			delete(app.Resources, key)
+			delete(app.ResourceSources, key)
+			warnings = append(warnings, fmt.Sprintf("resource %q is dropped: the charm no longer has it", key))
+		}
+	}
+	return warnings, nil
 }

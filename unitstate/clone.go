@@ -1,7 +1,6 @@
 package unitstate
 
 import (
-	"encoding/json"
 	"maps"
 	"net/netip"
 	"slices"
@@ -10,7 +9,7 @@ import (
 	"portcullis/unitstate/ports"
 )
 
-// Clone returns a copy that shares nothing with s.
+// Clone returns a copy that shares nothing with s that can be changed.
 func (s *State) Clone() *State {
 	c := *s
 	c.Applications = cloneMap(s.Applications, func(a *Application) *Application { return clonePointer(a, Application.clone) })
@@ -24,16 +23,10 @@ func (s *State) Clone() *State {
 
 func (a Application) clone() Application {
 	a.Charm.Endpoints = slices.Clone(a.Charm.Endpoints)
-	a.Charm.Options = cloneMap(a.Charm.Options, func(o Option) Option {
-		o.Default = slices.Clone(o.Default)
-		return o
-	})
 	a.Charm.Resources = maps.Clone(a.Charm.Resources)
-	a.Config = cloneMap(a.Config, slices.Clone[json.RawMessage])
 	a.Resources = maps.Clone(a.Resources)
 	a.ResourceSources = maps.Clone(a.ResourceSources)
 	a.Exposure = cloneExposure(a.Exposure)
-	a.LeaderSettings = maps.Clone(a.LeaderSettings)
 	return a
 }
 
@@ -43,12 +36,9 @@ func (u Unit) clone() Unit {
 		return e
 	})
 	u.Guarded = slices.Clone(u.Guarded)
-	u.Values = maps.Clone(u.Values)
-	u.CharmState = maps.Clone(u.CharmState)
 	u.Pending = slices.Clone(u.Pending)
 	u.Failure = clonePointer(u.Failure, func(f Failure) Failure { return f })
-	u.Settled = clonePointer(u.Settled, func(in Inputs) Inputs {
-		in.Config = cloneMap(in.Config, slices.Clone[json.RawMessage])
+	u.Applied = clonePointer(u.Applied, func(in Inputs) Inputs {
 		in.Resources = maps.Clone(in.Resources)
 		return in
 	})
@@ -57,7 +47,7 @@ func (u Unit) clone() Unit {
 
 func (f Firewall) clone() Firewall {
 	f.Policy = f.Policy.clone()
-	f.Pending = clonePointer(f.Pending, func(p Pending) Pending {
+	f.Unconfirmed = clonePointer(f.Unconfirmed, func(p Unconfirmed) Unconfirmed {
 		p.Earlier.Firewall = p.Earlier.Firewall.clone()
 		p.Earlier.Spaces = cloneSpaces(p.Earlier.Spaces)
 		p.Earlier.Exposure = cloneMap(p.Earlier.Exposure, cloneExposure)

@@ -1,10 +1,7 @@
 package unitstate_test
 
 import (
-	"os"
-	"path/filepath"
 	"reflect"
-	"strings"
 	"testing"
 
 	"portcullis/unitstate"
@@ -14,7 +11,7 @@ import (
 // the types, so a field that is added to the state is covered at once.
 func fill(v reflect.Value, depth int) {
 	if depth == 0 {
-		return // a pending change holds a firewall, which holds a pending change
+		return // an unconfirmed change holds a firewall, which holds an unconfirmed change
 	}
 	switch v.Kind() {
 	case reflect.Pointer:
@@ -61,7 +58,9 @@ func reportShared(t *testing.T, path string, a, b reflect.Value) {
 		}
 	case reflect.Struct:
 		for field, value := range a.Fields() {
-			reportShared(t, path+"."+field.Name, value, b.FieldByIndex(field.Index))
+			if field.IsExported() {
+				reportShared(t, path+"."+field.Name, value, b.FieldByIndex(field.Index))
+			}
 		}
 	default:
 	}
@@ -77,29 +76,44 @@ func TestCloneIsEqualAndSharesNothing(t *testing.T) {
 	reportShared(t, "State", reflect.ValueOf(&state), reflect.ValueOf(clone))
 }
 
-func TestEveryLoadIsOfTheFileAsItIsNow(t *testing.T) {
-	dir := filepath.Join(t.TempDir(), "state")
-	store := openStore(t, dir)
-	spaces := func() string {
-		state, err := store.Load()
-		must(t, err)
-		defer clear(state.Spaces) // it is the caller's to change
-		return strings.Join(state.Spaces.Names(), " ")
+// countOf counts the values of a type that can be reached from v through exported fields.
+func countOf(wanted reflect.Type, v reflect.Value) (count int) {
+	if v.Type() == wanted {
+		return 1
 	}
-	for _, step := range [][2]string{{"one", "alpha one"}, {"two", "alpha one two"}} {
-		must(t, addSpace(openStore(t, dir), step[0]))
-		for range 3 {
-			if got := spaces(); got != step[1] {
-				t.Fatalf("loaded spaces %q, want %q", got, step[1])
+	switch v.Kind() {
+	case reflect.Pointer:
+		if !v.IsNil() {
+			count = countOf(wanted, v.Elem())
+		}
+	case reflect.Slice, reflect.Map:
+		for _, item := range v.Seq2() {
+			count += countOf(wanted, item)
+		}
+	case reflect.Struct:
+		for field, value := range v.Fields() {
+			if field.IsExported() {
+				count += countOf(wanted, value)
 			}
 		}
+	default:
 	}
+	return count
+}
 
-	path := filepath.Join(dir, "state.json")
-	file, err := os.ReadFile(path)
-	must(t, err)
-	must(t, os.WriteFile(path, []byte(strings.Replace(string(file), `"two"`, `"owt"`, 1)), 0o600))
-	if _, err := store.Load(); err == nil || !strings.Contains(err.Error(), "checksum") {
-		t.Errorf("loading a file that was damaged since the last load: %v", err)
+// A Lazy that Contents missed would never be saved, and a blob that Digests missed would be removed.
+func TestEveryLazyAndDigestOfTheStateIsListed(t *testing.T) {
+	var state unitstate.State
+	fill(reflect.ValueOf(&state).Elem(), 8)
+	state.Firewall.Unconfirmed.Earlier.Firewall.Unconfirmed = nil // as it always is
+	contents := 0
+	for range unitstate.Contents(&state) {
+		contents++
+	}
+	if want := countOf(reflect.TypeFor[unitstate.Content](), reflect.ValueOf(state)); contents != want {
+		t.Errorf("Contents yields %d values, and the state has %d", contents, want)
+	}
+	if got, want := len(unitstate.Digests(&state)), countOf(reflect.TypeFor[unitstate.Digest](), reflect.ValueOf(state)); got != want {
+		t.Errorf("Digests lists %d, and the state has %d", got, want)
 	}
 }

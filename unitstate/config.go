@@ -1,6 +1,7 @@
 package unitstate
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -25,6 +26,12 @@ const (
 	Boolean OptionType = "boolean"
 	Secret  OptionType = "secret"
 )
+
+// Config maps option names to JSON strings, numbers or booleans.
+type Config map[string]json.RawMessage
+
+// Options is the config options that a charm declares.
+type Options map[string]Option
 
 // Option is a config option that a charm declares.
 type Option struct {
@@ -84,46 +91,61 @@ func ConfigText(value json.RawMessage) string {
 	return string(value)
 }
 
-// CheckOption returns the named option, or an error that suggests another.
-func (c Charm) CheckOption(name string) (Option, error) {
-	option, ok := c.Options[name]
+// Check returns the named option, or an error that suggests another.
+func (o Options) Check(name string) (Option, error) {
+	option, ok := o[name]
 	if !ok {
 		return option, diag.Problem{
 			Cause: fmt.Sprintf("unknown option %q", name),
-			Fix:   diag.Suggest(name, slices.Collect(maps.Keys(c.Options))),
+			Fix:   diag.Suggest(name, slices.Collect(maps.Keys(o))),
 		}
 	}
 	return option, nil
 }
 
+// Parse turns what a user typed into a value of the named option.
+func (o Options) Parse(name, text string) (json.RawMessage, error) {
+	option, err := o.Check(name)
+	if err != nil {
+		return nil, err
+	}
+	value, ok := option.Type.Parse(text)
+	if !ok {
+		return nil, diag.Problem{Cause: fmt.Sprintf("option %q expected %s, got %q", name, option.Type, text), Fix: "give it " + option.Type.Example()}
+	}
+	return value, nil
+}
+
+// LoadConfig returns the options that the charm declares, and the values of
+// those that were set. The values are never nil.
+func (a *Application) LoadConfig() (Options, Config, error) {
+	options, optionsErr := a.Charm.Options.Load()
+	config, err := a.Config.Load()
+	if config == nil {
+		config = Config{}
+	}
+	return options, config, cmp.Or(optionsErr, err)
+}
+
 // Configure resets some options to their defaults and sets others from text.
 // It reports every problem at once, and then changes nothing.
 func (a *Application) Configure(set map[string]string, reset []string) error {
+	options, config, err := a.LoadConfig()
+	if err != nil {
+		return err
+	}
 	var problems diag.Problems
-	config := Config{}
-	maps.Copy(config, a.Config)
 	for _, name := range reset {
-		_, err := a.Charm.CheckOption(name)
+		_, err := options.Check(name)
 		problems.Add(err)
 		delete(config, name)
 	}
 	for _, name := range slices.Sorted(maps.Keys(set)) {
-		option, err := a.Charm.CheckOption(name)
-		if err != nil {
-			problems.Add(err)
-			continue
-		}
-		value, ok := option.Type.Parse(set[name])
-		if !ok {
-			problems.Add(diag.Problem{
-				Cause: fmt.Sprintf("option %q expected %s, got %q", name, option.Type, set[name]),
-				Fix:   "give it " + option.Type.Example(),
-			})
-		}
-		config[name] = value
+		config[name], err = options.Parse(name, set[name])
+		problems.Add(err)
 	}
 	if len(problems) == 0 {
-		a.Config = config
+		a.Config = NewLazy(config)
 	}
 	return problems.Err()
 }
@@ -142,14 +164,14 @@ func (t OptionType) Example() string {
 	return "text in UTF-8"
 }
 
-// EffectiveConfig returns the options that were set, and the defaults of the rest.
-func (a *Application) EffectiveConfig() Config {
+// WithDefaults returns the values that were set, and the defaults of the other options.
+func (o Options) WithDefaults(set Config) Config {
 	config := Config{}
-	for name, option := range a.Charm.Options {
+	for name, option := range o {
 		if option.Default != nil {
 			config[name] = option.Default
 		}
 	}
-	maps.Copy(config, a.Config)
+	maps.Copy(config, set)
 	return config
 }

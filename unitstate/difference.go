@@ -19,7 +19,7 @@ type fact struct {
 // came, "-" for what went and "~" for what changed. Values that may be secrets
 // are named but not shown.
 func Difference(before, after *State) []string {
-	was, now := before.facts(), after.facts()
+	was, now := factsOf(before), factsOf(after)
 	old := make(map[string]fact, len(was))
 	for _, f := range was {
 		old[f.subject] = f
@@ -60,13 +60,17 @@ func (fs *facts) addIfSet(subject, value string) {
 	}
 }
 
-func addSecrets[V ~string | ~[]byte](fs *facts, prefix string, values map[string]V) {
+func addSecrets[M ~map[string]V, V ~string | ~[]byte](fs *facts, prefix string, lazy Lazy[M]) {
+	values, err := lazy.Load()
+	if err != nil {
+		fs.add(prefix+"s", "cannot be read")
+	}
 	for _, key := range slices.Sorted(maps.Keys(values)) {
 		*fs = append(*fs, fact{subject: prefix + " " + key, value: string(values[key]), secret: true})
 	}
 }
 
-func (s *State) facts() facts {
+func factsOf(s *State) facts {
 	var fs facts
 	for _, name := range slices.Sorted(maps.Keys(s.Spaces)) {
 		fs.add("space "+name, "")
@@ -120,7 +124,7 @@ func (u *Unit) addFacts(fs *facts, name string) {
 	addSecrets(fs, name+" state", u.CharmState)
 	fs.addIfSet(name+" status", u.Status.String())
 	if u.Failure != nil {
-		fs.add(name+" failed hook", u.Failure.Hook)
+		fs.add(name+" failed hook", u.Failure.Event.Hook())
 	}
 }
 

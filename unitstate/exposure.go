@@ -23,7 +23,7 @@ func (s *State) Expose(name string, endpoints, spaces, cidrs []string) ([]string
 			return nil, err
 		}
 	}
-	if err := app.Charm.checkEndpoints(endpoints); err != nil {
+	if err := app.Charm.CheckEndpoints(endpoints); err != nil {
 		return nil, err
 	}
 	entry, err := expose.NewEntry(spaces, cidrs)
@@ -39,18 +39,20 @@ func (s *State) Expose(name string, endpoints, spaces, cidrs []string) ([]string
 	for _, endpoint := range endpoints {
 		app.Exposure[endpoint] = entry
 	}
-	return s.ExposureWarnings(name, endpoints), nil
+	return ExposureWarnings(s, name, endpoints), nil
 }
 
 // ExposureWarnings says where the entries of these endpoints may not do what was meant.
-func (s *State) ExposureWarnings(name string, endpoints []string) []string {
+func ExposureWarnings(s *State, name string, endpoints []string) []string {
 	if s.Applications[name] == nil {
 		return nil
 	}
 	var warnings []string
 	for _, endpoint := range endpoints {
-		warnings = append(warnings, s.emptySpaceWarnings(name, endpoint)...)
-		warnings = append(warnings, s.reachWarnings(name, endpoint)...)
+		for _, empty := range emptySpacesOf(s, name, endpoint) {
+			warnings = append(warnings, empty.String())
+		}
+		warnings = append(warnings, reachWarnings(s, name, endpoint)...)
 	}
 	return warnings
 }
@@ -64,44 +66,63 @@ func (s *State) RemoveSpace(name string) error {
 	return s.Spaces.Remove(name)
 }
 
-// EmptySpaceWarnings names every exposure to a space that is empty or gone.
-func (s *State) EmptySpaceWarnings() []string {
-	var warnings []string
-	for _, name := range s.ApplicationNames() {
-		for _, endpoint := range slices.Sorted(maps.Keys(s.Applications[name].Exposure)) {
-			warnings = append(warnings, s.emptySpaceWarnings(name, endpoint)...)
-		}
-	}
-	return warnings
+// EmptySpace is an exposure that lets nobody in, as its space has no subnets or is gone.
+type EmptySpace struct {
+	Application, Endpoint, Space string
+	Gone                         bool
 }
 
-func (s *State) emptySpaceWarnings(name, endpoint string) []string {
-	subject := fmt.Sprintf("endpoint %q of application %q is", endpoint, name)
-	if endpoint == expose.AllEndpoints {
-		subject = fmt.Sprintf("all endpoints of application %q are", name)
+// Cause says what is wrong.
+func (e EmptySpace) Cause() string {
+	subject, fault := fmt.Sprintf("endpoint %q of application %q is", e.Endpoint, e.Application), "contains no subnets"
+	if e.Endpoint == expose.AllEndpoints {
+		subject = fmt.Sprintf("all endpoints of application %q are", e.Application)
 	}
-	var warnings []string
+	if e.Gone {
+		fault = "no longer exists"
+	}
+	return fmt.Sprintf("%s exposed to space %q which %s; it lets nobody in", subject, e.Space, fault)
+}
+
+// Fix returns the command that gives the space a subnet.
+func (e EmptySpace) Fix() string {
+	if e.Gone {
+		return "portcullis add-space " + e.Space + " CIDR"
+	}
+	return "portcullis move-to-space " + e.Space + " CIDR"
+}
+
+func (e EmptySpace) String() string { return e.Cause() + " until: " + e.Fix() }
+
+// EmptySpaces returns every exposure to a space that is empty or gone.
+func EmptySpaces(s *State) []EmptySpace {
+	var all []EmptySpace
+	for _, name := range s.ApplicationNames() {
+		for _, endpoint := range slices.Sorted(maps.Keys(s.Applications[name].Exposure)) {
+			all = append(all, emptySpacesOf(s, name, endpoint)...)
+		}
+	}
+	return all
+}
+
+func emptySpacesOf(s *State, name, endpoint string) []EmptySpace {
+	var empty []EmptySpace
 	for _, space := range s.Applications[name].Exposure[endpoint].Spaces {
-		fault, fix := "contains no subnets", "move-to-space"
-		if s.Spaces.Check(space) != nil {
-			fault, fix = "no longer exists", "add-space"
-		}
 		if len(s.Spaces[space]) == 0 {
-			warnings = append(warnings, fmt.Sprintf("%s exposed to space %q which %s; it lets nobody in until: portcullis %s %s CIDR",
-				subject, space, fault, fix, space))
+			empty = append(empty, EmptySpace{Application: name, Endpoint: endpoint, Space: space, Gone: s.Spaces.Check(space) != nil})
 		}
 	}
-	return warnings
+	return empty
 }
 
 // reachWarnings tells of an entry that covers no open range, and of ranges on
 // all endpoints that stay open to more than a named entry lets in.
-func (s *State) reachWarnings(name, endpoint string) []string {
+func reachWarnings(s *State, name, endpoint string) []string {
 	exposure := s.Applications[name].Exposure
 	named := endpoint != expose.AllEndpoints
 	var wider, beyond []string
 	covered := false
-	for _, rule := range s.ingressOf(name) {
+	for _, rule := range ingressOf(s, name) {
 		covered = covered || !named || rule.OnAll() || slices.Contains(rule.Endpoints, endpoint)
 		if named && rule.OnAll() {
 			if beyond = expose.Beyond(rule.Sources, exposure[endpoint].Sources(s.Spaces)); len(beyond) > 0 {
@@ -129,7 +150,7 @@ func (s *State) Unexpose(name string, endpoints []string) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := app.Charm.checkEndpoints(endpoints); err != nil {
+	if err := app.Charm.CheckEndpoints(endpoints); err != nil {
 		return nil, err
 	}
 	for _, endpoint := range endpoints {
@@ -138,12 +159,12 @@ func (s *State) Unexpose(name string, endpoints []string) ([]string, error) {
 				"it has no entry of its own; see the entries with: portcullis show-application "+name)
 		}
 	}
-	before := s.ingressOf(name)
+	before := ingressOf(s, name)
 	maps.DeleteFunc(app.Exposure, func(endpoint string, _ expose.Entry) bool {
 		return len(endpoints) == 0 || slices.Contains(endpoints, endpoint)
 	})
 	var warnings []string
-	for i, rule := range s.ingressOf(name) {
+	for i, rule := range ingressOf(s, name) {
 		if gained := expose.Beyond(rule.Sources, before[i].Sources); len(gained) > 0 {
 			warnings = append(warnings, fmt.Sprintf("%s is now reachable from %s, as the entry for all endpoints covers it; to undo this: portcullis rollback",
 				rule.Range, strings.Join(gained, ",")))
@@ -152,12 +173,12 @@ func (s *State) Unexpose(name string, endpoints []string) ([]string, error) {
 	return warnings, nil
 }
 
-func (s *State) ingressOf(app string) []Ingress {
+func ingressOf(s *State, app string) []Ingress {
 	return slices.DeleteFunc(s.Ingress(), func(rule Ingress) bool { return ApplicationOf(rule.Unit) != app })
 }
 
 // WhyUnreachable says why exposure lets nobody reach a range that has no sources.
-func (s *State) WhyUnreachable(rule Ingress) string {
+func WhyUnreachable(s *State, rule Ingress) string {
 	exposure := s.Applications[ApplicationOf(rule.Unit)].Exposure
 	if len(exposure) == 0 {
 		return "not exposed"

@@ -153,9 +153,10 @@ func TestAnySequenceAgreesWithANaiveModel(t *testing.T) {
 		n := &naive{map[opening]bool{}, map[string]bool{}, map[string][]string{}, map[string]map[string]entry{}, map[string]string{}}
 		for app, units := range map[string]int{"a": 2, "b": 1} {
 			n.endpoints[app], n.exposed[app] = []string{"x", "y", "z"}, map[string]entry{}
-			_, err := s.AddApplication(app, unitstate.Charm{Endpoints: []string{"x", "y", "z"}})
-			must(t, err)
-			s.AddUnits(app, units)
+			s.Applications[app] = &unitstate.Application{Charm: charmWith("x", "y", "z")}
+			for i := range units {
+				s.Units[fmt.Sprint(app, "/", i)] = &unitstate.Unit{}
+			}
 		}
 		must(t, s.Spaces.Add("dmz", nil))
 		agree := func(t *rapid.T, err error, allowed bool) bool {
@@ -204,7 +205,8 @@ func TestAnySequenceAgreesWithANaiveModel(t *testing.T) {
 			"refresh": func(t *rapid.T) {
 				app, gone := apps.Draw(t, "app"), some(t, "gone", "w", "x", "y")
 				endpoints := slices.DeleteFunc([]string{"w", "x", "y", "z"}, func(e string) bool { return slices.Contains(gone, e) })
-				s.SetCharm(app, unitstate.Charm{Endpoints: endpoints})
+				_, err := s.SetCharm(app, charmWith(endpoints...))
+				must(t, err)
 				n.refresh(app, endpoints)
 			},
 			"move": func(t *rapid.T) {
@@ -219,6 +221,13 @@ func TestAnySequenceAgreesWithANaiveModel(t *testing.T) {
 			},
 		})
 	})
+}
+
+func charmWith(endpoints ...string) (charm unitstate.Charm) {
+	for _, name := range endpoints {
+		charm.Endpoints = charm.Endpoints.With(unitstate.Endpoint{Name: name})
+	}
+	return charm
 }
 
 func must(t rapid.TB, err error) {

@@ -18,6 +18,9 @@ const (
 	maxName = 200
 )
 
+// MaxUnits is how many units one command may add.
+const MaxUnits = 1000
+
 // NameRule says in words what ValidApplication takes.
 const NameRule = "use lower-case letters, digits and dashes, with a letter first and one in every part between dashes"
 
@@ -111,24 +114,6 @@ func (s *State) Leader(app string) string {
 		return units[0]
 	}
 	return ""
-}
-
-// checkEndpoints returns an error for the first name that is no endpoint of the charm.
-func (c Charm) checkEndpoints(names []string) error {
-	for _, name := range names {
-		if slices.Contains(c.Endpoints, name) {
-			continue
-		}
-		fix := fmt.Sprintf("charm %q has no endpoints; leave out --endpoints", c.Name)
-		if len(c.Endpoints) > 0 {
-			fix = fmt.Sprintf("charm %q has: %s", c.Name, strings.Join(c.Endpoints, ", "))
-		}
-		if near := diag.Nearest(name, c.Endpoints); near != "" {
-			fix += fmt.Sprintf("; did you mean %q?", near)
-		}
-		return diag.Hinted(fmt.Errorf("endpoint %q not found", name), fix)
-	}
-	return nil
 }
 
 // IsLeader reports whether the unit leads its application.

@@ -38,18 +38,14 @@ type Accepted struct {
 // Targets lists the keys in order.
 func (o Overrides) Targets() []string { return slices.Sorted(maps.Keys(o)) }
 
-// SetOverrides stores what is applied to a target. Nil clears it.
-func (s *State) SetOverrides(target string, applied *Applied) {
-	if s.Overrides == nil {
-		s.Overrides = Overrides{}
+// With returns the overrides with applied in force for the target, or with none if it is nil.
+func (o Overrides) With(target string, applied *Applied) Overrides {
+	next := Overrides{}
+	maps.Copy(next, o)
+	if delete(next, target); applied != nil {
+		next[target] = *applied
 	}
-	delete(s.Overrides, target)
-	if applied != nil {
-		s.Overrides[target] = *applied
-	}
-	if len(s.Overrides) == 0 {
-		s.Overrides = nil
-	}
+	return next
 }
 
 func (o Overrides) addFacts(fs *facts) {

@@ -33,7 +33,7 @@ func (e *ConflictError) Error() string {
 // OpenPort opens r for the unit on the endpoints, or on all when none is given.
 // On error nothing has changed.
 func (s *State) OpenPort(name string, r ports.Range, endpoints []string) error {
-	unit, _, err := s.checkRange(name, r, endpoints, false)
+	unit, _, err := checkRange(s, name, r, endpoints, false)
 	if err != nil {
 		return err
 	}
@@ -45,22 +45,22 @@ func (s *State) OpenPort(name string, r ports.Range, endpoints []string) error {
 // ClosePort closes r for the unit on the endpoints, or on all when none is
 // given. The range stays guarded. On error nothing has changed.
 func (s *State) ClosePort(name string, r ports.Range, endpoints []string) error {
-	unit, app, err := s.checkRange(name, r, endpoints, true)
+	unit, app, err := checkRange(s, name, r, endpoints, true)
 	if err != nil {
 		return err
 	}
-	unit.Ports.Close(r, endpoints, app.Charm.Endpoints)
+	unit.Ports.Close(r, endpoints, app.Charm.Endpoints.Names())
 	return nil
 }
 
 // checkRange allows only a range that is free, or that the unit itself has
 // open with the same bounds.
-func (s *State) checkRange(name string, r ports.Range, endpoints []string, closing bool) (*Unit, *Application, error) {
+func checkRange(s *State, name string, r ports.Range, endpoints []string, closing bool) (*Unit, *Application, error) {
 	unit, app, err := s.Unit(name)
 	if err != nil {
 		return nil, nil, err
 	}
-	if err := app.Charm.checkEndpoints(endpoints); err != nil {
+	if err := app.Charm.CheckEndpoints(endpoints); err != nil {
 		return nil, nil, err
 	}
 	for _, owner := range s.UnitNames() {

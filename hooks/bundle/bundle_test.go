@@ -18,7 +18,7 @@ import (
 func deployed() *unitstate.State {
 	state := unitstate.New()
 	state.Applications["a"] = &unitstate.Application{Charm: unitstate.Charm{
-		Name: "a", Source: "ch:a", Endpoints: []string{"db"}, Options: map[string]unitstate.Option{"text": {Type: unitstate.String}},
+		Name: "a", Source: "ch:a", Endpoints: unitstate.Endpoints{{Name: "db"}}, Options: unitstate.NewLazy(unitstate.Options{"text": {Type: unitstate.String}}),
 	}}
 	return state
 }

@@ -40,9 +40,12 @@ func Export(state *unitstate.State, withDefaults bool) (base, overlay Document, 
 		if len(app.Exposure) > 0 && !out.Expose {
 			overlay.Applications[name] = Exported{Exposure: app.Exposure}
 		}
-		config := app.Config
+		options, config, err := app.LoadConfig()
+		if err != nil {
+			return base, overlay, err
+		}
 		if withDefaults {
-			config = app.EffectiveConfig()
+			config = options.WithDefaults(config)
 		}
 		for key, value := range config {
 			out.Options[key] = optionNode(value)

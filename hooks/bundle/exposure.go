@@ -2,7 +2,6 @@ package bundle
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"portcullis/unitstate"
@@ -35,8 +34,8 @@ func (b *Bundle) exposure(plan *Plan, state *unitstate.State, name string, here 
 		if here == nil {
 			continue
 		}
-		if pair.Name != expose.AllEndpoints && !slices.Contains(here.Charm.Endpoints, pair.Name) {
-			b.failf(pair.Key, fmt.Sprintf("in application %q; %s", name, diag.Suggest(pair.Name, here.Charm.Endpoints)), "endpoint %q not found", pair.Name)
+		if pair.Name != expose.AllEndpoints && !here.Charm.Endpoints.Has(pair.Name) {
+			b.failf(pair.Key, fmt.Sprintf("in application %q; %s", name, diag.Suggest(pair.Name, here.Charm.Endpoints.Names())), "endpoint %q not found", pair.Name)
 		}
 		old, had := here.Exposure[pair.Name]
 		if had && old.Equal(entry) {

@@ -184,15 +184,20 @@ func (b *Bundle) resources(app *application, declared unitstate.Charm) map[strin
 // options returns the options whose values are not the application's already.
 func (b *Bundle) options(name string, here *unitstate.Application) map[string]string {
 	changed := map[string]string{}
+	options, config, err := here.LoadConfig()
+	if err != nil {
+		b.apps[name].at.Fail(err.Error(), "")
+		return nil
+	}
 	for _, pair := range b.apps[name].sorted("options") {
 		if here.Adopted {
 			pair.Key.Fail(fmt.Sprintf("application %q is run by Juju, and only adopted here", name), "set its options with juju config")
 			break
 		}
-		text, trial := included(pair.Value, here.Charm.Options[pair.Name].Type), unitstate.Application{Charm: here.Charm}
-		if err := trial.Configure(map[string]string{pair.Name: text}, nil); err != nil {
+		text := included(pair.Value, options[pair.Name].Type)
+		if value, err := options.Parse(pair.Name, text); err != nil {
 			pair.Key.Fail(fmt.Sprintf("cannot validate application %q: %v", name, err), "")
-		} else if !bytes.Equal(trial.Config[pair.Name], here.Config[pair.Name]) {
+		} else if !bytes.Equal(value, config[pair.Name]) {
 			changed[pair.Name] = text
 		}
 	}
@@ -225,8 +230,8 @@ func included(node yamlnode.Node, kind unitstate.OptionType) string {
 
 func (b *Bundle) verifyBindings(name string, declared unitstate.Charm) {
 	for _, pair := range b.apps[name].sorted("bindings") {
-		if pair.Name != "" && pair.Name != "juju-info" && !slices.Contains(declared.Endpoints, pair.Name) {
-			b.failf(pair.Key, diag.Suggest(pair.Name, declared.Endpoints),
+		if pair.Name != "" && pair.Name != "juju-info" && !declared.Endpoints.Has(pair.Name) {
+			b.failf(pair.Key, diag.Suggest(pair.Name, declared.Endpoints.Names()),
 				"application %q wants to bind endpoint %q to space %q, but the endpoint is not defined by the charm", name, pair.Name, pair.Value.Text())
 		}
 	}

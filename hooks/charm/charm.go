@@ -146,10 +146,20 @@ func Outline(dir string) (unitstate.Charm, error) {
 	})
 }
 
+// Endpoints returns the endpoints of the charm in a folder.
+func Endpoints(dir string) (unitstate.Endpoints, error) {
+	outline, err := Outline(dir)
+	return outline.Endpoints, err
+}
+
 // checkTemplates checks render.yaml and the templates of the charm as it lies in dir.
 func (c *Charm) checkTemplates(dir string) error {
 	declared := manifest.Charm{Options: map[string]string{}}
-	for name, option := range c.Options {
+	options, err := c.Options.Load()
+	if err != nil {
+		return err
+	}
+	for name, option := range options {
 		declared.Options[name] = string(option.Type)
 	}
 	for name := range c.Resources {

@@ -2,6 +2,7 @@ package charm_test
 
 import (
 	"bytes"
+	"encoding/json"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -110,8 +111,25 @@ func TestADamagedArchiveIsRefusedWhenOpened(t *testing.T) {
 
 func TestASubordinateMayRequireJujuInfo(t *testing.T) {
 	c, _, err := unpack(t, pack(t, "metadata.yaml", named+"subordinate: true\nrequires: {juju-info: {scope: container}}\nextra-bindings: {admin: }"))
-	if err != nil || !slices.Equal(c.Endpoints, []string{"admin", "juju-info"}) {
+	if err != nil || !slices.Equal(c.Endpoints.Names(), []string{"admin", "juju-info"}) {
 		t.Errorf("got %v, %v", c.Endpoints, err)
+	}
+}
+
+func TestEndpointsAreReadWhole(t *testing.T) {
+	c, _, err := unpack(t, pack(t, "metadata.yaml", named+`provides: {site: http, odd: {interface: [a], limit: many}}
+requires: {db: {interface: mysql, limit: 1, scope: Container}}
+peers: {cluster: {interface: ring}}
+extra-bindings: {admin: }`))
+	want := unitstate.Endpoints{
+		{Name: "admin", Role: unitstate.ExtraBinding},
+		{Name: "cluster", Role: unitstate.Peer, Interface: "ring"},
+		{Name: "db", Role: unitstate.Requirer, Interface: "mysql", Scope: unitstate.ContainerScope, Limit: 1},
+		{Name: "odd", Role: unitstate.Provider},
+		{Name: "site", Role: unitstate.Provider, Interface: "http"},
+	}
+	if err != nil || !slices.Equal(c.Endpoints, want) {
+		t.Errorf("got %+v, %v", c.Endpoints, err)
 	}
 }
 
@@ -123,7 +141,8 @@ func TestACharmZippedOnWindowsRuns(t *testing.T) {
 		`x\hooks\install`, "\ufeff#!/bin/sh\r\nexec src/charm\r\n",
 		`x\src\charm`, "#!/bin/sh\r\ncat data.txt\r\n",
 		`x\data.txt`, data))
-	if err != nil || !slices.Equal(c.Endpoints, []string{"db"}) || string(c.Options["n"].Default) != "3" {
+	options, _ := c.Options.Load()
+	if err != nil || !slices.Equal(c.Endpoints.Names(), []string{"db"}) || string(options["n"].Default) != "3" {
 		t.Fatalf("got %+v, %v", c, err)
 	}
 	hook := exec.Command("hooks/install")
@@ -164,8 +183,9 @@ func FuzzMetadata(f *testing.F) {
 		if err != nil {
 			return
 		}
-		state := unitstate.New()
-		if _, err := state.AddApplication(c.Name, c); err != nil || !slices.Equal(state.Clone().Applications[c.Name].Charm.Endpoints, c.Endpoints) {
+		var stored unitstate.Charm
+		data, err := json.Marshal(c)
+		if err != nil || json.Unmarshal(data, &stored) != nil || !unitstate.ValidApplication(c.Name) || !slices.Equal(stored.Endpoints, c.Endpoints) {
 			t.Errorf("%+v was accepted, but cannot be stored: %v", c, err)
 		}
 	})

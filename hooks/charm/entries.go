@@ -20,6 +20,7 @@ const (
 	maxEntries  = 100_000
 	maxSize     = 2 << 30
 	maxMetadata = 4 << 20
+	maxScript   = 4 << 20
 	maxLink     = 4096
 	maxName     = 255
 )

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"portcullis/unitstate"
@@ -60,45 +61,58 @@ func readMetadata(source, shown string, read func(name string) ([]byte, error)) 
 		config = craft["config"]
 	}
 	options, _ := config.Pick("options")
-	c.Options = readOptions(options["options"])
+	c.Options = unitstate.NewLazy(readOptions(options["options"]))
 	return c, problems.Err()
 }
 
-func readEndpoints(c unitstate.Charm, fields map[string]yamlnode.Node) []string {
-	names := map[string]bool{}
-	for _, role := range []string{"provides", "requires", "peers"} {
-		for _, relation := range fields[role].Pairs() {
-			name := relation.Name
+func readEndpoints(c unitstate.Charm, fields map[string]yamlnode.Node) unitstate.Endpoints {
+	byName := map[string]unitstate.Endpoint{}
+	for _, role := range []unitstate.Role{unitstate.Provider, unitstate.Requirer, unitstate.Peer} {
+		for _, relation := range fields[string(role)].Pairs() {
+			name, endpoint := relation.Name, readEndpoint(relation, role)
 			switch reserved := name == "juju" || strings.HasPrefix(name, "juju-"); {
-			case names[name]:
+			case byName[name].Role != "":
 				relation.Key.Fail(fmt.Sprintf("charm %q using a duplicated relation name: %q", c.Name, name), "rename one of them")
-			case reserved && !strings.HasPrefix(c.Name, "juju-") && (!c.Subordinate || role != "requires" || !inContainer(relation.Value)):
+			case reserved && !strings.HasPrefix(c.Name, "juju-") && (!c.Subordinate || role != unitstate.Requirer || endpoint.Scope != unitstate.ContainerScope):
 				relation.Key.Fail(fmt.Sprintf("charm %q using a reserved relation name: %q", c.Name, name), `choose one that does not start with "juju"`)
 			}
-			names[checkEndpoint(relation)] = true
+			byName[checkEndpoint(relation)] = endpoint
 		}
 	}
 	var clashes []string
 	for _, binding := range fields["extra-bindings"].Pairs() {
-		if names[binding.Name] {
+		if byName[binding.Name].Role != "" {
 			clashes = append(clashes, binding.Name)
 		}
-		names[checkEndpoint(binding)] = true
+		byName[checkEndpoint(binding)] = unitstate.Endpoint{Name: binding.Name, Role: unitstate.ExtraBinding}
 	}
 	if len(clashes) > 0 {
 		slices.Sort(clashes)
 		fields["extra-bindings"].Fail(fmt.Sprintf("charm %q has invalid extra bindings: relation names (%s) cannot be used in extra bindings",
 			c.Name, strings.Join(clashes, ", ")), "rename or remove them")
 	}
-	return slices.Sorted(maps.Keys(names))
+	return slices.SortedFunc(maps.Values(byName), func(a, b unitstate.Endpoint) int { return strings.Compare(a.Name, b.Name) })
 }
 
-func inContainer(relation yamlnode.Node) bool {
-	if !relation.IsMap() {
-		return false
+// readEndpoint reads "name: interface" or the longer form. Charms have deployed
+// whatever these held, so a value of the wrong kind is taken as not given.
+func readEndpoint(relation yamlnode.Pair, role unitstate.Role) unitstate.Endpoint {
+	text := func(node yamlnode.Node) string {
+		if node.IsMap() || node.IsList() {
+			return ""
+		}
+		return node.Text()
 	}
-	fields, _ := relation.Pick("scope")
-	return strings.EqualFold(fields["scope"].Text(), "container")
+	endpoint := unitstate.Endpoint{Name: relation.Name, Role: role, Interface: text(relation.Value)}
+	if relation.Value.IsMap() {
+		fields, _ := relation.Value.Pick("interface", "scope", "limit")
+		limit, _ := strconv.Atoi(text(fields["limit"]))
+		endpoint.Interface, endpoint.Limit = text(fields["interface"]), max(limit, 0)
+		if strings.EqualFold(text(fields["scope"]), string(unitstate.ContainerScope)) {
+			endpoint.Scope = unitstate.ContainerScope
+		}
+	}
+	return endpoint
 }
 
 // checkEndpoint refuses a name that could not be told apart in a list of endpoints.
@@ -128,9 +142,9 @@ func readResources(node yamlnode.Node) map[string]string {
 	return resources
 }
 
-func readOptions(node yamlnode.Node) map[string]unitstate.Option {
+func readOptions(node yamlnode.Node) unitstate.Options {
 	types := []string{string(unitstate.String), string(unitstate.Int), string(unitstate.Float), string(unitstate.Boolean), string(unitstate.Secret)}
-	options := map[string]unitstate.Option{}
+	options := unitstate.Options{}
 	for _, pair := range node.Pairs() {
 		fields, _ := pair.Value.Pick("type", "default")
 		kind := cmp.Or(strings.ToLower(fields["type"].Text()), string(unitstate.String))

@@ -124,7 +124,8 @@ func (e entry) write(root *os.Root) error {
 
 // runnable returns a file's content, and whether it is a script. One whose "#!"
 // line has a byte order mark or a carriage return could never start, so it is
-// returned as Linux text. Every other file keeps its bytes.
+// returned as Linux text. Every other file keeps its bytes, as does a script
+// so large that it must carry a payload.
 func runnable(source io.Reader) (content io.Reader, isScript bool, err error) {
 	buffered := bufio.NewReader(source)
 	head, _ := buffered.Peek(buffered.Size()) // a read error comes again below
@@ -134,7 +135,10 @@ func runnable(source io.Reader) (content io.Reader, isScript bool, err error) {
 	if !marked && (!isScript || !bytes.HasSuffix(first, []byte("\r"))) {
 		return buffered, isScript, nil
 	}
-	data, err := io.ReadAll(buffered)
+	data, err := io.ReadAll(io.LimitReader(buffered, maxScript+1))
+	if len(data) > maxScript {
+		return io.MultiReader(bytes.NewReader(data), buffered), true, err
+	}
 	if text, notText := textfile.Decode("", data); notText == nil {
 		data = text
 	}

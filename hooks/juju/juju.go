@@ -14,7 +14,9 @@ import (
 	"strings"
 	"time"
 
+	"portcullis/hooks/toolapi"
 	"portcullis/unitstate/disk"
+	"portcullis/unitstate/environ"
 	"portcullis/unitstate/ports"
 )
 
@@ -35,9 +37,8 @@ func Runners() []string { return []string{"juju-exec", "juju-run"} }
 // Juju finds and calls Juju's programs.
 type Juju struct {
 	Root disk.Root
-	// Env is the caller's environment, and Path its PATH.
-	Env  []string
-	Path string
+	// Env is the caller's environment.
+	Env environ.Vars
 }
 
 // IsSelf reports whether path leads to this program, or to another install of it.
@@ -56,7 +57,7 @@ func (j Juju) Find(names ...string) string {
 	if slices.Contains(j.Env, passedOn) {
 		return ""
 	}
-	dirs := filepath.SplitList(j.Path)
+	dirs := filepath.SplitList(j.Env.Get("PATH"))
 	if system, err := j.Root.Resolve("/usr/bin"); err == nil {
 		dirs = append(dirs, system) // a timer's PATH may be short
 	}
@@ -108,6 +109,10 @@ func (j Juju) Pass(ctx context.Context, call Call) (int, error) {
 	}
 	cmd := exec.CommandContext(ctx, path, call.Args...)
 	cmd.Env = append(slices.Clone(j.Env), passedOn)
+	if !toolapi.InJujuHook(j.Env) {
+		// Juju would take a hook of ours for one of its own, and refuse to run anything.
+		cmd.Env = environ.Vars(cmd.Env).Without("JUJU_CONTEXT_ID=")
+	}
 	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = call.Stdin, call.Stdout, call.Stderr, time.Second
 	err := cmd.Run()
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.Exited() {

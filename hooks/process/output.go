@@ -1,7 +1,6 @@
 package process
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -14,69 +13,58 @@ import (
 )
 
 // output carries a program's standard output and error to the caller's. When
-// those are one file it uses one pipe, which keeps their lines in order.
+// those are one writer it uses one pipe, which keeps their lines in order.
 type output []*relay
 
 func newOutput(stdout, stderr io.Writer) (output, error) {
 	destinations := []io.Writer{stdout, stderr}
-	if sameFile(stdout, stderr) {
+	if stdout == stderr {
 		destinations = destinations[:1]
 	}
 	var out output
 	for _, to := range destinations {
 		r, w, err := os.Pipe()
 		if err != nil {
-			_ = out.finish() // nothing was written yet
+			out.finish()
 			return nil, fmt.Errorf("cannot make a pipe for the output: %w", err)
 		}
-		link := &relay{r: r, w: w, to: to, done: make(chan struct{})}
+		link := &relay{r: r, w: w, to: to, ended: make(chan struct{}), done: make(chan struct{})}
 		go link.copy()
 		out = append(out, link)
 	}
 	return out, nil
 }
 
-func sameFile(a, b io.Writer) bool {
-	fileA, okA := a.(*os.File)
-	fileB, okB := b.(*os.File)
-	if !okA || !okB {
-		return a == b
-	}
-	infoA, errA := fileA.Stat()
-	infoB, errB := fileB.Stat()
-	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
-}
-
 func (o output) stdout() *os.File { return o[0].w }
 func (o output) stderr() *os.File { return o[len(o)-1].w }
 
 // finish passes on all that was written before the program ended, and no more.
-// It returns why some of that was lost, if any was.
-func (o output) finish() (lost error) {
+func (o output) finish() {
 	for _, link := range o {
+		close(link.ended)
 		_ = link.w.Close()
 		_ = link.r.SetReadDeadline(time.Now())
 		<-link.done
 		link.drain()
 		_ = link.r.Close()
-		lost = cmp.Or(lost, link.lost)
 	}
-	return lost
 }
 
 type relay struct {
 	r, w *os.File
 	to   io.Writer
-	done chan struct{}
-	lost error
+	// ended is closed when the program has ended, and done when copy has.
+	ended, done chan struct{}
 }
 
-// Write never fails, so the program goes on regardless. A reader that has gone
-// wanted no more; any other failure is kept.
+// Write never fails, so the program goes on regardless. If the writer is a queue
+// that its reader has let fill up, the program is held back until it ends or its
+// time runs out.
 func (l *relay) Write(p []byte) (int, error) {
-	if _, err := l.to.Write(p); err != nil && !errors.Is(err, syscall.EPIPE) {
-		l.lost = err
+	if queue, ok := l.to.(interface{ WaitForRoom(stop <-chan struct{}) }); ok {
+		queue.WaitForRoom(l.ended)
 	}
+	_, _ = l.to.Write(p)
 	return len(p), nil
 }
 

@@ -16,8 +16,6 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
-
-	"portcullis/unitstate/disk"
 )
 
 // grace is how long a process group has between being asked to end and being killed.
@@ -25,14 +23,13 @@ const grace = 2 * time.Second
 
 // Program is something to run. Its standard input is empty.
 type Program struct {
-	Path           string
-	Args           []string
-	Dir            string
-	Env            []string
+	Path string
+	Args []string
+	Dir  string
+	Env  []string
+	// Stdout and Stderr must not keep a Write waiting: see output.Queue.
 	Stdout, Stderr io.Writer
 	Timeout        time.Duration
-	// Warn, if set, is told of output that could not be passed on.
-	Warn func(format string, args ...any)
 }
 
 // CutShortError is a program that did not get to exit by itself.
@@ -68,21 +65,15 @@ func Catch(c chan<- os.Signal, signals ...os.Signal) {
 // us, ends its whole process group and gives a *CutShortError. What it leaves
 // running after exiting by itself is left alone.
 func Run(ctx context.Context, p Program) (int, error) {
-	signals, brokenPipes := make(chan os.Signal, 1), make(chan os.Signal, 1)
+	signals := make(chan os.Signal, 1)
 	Catch(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
-	Catch(brokenPipes, syscall.SIGPIPE) // "| head" must not end the hook
 	defer signal.Stop(signals)
-	defer signal.Stop(brokenPipes)
 
 	out, err := newOutput(p.Stdout, p.Stderr)
 	if err != nil {
 		return 0, err
 	}
-	defer func() {
-		if lost := out.finish(); lost != nil && p.Warn != nil {
-			p.Warn("some of the output was lost: %v%s", lost, disk.Fix(lost))
-		}
-	}()
+	defer out.finish()
 	cmd := &exec.Cmd{
 		Path: p.Path, Args: append([]string{p.Path}, p.Args...), Dir: p.Dir, Env: p.Env, Stdout: out.stdout(), Stderr: out.stderr(),
 		// Our locks die with us, so the program must too, or two hooks could run at once.

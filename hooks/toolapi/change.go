@@ -1,6 +1,3 @@
-// Package toolapi holds the changes that a running hook has asked for, and the
-// socket over which its tools ask. A draft lives in the memory of the process
-// that runs the hook, so it leaves nothing behind when that process dies.
 package toolapi
 
 import (
@@ -13,8 +10,7 @@ import (
 	"portcullis/unitstate/ports"
 )
 
-// maxSettings bounds each key-value store, as Juju bounds a unit's state. Every
-// commit rewrites them.
+// maxSettings bounds each key-value store, as Juju bounds a unit's state.
 const maxSettings = 2 << 20
 
 // Change is one request of a tool. Exactly one field is set.
@@ -111,7 +107,7 @@ func (c Change) Apply(s *unitstate.State, name string) (warnings []string, err e
 	case c.Status != nil:
 		app.Status = c.Status.Status
 	case c.Settings == nil:
-		err = errors.New("the tool asked for something that this release does not know; let the hook end, then run it again")
+		err = errUnknownRequest
 	case c.Settings.Scope == TemplateValues:
 		err = c.Settings.change(&unit.Values)
 	case c.Settings.Scope == CharmState:
@@ -124,12 +120,19 @@ func (c Change) Apply(s *unitstate.State, name string) (warnings []string, err e
 	return nil, err
 }
 
+var errUnknownRequest = errors.New("the tool asked for something that this release does not know; let the hook end, then run it again")
+
 // ErrNotLeader refuses the application's status to its other units.
 var ErrNotLeader = errors.New("this unit is not the leader")
 
-func (s *Settings) change(store *map[string]string) error {
-	next := map[string]string{}
-	maps.Copy(next, *store)
+func (s *Settings) change(store *unitstate.Settings) error {
+	next, err := store.Load()
+	if err != nil {
+		return err
+	}
+	if next == nil {
+		next = map[string]string{}
+	}
 	maps.Copy(next, s.Set)
 	for _, key := range s.Delete {
 		delete(next, key)
@@ -141,6 +144,6 @@ func (s *Settings) change(store *map[string]string) error {
 	if size > maxSettings {
 		return fmt.Errorf("%s would hold over %s; keep large values in a file in the charm's folder", s.Scope, diag.Size(maxSettings))
 	}
-	*store = next
+	*store = unitstate.NewLazy(next)
 	return nil
 }

@@ -8,12 +8,11 @@ import (
 	"os"
 
 	"golang.org/x/sys/unix"
-
-	"portcullis/unitstate"
 )
 
-// request is one call of a Session. At most one field is set; none asks for the state.
+// request is one call of a Session. At most one field is set; none asks for the changes.
 type request struct {
+	View     Part     `json:"view,omitempty"`
 	Change   *Change  `json:"change,omitempty"`
 	Log      *logLine `json:"log,omitempty"`
 	Resource *string  `json:"resource,omitempty"`
@@ -24,29 +23,34 @@ type logLine struct {
 	Message string `json:"message"`
 }
 
-// response answers a request. The state is left encoded so that a port call
-// does not pay for preparing a decoder for all of its types.
+// response answers a request. Value is left encoded so that a port call does not
+// pay for preparing a decoder for all of its types.
 type response struct {
 	Error    string          `json:"error,omitempty"`
 	Warnings []string        `json:"warnings,omitempty"`
-	State    json.RawMessage `json:"state,omitempty"`
+	Value    json.RawMessage `json:"value,omitempty"`
 	Path     string          `json:"path,omitempty"`
 }
 
 // Client is the Session of a tool inside a hook.
 type Client struct{ ID ContextID }
 
-// Unit implements Session.
-func (c Client) Unit() string { return c.ID.Unit() }
-
-// State implements Session.
-func (c Client) State() (*unitstate.State, error) {
-	answer, err := c.call(request{})
-	if err != nil {
-		return nil, err
+// View implements Session.
+func (c Client) View(part Part) (view UnitView, err error) {
+	answer, err := c.call(request{View: part})
+	if err == nil {
+		err = json.Unmarshal(answer.Value, &view)
 	}
-	state := unitstate.New()
-	return state, json.Unmarshal(answer.State, state)
+	return view, err
+}
+
+// Changes implements Session.
+func (c Client) Changes() (changes []Change, err error) {
+	answer, err := c.call(request{})
+	if err == nil {
+		err = json.Unmarshal(answer.Value, &changes)
+	}
+	return changes, err
 }
 
 // Apply implements Session.
@@ -104,7 +108,7 @@ func (c Client) call(req request) (response, error) {
 
 func (c Client) ended() error {
 	return fmt.Errorf("the hook of context %q has ended, so its tools are refused\n"+
-		"from a daemon, unset JUJU_CONTEXT_ID and use: juju-exec %s COMMAND", c.ID, c.Unit())
+		"from a daemon, unset JUJU_CONTEXT_ID and use: juju-exec %s COMMAND", c.ID, c.ID.Unit())
 }
 
 // checkPeer refuses the other end of a socket unless it runs as the same user.

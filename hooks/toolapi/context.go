@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"portcullis/unitstate"
+	"portcullis/unitstate/environ"
 )
 
 const (
@@ -15,7 +16,7 @@ const (
 )
 
 // ContextID is a value of JUJU_CONTEXT_ID. Ours end in a token that names the
-// draft's socket, so a tool needs nothing else to find its hook.
+// hook's socket, so a tool needs nothing else to find its hook.
 type ContextID string
 
 // NewContextID returns a fresh context for a hook of the store in dir.
@@ -39,6 +40,12 @@ func (id ContextID) token() string {
 
 // Ours reports whether Portcullis made the context, rather than a real Juju.
 func (id ContextID) Ours() bool { return id.token() != "" }
+
+// InJujuHook reports whether the environment is that of a real Juju's hook.
+func InJujuHook(env environ.Vars) bool {
+	id := ContextID(env.Get("JUJU_CONTEXT_ID"))
+	return id != "" && !id.Ours()
+}
 
 // Of reports whether the context is of a hook of the store in dir.
 func (id ContextID) Of(dir string) bool { return strings.HasPrefix(id.token(), storeMark(dir)) }

@@ -83,8 +83,10 @@ func (s *Server) answer(req request) (answer response, open bool) {
 		err = s.session.Log(req.Log.Level, req.Log.Message)
 	case req.Resource != nil:
 		answer.Path, err = s.session.Resource(*req.Resource)
+	case req.View != "":
+		answer.Value, err = encoded(s.session.View(req.View))
 	default:
-		answer.State, err = s.encodedState()
+		answer.Value, err = encoded(s.session.Changes())
 	}
 	if err != nil {
 		answer.Error = err.Error()
@@ -92,10 +94,9 @@ func (s *Server) answer(req request) (answer response, open bool) {
 	return answer, true
 }
 
-func (s *Server) encodedState() ([]byte, error) {
-	state, err := s.session.State()
+func encoded[T any](value T, err error) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return json.Marshal(state)
+	return json.Marshal(value)
 }

@@ -8,22 +8,22 @@ import (
 	"strings"
 	"testing"
 
-	"portcullis/hooks"
+	"portcullis/hooks/report"
 	"portcullis/integration/lab"
 )
 
 // doctorFindings returns what is not well, having checked the exit code against it.
-func doctorFindings(t *testing.T, host *lab.Machine) []hooks.Finding {
+func doctorFindings(t *testing.T, host *lab.Machine) []report.Finding {
 	t.Helper()
 	out := host.Try("portcullis", "doctor", "--format", "json")
-	var findings []hooks.Finding
+	var findings []report.Finding
 	if err := json.Unmarshal([]byte(out.Stdout), &findings); err != nil {
 		t.Fatalf("%v: %v", err, out)
 	}
-	if slices.ContainsFunc(findings, func(f hooks.Finding) bool { return f.Level == hooks.LevelProblem }) != (out.Code == 1) {
+	if slices.ContainsFunc(findings, func(f report.Finding) bool { return f.Level == report.LevelProblem }) != (out.Code == 1) {
 		t.Errorf("the exit code does not follow the findings: %v", out)
 	}
-	return slices.DeleteFunc(findings, func(f hooks.Finding) bool { return f.Level == hooks.LevelOK })
+	return slices.DeleteFunc(findings, func(f report.Finding) bool { return f.Level == report.LevelOK })
 }
 
 // doctorFault is a way to harm a host, and what doctor must say of it. file stands for FILE in the fix.
@@ -38,7 +38,7 @@ func checkFixes(t *testing.T, host *lab.Machine, faults []doctorFault) {
 	for _, fault := range faults {
 		host.Sh(fault.harm)
 		found := doctorFindings(t, host)
-		i := slices.IndexFunc(found, func(f hooks.Finding) bool { return f.Check == fault.check && strings.Contains(f.Text, fault.text) })
+		i := slices.IndexFunc(found, func(f report.Finding) bool { return f.Check == fault.check && strings.Contains(f.Text, fault.text) })
 		if i < 0 {
 			t.Fatalf("after %q, want %s to say %q; got %+v", fault.harm, fault.check, fault.text, found)
 		}

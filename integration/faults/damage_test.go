@@ -166,12 +166,12 @@ func TestFaultDamagedState(t *testing.T) {
 func TestFaultNewerFormat(t *testing.T) {
 	h := newDamageHost(t)
 	newer := func(file []byte) []byte {
-		return bytes.Replace(file, []byte(`{"format":1,`), []byte(`{"format":2,`), 1)
+		return bytes.Replace(file, []byte(`{"format":`), []byte(`{"format":9`), 1)
 	}
 	untouched := func(story string, commands ...string) {
 		before := h.storeFiles()
 		for _, command := range commands {
-			lab.HasAll(t, story+", "+command, h.TrySh("portcullis "+command).Stderr, "has format 2", "upgrade portcullis")
+			lab.HasAll(t, story+", "+command, h.TrySh("portcullis "+command).Stderr, "has format 9", "upgrade portcullis")
 		}
 		if diff := cmp.Diff(before, h.storeFiles()); diff != "" {
 			t.Errorf("%s: the store changed:\n%s", story, diff)
@@ -179,7 +179,7 @@ func TestFaultNewerFormat(t *testing.T) {
 	}
 	h.Sh("cp -a " + faultStore + " kept")
 	h.damage(faultState, newer)
-	h.allRefuse("newer state", "has format 2", "upgrade portcullis")
+	h.allRefuse("newer state", "has format 9", "upgrade portcullis")
 	untouched("newer state", "restore")
 
 	h.Sh("cp kept/state.json " + faultState)

@@ -15,6 +15,7 @@ import (
 
 	"portcullis/integration/lab"
 	"portcullis/unitstate"
+	"portcullis/unitstate/store"
 )
 
 var (
@@ -140,9 +141,9 @@ func (h *faultHost) putZIP(n int) {
 // state returns what is committed.
 func (h *faultHost) state() *unitstate.State {
 	h.t.Helper()
-	store, err := unitstate.Open(h.real(faultStore))
+	s, err := store.Open(h.real(faultStore), store.Options{})
 	h.must(err)
-	state, err := store.Load()
+	state, err := s.Load()
 	h.must(err)
 	return state
 }

@@ -21,6 +21,7 @@ import (
 	"portcullis/integration/lab"
 	"portcullis/unitstate"
 	"portcullis/unitstate/disk"
+	"portcullis/unitstate/store"
 )
 
 // A hostPair is two like hosts that are given the same commands. Nothing goes
@@ -231,10 +232,10 @@ func (h *faultHost) walk(top string, visit func(path string, info fs.FileInfo)) 
 // leftovers lists what has no business in the state folder.
 func (h *faultHost) leftovers() (found []string) {
 	h.t.Helper()
-	store, err := unitstate.Open(h.real(faultStore))
+	s, err := store.Open(h.real(faultStore), store.Options{})
 	h.must(err)
 	state := h.state()
-	mentions, err := json.Marshal(append(store.History(), state))
+	mentions, err := json.Marshal(append(s.History(), state))
 	h.must(err)
 	h.walk(faultStore+"/records", func(path string, _ fs.FileInfo) {
 		record, _ := os.ReadFile(h.real(path)) // The folder itself holds no text.

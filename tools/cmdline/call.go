@@ -1,15 +1,14 @@
 package cmdline
 
 import (
-	"cmp"
 	"context"
 	"strings"
 	"time"
 	"unicode/utf8"
 
-	"github.com/urfave/cli/v2"
+	"portcullis/unitstate/output"
 
-	"portcullis/hooks"
+	"github.com/urfave/cli/v2"
 )
 
 // Call is one run of a command: its arguments, its flags and its surroundings.
@@ -17,7 +16,10 @@ import (
 type Call struct {
 	Process
 	*Console
-	Context context.Context // a Call lasts exactly as long as its context
+	// Stdout and Stderr are the process's, behind queues, so that writing to them
+	// never waits. Main flushes them.
+	Stdout, Stderr *output.Queue
+	Context        context.Context // a Call lasts exactly as long as its context
 	// Top is the program's tree of commands, and Command the one that runs.
 	Top, Command *Command
 	// Name is the command's full name: "portcullis firewall load".
@@ -25,8 +27,7 @@ type Call struct {
 	// Args is the arguments less the flags; Typed is all that followed the command's name.
 	Args, Typed []string
 
-	parsed  *cli.Context
-	machine *hooks.Machine
+	parsed *cli.Context
 }
 
 // Bool returns a switch.
@@ -87,31 +88,4 @@ func KeyValues(args []string) (map[string]string, error) {
 func (c *Call) Duration(name string) time.Duration {
 	d, _ := time.ParseDuration(c.String(name)) // the flag's Check passed it
 	return d
-}
-
-// Machine opens the machine that the command line names. It honours --root,
-// and --dry-run, --timeout, --force and --confirm-within where the command has them.
-func (c *Call) Machine() (*hooks.Machine, error) {
-	if c.machine != nil {
-		return c.machine, nil
-	}
-	var err error
-	c.machine, err = hooks.Open(cmp.Or(c.String("root"), c.Env.Get("PORTCULLIS_ROOT")), hooks.Options{
-		Console: c.Console, Stdout: c.Stdout, Stderr: c.Stderr, Env: c.Env,
-		DryRun: c.Bool("dry-run"), Timeout: c.Duration("timeout"), Tools: c.Tools,
-		Safety: hooks.Safety{Force: c.Bool("force"), ConfirmWithin: c.Duration("confirm-within")},
-	})
-	return c.machine, err
-}
-
-// OnMachine makes a Command.Run of a function that needs the machine.
-func OnMachine(run func(*Call, *hooks.Machine) error) func(*Call) error {
-	return func(c *Call) error {
-		m, err := c.Machine()
-		if err != nil {
-			return err
-		}
-		defer c.Progress(strings.TrimPrefix(c.Name, c.Top.Name+" "))()
-		return run(c, m)
-	}
 }

@@ -13,8 +13,8 @@ import (
 	"strconv"
 	"strings"
 
-	"portcullis/hooks"
 	"portcullis/unitstate/diag"
+	"portcullis/unitstate/environ"
 )
 
 // Exit codes, other than 0 and those that hooks pass through.
@@ -30,7 +30,7 @@ const Many = -1
 type Process struct {
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
-	Env            hooks.Environ
+	Env            environ.Vars
 	// Tools are the names that the program answers to, other than its own.
 	Tools []string
 }
@@ -124,11 +124,10 @@ func PassStatus(status int, err error) error {
 
 // Main runs the command that args select under top, and returns the exit code.
 func Main(ctx context.Context, top *Command, args []string, process Process) int {
-	call := &Call{Process: process, Console: NewConsole(process.Stderr, process.Env), Context: ctx, Top: top, Command: top, Name: top.Name}
+	call := &Call{Process: process, Console: NewConsole(process), Context: ctx, Top: top, Command: top, Name: top.Name}
+	call.Stdout, call.Stderr = call.stdout, call.stderr
+	defer call.Flush()
 	err := call.dispatch(args)
-	if call.machine != nil {
-		err = errors.Join(call.machine.Located(err), call.machine.Close())
-	}
 	if err == nil {
 		return 0
 	}
@@ -137,10 +136,6 @@ func Main(ctx context.Context, top *Command, args []string, process Process) int
 			call.Error(err)
 		}
 		return exit.Code
-	}
-	if _, nested := errors.AsType[*hooks.NestedError](err); nested {
-		call.Error(err)
-		return ExitUsage
 	}
 	if _, ok := errors.AsType[*UsageError](err); !ok {
 		call.Error(err)

@@ -1,6 +1,7 @@
 package cmdline
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"os"
@@ -8,9 +9,11 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/term"
+	"portcullis/unitstate/disk"
+	"portcullis/unitstate/environ"
+	"portcullis/unitstate/output"
 
-	"portcullis/hooks"
+	"golang.org/x/term"
 )
 
 // Colour is an ANSI rendition.
@@ -37,37 +40,56 @@ func isTerminal(w io.Writer) bool {
 }
 
 // paint colours text, if w is a terminal whose user has not said no.
-func paint(w io.Writer, env hooks.Environ, colour Colour, text string) string {
+func paint(w io.Writer, env environ.Vars, colour Colour, text string) string {
 	if colour == Plain || env.Get("NO_COLOR") != "" || env.Get("TERM") == "dumb" || !isTerminal(w) {
 		return text
 	}
 	return "\x1b[" + string(colour) + "m" + text + "\x1b[0m"
 }
 
-// Console writes errors, warnings, notes and progress. It is a hooks.Console.
+// Console writes errors, warnings, notes and progress. It is a diag.Console.
 type Console struct {
-	w   io.Writer
-	env hooks.Environ
+	process        Process
+	stdout, stderr *output.Queue
 
 	mu    sync.Mutex
 	steps []*string // those under way, innermost last
 }
 
-// NewConsole returns a console on w, which is standard error.
-func NewConsole(w io.Writer, env hooks.Environ) *Console { return &Console{w: w, env: env} }
-
-func (c *Console) line(prefix, text string) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	fmt.Fprintln(c.w, prefix+text)
+// NewConsole returns a console on the process's standard error. The caller must Flush it.
+func NewConsole(process Process) *Console {
+	c := &Console{process: process}
+	c.stdout, c.stderr = output.Streams(process.Stdout, process.Stderr)
+	return c
 }
 
+// Flush waits for the process's readers to take what is queued for them. It is
+// the last thing that a program does, when it holds no lock.
+func (c *Console) Flush() {
+	c.stdout.Flush()
+	if lost := cmp.Or(c.stdout.Lost(), c.stderr.Lost()); lost != nil {
+		c.Warn("some of the output was lost: %v%s", lost, disk.Fix(lost))
+	}
+	c.stderr.Flush()
+}
+
+// Interrupted implements diag.Console.
+func (c *Console) Interrupted() {
+	c.stdout.Hurry()
+	c.stderr.Hurry()
+	c.stderr.Flush()
+}
+
+func (c *Console) line(prefix, text string) { fmt.Fprintln(c.stderr, prefix+text) }
+
 // Error writes "ERROR message".
-func (c *Console) Error(err error) { c.line(paint(c.w, c.env, Red, "ERROR")+" ", err.Error()) }
+func (c *Console) Error(err error) {
+	c.line(paint(c.process.Stderr, c.process.Env, Red, "ERROR")+" ", err.Error())
+}
 
 // Warn writes "WARNING message".
 func (c *Console) Warn(format string, args ...any) {
-	c.line(paint(c.w, c.env, Yellow, "WARNING")+" ", fmt.Sprintf(format, args...))
+	c.line(paint(c.process.Stderr, c.process.Env, Yellow, "WARNING")+" ", fmt.Sprintf(format, args...))
 }
 
 // Note writes a plain line.
@@ -77,7 +99,7 @@ func (c *Console) Note(format string, args ...any) { c.line("", fmt.Sprintf(form
 // prints whole lines, so that a hook's own output is never overwritten, and
 // only on a terminal, so that scripts see the same output at any speed.
 func (c *Console) Progress(step string) (done func()) {
-	if !isTerminal(c.w) {
+	if !isTerminal(c.process.Stderr) {
 		return func() {}
 	}
 	c.mu.Lock()
@@ -93,7 +115,7 @@ func (c *Console) Progress(step string) (done func()) {
 			return
 		}
 		if i == len(c.steps)-1 {
-			fmt.Fprintf(c.w, "... %s (%s)\n", step, time.Since(start).Round(time.Second))
+			fmt.Fprintf(c.stderr, "... %s (%s)\n", step, time.Since(start).Round(time.Second))
 		}
 		timer.Reset(progressInterval)
 	})

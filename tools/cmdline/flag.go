@@ -24,7 +24,7 @@ type Flag struct {
 	Hidden  bool
 }
 
-// DryRunFlag is --dry-run. Call.Machine honours it.
+// DryRunFlag is --dry-run. host.OptionsOf reads it.
 func DryRunFlag() Flag {
 	return Flag{Name: "dry-run", Usage: "Print the difference that this would make, and change nothing"}
 }

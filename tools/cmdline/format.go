@@ -58,7 +58,7 @@ func Print[T any](c *Call, value T, text func(*Page)) error {
 			if c.String("output") != "" {
 				return s
 			}
-			return paint(c.Stdout, c.Env, colour, s)
+			return paint(c.Process.Stdout, c.Env, colour, s)
 		}}
 		text(page)
 		page.endTable()
@@ -69,12 +69,13 @@ func Print[T any](c *Call, value T, text func(*Page)) error {
 	return c.Output(out.Bytes())
 }
 
-// Output writes text as it is, to standard output or to the file that -o names.
+// Output writes text as it is, to standard output or to the file that -o
+// names. It waits for the reader, so the caller must hold no lock.
 func (c *Call) Output(text []byte) (err error) {
 	if file := c.String("output"); file != "" {
 		err = os.WriteFile(file, text, 0o666) // the user's umask decides, as with ">"
 	} else {
-		_, err = c.Stdout.Write(text)
+		err = c.Stdout.WriteNow(text)
 	}
 	if err != nil {
 		return fmt.Errorf("cannot write the output: %w%s", err, disk.Fix(err))

@@ -1,9 +1,9 @@
 package cmdline
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
-	"io"
 	"strings"
 )
 
@@ -35,9 +35,9 @@ func (f Flag) Description() string {
 	return text
 }
 
-// writeHelp writes the command's help, in the sections of Juju's.
-func (c *Command) writeHelp(w io.Writer, name string) error {
-	var b strings.Builder
+// help returns the command's help, in the sections of Juju's.
+func (c *Command) help(name string) []byte {
+	var b bytes.Buffer
 	fmt.Fprintf(&b, "Usage: %s\n\nSummary:\n%s.\n", c.Usage(name), c.Summary)
 	if c.Run == nil {
 		c.writeCommands(&b)
@@ -56,11 +56,10 @@ func (c *Command) writeHelp(w io.Writer, name string) error {
 	if len(c.Aliases) > 0 {
 		fmt.Fprintf(&b, "\nAliases: %s\n", strings.Join(c.Aliases, ", "))
 	}
-	_, err := io.WriteString(w, b.String())
-	return err
+	return b.Bytes()
 }
 
-func (c *Command) writeCommands(b *strings.Builder) {
+func (c *Command) writeCommands(b *bytes.Buffer) {
 	width, section := 0, ""
 	for _, sub := range c.Visible() {
 		width = max(width, len(sub.Name))

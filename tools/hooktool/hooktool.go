@@ -7,30 +7,41 @@ import (
 	"fmt"
 	"strings"
 
-	"portcullis/hooks"
-	"portcullis/hooks/juju"
 	"portcullis/hooks/toolapi"
 	"portcullis/tools/cmdline"
-	"portcullis/unitstate"
 	"portcullis/unitstate/diag"
+	"portcullis/unitstate/environ"
 )
 
+// Outside serves the calls that do not come from a hook of ours. It is passed
+// in so that the tools themselves stay thin clients of package toolapi.
+type Outside interface {
+	// WithSession calls use with a session for the unit that JUJU_UNIT_NAME names.
+	WithSession(c *cmdline.Call, use func(toolapi.Session) error) error
+	// PassToJuju hands a call in a real Juju's hook to Juju's tool of the same name.
+	PassToJuju(c *cmdline.Call) error
+	// MirrorPortCall is PassToJuju with these arguments, and also makes the change here.
+	MirrorPortCall(c *cmdline.Call, args []string, change toolapi.Change) error
+}
+
 // Commands returns every hook tool.
-func Commands() []*cmdline.Command {
-	all := []*cmdline.Command{
-		openPort(), closePort(), openedPorts(), renderSet(),
-		configGet(), resourceGet(), statusGet(), statusSet(), applicationVersionSet(), jujuLog(),
-		isLeader(), leaderGet(), leaderSet(), stateGet(), stateSet(), stateDelete(),
-		unitGet(), networkGet(), relationIDs(),
-	}
-	for _, tool := range all {
+func Commands(outside Outside) []*cmdline.Command {
+	var all []*cmdline.Command
+	for _, define := range []func(caller) *cmdline.Command{
+		openPort, closePort, openedPorts, renderSet,
+		configGet, resourceGet, statusGet, statusSet, applicationVersionSet, jujuLog,
+		isLeader, leaderGet, leaderSet, stateGet, stateSet, stateDelete,
+		unitGet, networkGet, relationIDs,
+	} {
+		tool := define(caller{outside})
 		tool.Terse = true
+		all = append(all, tool)
 	}
 	return all
 }
 
 // CheckContext returns an error unless the environment says which unit a tool is for.
-func CheckContext(tool string, env hooks.Environ) error {
+func CheckContext(tool string, env environ.Vars) error {
 	if env.Get("JUJU_CONTEXT_ID") != "" || env.Get("JUJU_UNIT_NAME") != "" {
 		return nil
 	}
@@ -38,66 +49,43 @@ func CheckContext(tool string, env hooks.Environ) error {
 		"call %[1]s from a hook, or with: portcullis run --unit UNIT '%[1]s ...', or set JUJU_UNIT_NAME; see: portcullis help %[1]s", tool))
 }
 
-// call is one run of a hook tool for a unit of ours.
-type call struct {
-	*cmdline.Call
-	session toolapi.Session
-}
+// caller finds the session of whoever calls a tool. Each method makes a Command.Run.
+type caller struct{ outside Outside }
 
-// forUnit makes a Command.Run that acts for the caller's unit. Inside a real
-// Juju's hook, the call goes to Juju's tool of the same name instead.
-func forUnit(run func(call) error) func(*cmdline.Call) error {
+// inSession runs with the caller's session. Inside a real Juju's hook, the call
+// goes to Juju's tool of the same name instead.
+func (unit caller) inSession(run func(*cmdline.Call, toolapi.Session) error) func(*cmdline.Call) error {
 	return func(c *cmdline.Call) error {
 		if err := CheckContext(c.Command.Name, c.Env); err != nil {
 			return err
 		}
-		if id := toolapi.ContextID(c.Env.Get("JUJU_CONTEXT_ID")); id.Ours() {
-			return run(call{c, toolapi.Client{ID: id}})
+		switch id := toolapi.ContextID(c.Env.Get("JUJU_CONTEXT_ID")); {
+		case id.Ours():
+			return run(c, toolapi.Client{ID: id})
+		case id != "":
+			return unit.outside.PassToJuju(c)
 		}
-		m, err := c.Machine()
-		if err != nil {
-			return err
-		}
-		if c.Env.InJujuHook() {
-			return cmdline.PassStatus(m.PassToJuju(c.Context, jujuCall(c, c.Typed)))
-		}
-		return run(call{c, m.Session(c.Context, c.Env.Get("JUJU_UNIT_NAME"))})
+		return unit.outside.WithSession(c, func(session toolapi.Session) error { return run(c, session) })
 	}
 }
 
-func jujuCall(c *cmdline.Call, args []string) juju.Call {
-	return juju.Call{Names: []string{c.Command.Name}, Args: args, Stdin: c.Stdin, Stdout: c.Stdout, Stderr: c.Stderr}
-}
-
-// view is the caller's unit, as its hook sees it.
-type view struct {
-	state *unitstate.State
-	name  string
-	unit  *unitstate.Unit
-	app   *unitstate.Application
-}
-
-// reading is forUnit for a tool that only looks.
-func reading(run func(*cmdline.Call, view) error) func(*cmdline.Call) error {
-	return forUnit(func(c call) error {
-		state, err := c.session.State()
+// reading is inSession for a tool that only looks.
+func (unit caller) reading(part toolapi.Part, run func(*cmdline.Call, toolapi.UnitView) error) func(*cmdline.Call) error {
+	return unit.inSession(func(c *cmdline.Call, session toolapi.Session) error {
+		view, err := session.View(part)
 		if err != nil {
 			return err
 		}
-		v := view{state: state, name: c.session.Unit()}
-		if v.unit, v.app, err = state.Unit(v.name); err != nil {
-			return err
-		}
-		return run(c.Call, v)
+		return run(c, view)
 	})
 }
 
-// changing is forUnit for a tool that asks for one change.
-func changing(parse func(*cmdline.Call) (toolapi.Change, error)) func(*cmdline.Call) error {
-	return forUnit(func(c call) error {
-		change, err := parse(c.Call)
+// changing is inSession for a tool that asks for one change.
+func (unit caller) changing(parse func(*cmdline.Call) (toolapi.Change, error)) func(*cmdline.Call) error {
+	return unit.inSession(func(c *cmdline.Call, session toolapi.Session) error {
+		change, err := parse(c)
 		if err == nil {
-			_, err = c.session.Apply(change)
+			_, err = session.Apply(change)
 		}
 		return err
 	})

@@ -5,17 +5,18 @@ import (
 	"slices"
 
 	"portcullis/hooks/network"
+	"portcullis/hooks/toolapi"
 	"portcullis/tools/cmdline"
 )
 
-func unitGet() *cmdline.Command {
+func unitGet(unit caller) *cmdline.Command {
 	return &cmdline.Command{
 		Name: "unit-get", Args: "<setting>", MinArgs: 1, MaxArgs: 1, Missing: "no setting specified",
 		Summary:  "Print the unit's private-address or public-address",
 		Details:  "Both are the address of the interface that has the default route.",
 		Examples: []string{"unit-get private-address"},
 		Flags:    outputFlags(),
-		Run: reading(func(c *cmdline.Call, _ view) error {
+		Run: unit.reading(toolapi.BasicsPart, func(c *cmdline.Call, _ toolapi.UnitView) error {
 			if c.Args[0] != "private-address" && c.Args[0] != "public-address" {
 				return cmdline.Usagef("unknown setting %q", c.Args[0])
 			}
@@ -35,7 +36,7 @@ type networkParts struct {
 	Ingress string   `json:"ingress-address,omitempty" yaml:"ingress-address,omitempty"`
 }
 
-func networkGet() *cmdline.Command {
+func networkGet(unit caller) *cmdline.Command {
 	return &cmdline.Command{
 		Name: "network-get", Args: "<binding-name>", MinArgs: 1, MaxArgs: 1, Missing: "no arguments specified",
 		Summary:  "Print the addresses for an endpoint",
@@ -47,8 +48,8 @@ func networkGet() *cmdline.Command {
 			cmdline.Flag{Name: "egress-subnets", Usage: "Print the networks that outgoing traffic comes from"},
 			cmdline.Flag{Name: "relation", Aliases: []string{"r"}, Value: "ID", Hidden: true},
 		),
-		Run: reading(func(c *cmdline.Call, v view) error {
-			if c.Args[0] != "juju-info" && !slices.Contains(v.app.Charm.Endpoints, c.Args[0]) {
+		Run: unit.reading(toolapi.BasicsPart, func(c *cmdline.Call, v toolapi.UnitView) error {
+			if c.Args[0] != "juju-info" && !slices.Contains(v.Endpoints, c.Args[0]) {
 				return fmt.Errorf("no network config found for binding %q", c.Args[0])
 			}
 			if c.IsSet("relation") {
@@ -86,13 +87,13 @@ func printNetwork(c *cmdline.Call, info network.Info) error {
 	return printText(c, info.Address(), info.Address())
 }
 
-func relationIDs() *cmdline.Command {
+func relationIDs(unit caller) *cmdline.Command {
 	return &cmdline.Command{
 		Name: "relation-ids", Args: "<name>", MinArgs: 1, MaxArgs: 1, Missing: "no endpoint name specified",
 		Summary:  "List the relations on an endpoint",
 		Details:  "The list is always empty: Portcullis has no relations.",
 		Examples: []string{"relation-ids db --format json"},
 		Flags:    outputFlags(),
-		Run:      reading(func(c *cmdline.Call, _ view) error { return printList(c, nil) }),
+		Run:      unit.reading(toolapi.BasicsPart, func(c *cmdline.Call, _ toolapi.UnitView) error { return printList(c, nil) }),
 	}
 }

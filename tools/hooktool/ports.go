@@ -9,8 +9,8 @@ import (
 	"portcullis/unitstate/ports"
 )
 
-func openPort() *cmdline.Command {
-	tool := portTool("open", func(p *toolapi.Port) toolapi.Change { return toolapi.Change{Open: p} })
+func openPort(unit caller) *cmdline.Command {
+	tool := portTool(unit, "open", func(p *toolapi.Port) toolapi.Change { return toolapi.Change{Open: p} })
 	tool.Summary = "Open a port or range for the unit"
 	tool.Details = `With no --endpoints the range is open on all endpoints, including those that
 a later charm adds. Only those whom "portcullis expose" names can reach it.
@@ -20,8 +20,8 @@ the same range again. In a hook, the change takes effect when the hook succeeds.
 	return tool
 }
 
-func closePort() *cmdline.Command {
-	tool := portTool("close", func(p *toolapi.Port) toolapi.Change { return toolapi.Change{Close: p} })
+func closePort(unit caller) *cmdline.Command {
+	tool := portTool(unit, "close", func(p *toolapi.Port) toolapi.Change { return toolapi.Change{Close: p} })
 	tool.Summary = "Close a port or range of the unit"
 	tool.Details = `Name the range as it was opened: ranges are never split. Closing one endpoint
 of a range that is open on all leaves it open on the charm's others. With the
@@ -31,7 +31,7 @@ firewall on, a closed range stays shut until its unit is removed or
 	return tool
 }
 
-func portTool(verb string, wrap func(*toolapi.Port) toolapi.Change) *cmdline.Command {
+func portTool(unit caller, verb string, wrap func(*toolapi.Port) toolapi.Change) *cmdline.Command {
 	return &cmdline.Command{
 		Name:    verb + "-port",
 		Args:    "<port>[/<protocol>] or <from>-<to>[/<protocol>] or icmp",
@@ -49,13 +49,13 @@ func portTool(verb string, wrap func(*toolapi.Port) toolapi.Change) *cmdline.Com
 			if len(port.Endpoints) == 0 && strings.Contains(c.String("endpoints"), ",") {
 				return cmdline.Usagef("--endpoints %q names no endpoint; leave the option out to mean all of them", c.String("endpoints"))
 			}
-			if c.Env.InJujuHook() {
-				return mirror(c, jujuArgs(c, port), wrap(port))
+			if toolapi.InJujuHook(c.Env) {
+				return unit.outside.MirrorPortCall(c, jujuArgs(c, port), wrap(port))
 			}
 			if c.String("format") != "" {
 				fmt.Fprintf(c.Stderr, "--format flag deprecated for command %q", c.Command.Name) // Juju ends it with no newline
 			}
-			return changing(func(*cmdline.Call) (toolapi.Change, error) { return wrap(port), nil })(c)
+			return unit.changing(func(*cmdline.Call) (toolapi.Change, error) { return wrap(port), nil })(c)
 		},
 	}
 }
@@ -69,18 +69,10 @@ func jujuArgs(c *cmdline.Call, port *toolapi.Port) []string {
 	return []string{"--endpoints", strings.Join(port.Endpoints, ","), port.Range.String()}
 }
 
-func mirror(c *cmdline.Call, args []string, change toolapi.Change) error {
-	m, err := c.Machine()
-	if err != nil {
-		return err
-	}
-	return cmdline.PassStatus(m.MirrorPortCall(c.Context, jujuCall(c, args), change))
-}
-
-func openedPorts() *cmdline.Command {
-	list := reading(func(c *cmdline.Call, v view) error {
-		lines, withEndpoints := make([]string, len(v.unit.Ports)), c.Bool("endpoints")
-		for i, open := range v.unit.Ports {
+func openedPorts(unit caller) *cmdline.Command {
+	list := unit.reading(toolapi.PortsPart, func(c *cmdline.Call, v toolapi.UnitView) error {
+		lines, withEndpoints := make([]string, len(v.Ports)), c.Bool("endpoints")
+		for i, open := range v.Ports {
 			if lines[i] = open.Range.String(); withEndpoints {
 				lines[i] = open.String()
 			}
@@ -94,8 +86,8 @@ func openedPorts() *cmdline.Command {
 		Examples: []string{"opened-ports", "opened-ports --endpoints --format json"},
 		Flags:    outputFlags(cmdline.Flag{Name: "endpoints", Usage: "Show the endpoints that each range is open on"}),
 		Run: func(c *cmdline.Call) error {
-			if c.Env.InJujuHook() {
-				return mirror(c, c.Typed, toolapi.Change{})
+			if toolapi.InJujuHook(c.Env) {
+				return unit.outside.MirrorPortCall(c, c.Typed, toolapi.Change{})
 			}
 			return list(c)
 		},

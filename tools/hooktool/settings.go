@@ -43,14 +43,14 @@ func printSettings(c *cmdline.Call, settings map[string]string, missing *string)
 	return printText(c, value, value)
 }
 
-func renderSet() *cmdline.Command {
+func renderSet(unit caller) *cmdline.Command {
 	return &cmdline.Command{
 		Name: "render-set", Args: "KEY=VALUE...", MinArgs: 1, MaxArgs: cmdline.Many, Missing: `expected "key=value"`,
 		Summary: "Store values for the unit's templates",
 		Details: `The charm's templates see each as a variable, from this hook's success on.
 An empty value removes its key. Juju has no such tool.`,
 		Examples: []string{"render-set admin_domain_id=3d0ec224 workers=4"},
-		Run: changing(func(c *cmdline.Call) (toolapi.Change, error) {
+		Run: unit.changing(func(c *cmdline.Call) (toolapi.Change, error) {
 			for _, pair := range c.Args {
 				if key, _, ok := strings.Cut(pair, "="); ok {
 					if err := manifest.ValidKey(key); err != nil {
@@ -63,58 +63,58 @@ An empty value removes its key. Juju has no such tool.`,
 	}
 }
 
-func leaderGet() *cmdline.Command {
+func leaderGet(unit caller) *cmdline.Command {
 	return &cmdline.Command{
 		Name: "leader-get", Args: "[<key>]", MaxArgs: 1,
 		Summary:  "Print the settings that the leader has stored",
 		Details:  `With no key, or "-", it prints them all.`,
 		Examples: []string{"leader-get secret"},
 		Flags:    outputFlags(),
-		Run: reading(func(c *cmdline.Call, v view) error {
+		Run: unit.reading(toolapi.LeaderSettingsPart, func(c *cmdline.Call, v toolapi.UnitView) error {
 			if len(c.Args) == 1 && strings.Contains(c.Args[0], "=") {
 				return cmdline.Usagef("invalid key %q", c.Args[0])
 			}
-			return printSettings(c, v.app.LeaderSettings, nil)
+			return printSettings(c, v.Settings, nil)
 		}),
 	}
 }
 
-func leaderSet() *cmdline.Command {
+func leaderSet(unit caller) *cmdline.Command {
 	return &cmdline.Command{
 		Name: "leader-set", Args: "<key>=<value> [...]", MaxArgs: cmdline.Many,
 		Summary:  "Store settings for all units of the application",
 		Details:  "Only the leader may. An empty value removes its key.",
 		Examples: []string{"leader-set secret=hunter2"},
-		Run:      changing(func(c *cmdline.Call) (toolapi.Change, error) { return settingsChange(c, toolapi.LeaderSettings) }),
+		Run:      unit.changing(func(c *cmdline.Call) (toolapi.Change, error) { return settingsChange(c, toolapi.LeaderSettings) }),
 	}
 }
 
-func stateGet() *cmdline.Command {
+func stateGet(unit caller) *cmdline.Command {
 	return &cmdline.Command{
 		Name: "state-get", Args: "[<key>]", MaxArgs: 1,
 		Summary:  "Print what the unit has stored with state-set",
 		Details:  `With no key, or "-", it prints everything.`,
 		Examples: []string{"state-get port"},
 		Flags:    outputFlags(cmdline.Flag{Name: "strict", Usage: "Fail if the key is not there"}),
-		Run: reading(func(c *cmdline.Call, v view) error {
+		Run: unit.reading(toolapi.CharmStatePart, func(c *cmdline.Call, v toolapi.UnitView) error {
 			if c.Bool("strict") && len(c.Args) == 1 && c.Args[0] != "-" {
-				if _, ok := v.unit.CharmState[c.Args[0]]; !ok {
+				if _, ok := v.Settings[c.Args[0]]; !ok {
 					return fmt.Errorf("%q not found", c.Args[0])
 				}
 			}
-			return printSettings(c, v.unit.CharmState, new(""))
+			return printSettings(c, v.Settings, new(""))
 		}),
 	}
 }
 
-func stateSet() *cmdline.Command {
+func stateSet(unit caller) *cmdline.Command {
 	return &cmdline.Command{
 		Name: "state-set", Args: "<key>=<value> [...]", MaxArgs: cmdline.Many,
 		Summary:  "Store values for the unit's later hooks",
 		Details:  "Arguments win over the file.",
 		Examples: []string{"state-set port=80", "state-set --file - <state.yaml"},
 		Flags:    []cmdline.Flag{{Name: "file", Value: "FILE", Usage: `Read keys and values from a YAML file, or from standard input for "-"`}},
-		Run: changing(func(c *cmdline.Call) (toolapi.Change, error) {
+		Run: unit.changing(func(c *cmdline.Call) (toolapi.Change, error) {
 			pairs, err := cmdline.KeyValues(c.Args)
 			if err != nil {
 				return toolapi.Change{}, err
@@ -151,12 +151,12 @@ func readSettings(file string, stdin io.Reader) (map[string]string, error) {
 	return settings, problems.Err()
 }
 
-func stateDelete() *cmdline.Command {
+func stateDelete(unit caller) *cmdline.Command {
 	return &cmdline.Command{
 		Name: "state-delete", Args: "<key>", MaxArgs: 1,
 		Summary:  "Remove a key that state-set stored",
 		Examples: []string{"state-delete port"},
-		Run: changing(func(c *cmdline.Call) (toolapi.Change, error) {
+		Run: unit.changing(func(c *cmdline.Call) (toolapi.Change, error) {
 			return toolapi.Change{Settings: &toolapi.Settings{Scope: toolapi.CharmState, Delete: c.Args}}, nil
 		}),
 	}

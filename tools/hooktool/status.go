@@ -15,7 +15,7 @@ func applicationFlag(verb string) cmdline.Flag {
 	return cmdline.Flag{Name: "application", Aliases: []string{"service"}, Usage: verb + " the application's status; only its leader may"}
 }
 
-func statusSet() *cmdline.Command {
+func statusSet(unit caller) *cmdline.Command {
 	return &cmdline.Command{
 		Name: "status-set", Args: "<maintenance | blocked | waiting | active> [message]",
 		MinArgs: 1, MaxArgs: 2, Missing: "invalid args, require <status> [message]",
@@ -23,7 +23,7 @@ func statusSet() *cmdline.Command {
 		Details:  `"portcullis status" shows it once the hook has succeeded.`,
 		Examples: []string{`status-set active "serving on port 80"`},
 		Flags:    []cmdline.Flag{applicationFlag("Set")},
-		Run: changing(func(c *cmdline.Call) (toolapi.Change, error) {
+		Run: unit.changing(func(c *cmdline.Call) (toolapi.Change, error) {
 			status := unitstate.Status{Code: c.Args[0], Message: strings.Join(c.Args[1:], "")}
 			if codes := []string{"maintenance", "blocked", "waiting", "active"}; !slices.Contains(codes, status.Code) {
 				return toolapi.Change{}, cmdline.Usagef("invalid status %q, expected one of %v", status.Code, codes)
@@ -42,13 +42,13 @@ type statusDetails struct {
 	Units   map[string]statusDetails `json:"units,omitempty" yaml:"units,omitempty"`
 }
 
-func statusGet() *cmdline.Command {
+func statusGet(unit caller) *cmdline.Command {
 	return &cmdline.Command{
 		Name:     "status-get",
 		Summary:  "Print the status of the unit's workload",
 		Examples: []string{"status-get", "status-get --include-data --format json"},
 		Flags:    outputFlags(applicationFlag("Print"), cmdline.Flag{Name: "include-data", Usage: "Print the message too"}),
-		Run: reading(func(c *cmdline.Call, v view) error {
+		Run: unit.reading(toolapi.StatusPart, func(c *cmdline.Call, v toolapi.UnitView) error {
 			detail := func(status unitstate.Status) statusDetails {
 				details := statusDetails{Status: cmp.Or(status.Code, "unknown")}
 				if c.Bool("include-data") {
@@ -56,15 +56,15 @@ func statusGet() *cmdline.Command {
 				}
 				return details
 			}
-			details := detail(v.unit.Status)
+			details := detail(v.Status)
 			if c.Bool("application") {
-				if !v.state.IsLeader(v.name) {
+				if !v.Leader {
 					return toolapi.ErrNotLeader
 				}
-				details = detail(v.app.Status)
+				details = detail(v.Application.Status)
 				details.Units = map[string]statusDetails{}
-				for _, unit := range v.state.UnitsOf(unitstate.ApplicationOf(v.name)) {
-					details.Units[unit] = detail(v.state.Units[unit].Status)
+				for name, status := range v.Application.Units {
+					details.Units[name] = detail(status)
 				}
 			}
 			switch {
@@ -78,30 +78,30 @@ func statusGet() *cmdline.Command {
 	}
 }
 
-func applicationVersionSet() *cmdline.Command {
+func applicationVersionSet(unit caller) *cmdline.Command {
 	return &cmdline.Command{
 		Name: "application-version-set", Args: "<new-version>", MinArgs: 1, MaxArgs: 1, Missing: "no version specified",
 		Summary:  "Say which version of the workload is installed",
 		Examples: []string{"application-version-set 23.0.0"},
-		Run:      changing(func(c *cmdline.Call) (toolapi.Change, error) { return toolapi.Change{Version: &c.Args[0]}, nil }),
+		Run:      unit.changing(func(c *cmdline.Call) (toolapi.Change, error) { return toolapi.Change{Version: &c.Args[0]}, nil }),
 	}
 }
 
-func isLeader() *cmdline.Command {
+func isLeader(unit caller) *cmdline.Command {
 	return &cmdline.Command{
 		Name:     "is-leader",
 		Summary:  "Print whether the unit leads its application",
 		Details:  "The leader is the unit with the lowest number.",
 		Examples: []string{"is-leader --format json"},
 		Flags:    outputFlags(),
-		Run: reading(func(c *cmdline.Call, v view) error {
-			leads := cmdline.Scalar(strconv.FormatBool(v.state.IsLeader(v.name)))
+		Run: unit.reading(toolapi.BasicsPart, func(c *cmdline.Call, v toolapi.UnitView) error {
+			leads := cmdline.Scalar(strconv.FormatBool(v.Leader))
 			return printText(c, leads, leads.Smart())
 		}),
 	}
 }
 
-func jujuLog() *cmdline.Command {
+func jujuLog(unit caller) *cmdline.Command {
 	return &cmdline.Command{
 		Name: "juju-log", Args: "<message>", MinArgs: 1, MaxArgs: cmdline.Many, Missing: "no message specified",
 		Summary: "Write a message to the log",
@@ -113,7 +113,7 @@ func jujuLog() *cmdline.Command {
 			{Name: "debug", Usage: "Log at level DEBUG"},
 			{Name: "format", Value: "FORMAT", Hidden: true},
 		},
-		Run: forUnit(func(c call) error {
+		Run: unit.inSession(func(c *cmdline.Call, session toolapi.Session) error {
 			level := strings.ToUpper(c.String("log-level"))
 			switch {
 			case c.Bool("debug"):
@@ -123,7 +123,7 @@ func jujuLog() *cmdline.Command {
 			case !slices.Contains([]string{"TRACE", "DEBUG", "WARNING", "ERROR", "CRITICAL"}, level):
 				level = "INFO" // as in Juju, a bad level does not lose the message
 			}
-			return c.session.Log(level, strings.Join(c.Args, " "))
+			return session.Log(level, strings.Join(c.Args, " "))
 		}),
 	}
 }

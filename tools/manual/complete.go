@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"portcullis/hooks"
 	"portcullis/tools/cmdline"
+	"portcullis/unitstate/environ"
 )
 
 // Kind says how a shell is to complete a word.
@@ -72,7 +72,7 @@ func (c *Completion) offer(text, description string) {
 
 // Complete says how a command line, cut at the cursor, may go on. It reads the
 // state without a lock and creates nothing; what it cannot read, it does not offer.
-func Complete(top *cmdline.Command, text string, env hooks.Environ) Completion {
+func Complete(top *cmdline.Command, text string, env environ.Vars) Completion {
 	words := splitLine(text)
 	l := line{command: top, env: env, root: env.Get("PORTCULLIS_ROOT")}
 	l.read(words[:len(words)-1])
@@ -100,7 +100,7 @@ func Complete(top *cmdline.Command, text string, env hooks.Environ) Completion {
 
 // line is what the finished words of a command line say.
 type line struct {
-	env     hooks.Environ
+	env     environ.Vars
 	root    string
 	command *cmdline.Command
 	args    []string

@@ -7,10 +7,11 @@ import (
 	"strings"
 	"testing"
 
-	"portcullis/hooks"
 	"portcullis/tools/cmdline"
+	"portcullis/tools/host"
 	"portcullis/tools/manual"
 	"portcullis/unitstate"
+	"portcullis/unitstate/environ"
 )
 
 const shop = "testdata/shop"
@@ -130,17 +131,17 @@ func TestCompleteOnlyLooks(t *testing.T) {
 	}
 
 	dir := deployed(t)
-	m, err := hooks.Open(dir, hooks.Options{})
+	m, err := host.Open(host.Options{Root: dir})
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer m.Close()
-	err = m.Commit(t.Context(), "hold the lock", func(*unitstate.State) error {
+	defer m.Store.Close()
+	_, err = m.Committer.Commit(t.Context(), unitstate.Change{Kind: unitstate.Note, Edit: func(*unitstate.State) error {
 		if got := offers("portcullis expose s", "PORTCULLIS_ROOT="+dir); got != "words: shop" {
 			t.Errorf("during a commit, completion gives %q", got)
 		}
 		return nil
-	})
+	}})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -157,7 +158,7 @@ func FuzzComplete(f *testing.F) {
 	for _, line := range []string{"", "A=1 ", "portcullis config shop debug=", `portcullis expose "a\`, "open-port --endpoints=db,", "portcullis run -- '\n"} {
 		f.Add(line)
 	}
-	top, env := root(), hooks.Environ{"PORTCULLIS_ROOT=" + deployed(f)}
+	top, env := root(), environ.Vars{"PORTCULLIS_ROOT=" + deployed(f)}
 	f.Fuzz(func(t *testing.T, line string) {
 		if strings.Contains(line, "--root") || strings.Contains(line, "ROOT=") || strings.Contains(line, "deploy") {
 			return // these name a folder to read, which could be any

@@ -7,9 +7,10 @@ import (
 	"slices"
 	"strings"
 
-	"portcullis/hooks"
 	"portcullis/hooks/charm"
+	"portcullis/tools/host"
 	"portcullis/unitstate"
+	"portcullis/unitstate/store"
 )
 
 // value completes what a placeholder stands for. One that it does not know is a file.
@@ -66,7 +67,7 @@ func (l *line) stems(c *Completion, word, ending string) {
 func (l *line) setting(c *Completion, word string) {
 	if key, named := c.keepThrough("="); named {
 		for _, ch := range l.charms() {
-			if ch.Options[key].Type == unitstate.Boolean {
+			if options, _ := ch.Options.Load(); options[key].Type == unitstate.Boolean {
 				c.offer("false", "")
 				c.offer("true", "")
 			}
@@ -104,19 +105,23 @@ func (l *line) names(word string) []string {
 func (l *line) declared(ch unitstate.Charm, word string) []string {
 	switch word {
 	case "ENDPOINT":
-		return ch.Endpoints
+		return ch.Endpoints.Names()
 	case "OPTION":
-		return slices.Collect(maps.Keys(ch.Options))
+		options, _ := ch.Options.Load() // completion offers what it can
+		return slices.Collect(maps.Keys(options))
 	case "RESOURCE":
 		return slices.Collect(maps.Keys(ch.Resources))
 	}
 	// A charm with a dispatch script has no file for each hook.
-	names := []string{
+	var names []string
+	for _, kind := range []unitstate.EventKind{
 		unitstate.Install, unitstate.UpgradeCharm, unitstate.LeaderElected, unitstate.ConfigChanged,
-		unitstate.Start, unitstate.Stop, unitstate.Remove, "update-status",
+		unitstate.Start, unitstate.Stop, unitstate.Remove, unitstate.UpdateStatus,
+	} {
+		names = append(names, string(kind))
 	}
-	if store := l.store(); store != nil && ch.Digest != "" {
-		entries, _ := os.ReadDir(filepath.Join(store.CharmDir(ch.Digest), "hooks"))
+	if s := l.store(); s != nil && ch.Digest != "" {
+		entries, _ := os.ReadDir(filepath.Join(s.Charms.Dir(ch.Digest), "hooks"))
 		for _, entry := range entries {
 			if !entry.IsDir() && !strings.ContainsAny(entry.Name(), "._") {
 				names = append(names, entry.Name())
@@ -154,17 +159,17 @@ func (l *line) charms() []unitstate.Charm {
 }
 
 // store returns nil if there is none to read. One that is only read needs no closing.
-func (l *line) store() *unitstate.Store {
-	m, err := hooks.Open(l.root, hooks.Options{Env: l.env})
+func (l *line) store() *store.Store {
+	h, err := host.Open(host.Options{Root: l.root, Env: l.env})
 	if err != nil {
 		return nil
 	}
-	return m.Store
+	return h.Store
 }
 
 func (l *line) state() *unitstate.State {
-	if store := l.store(); store != nil {
-		if state, err := store.Load(); err == nil {
+	if s := l.store(); s != nil {
+		if state, err := s.Load(); err == nil {
 			return state
 		}
 	}

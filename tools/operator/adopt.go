@@ -1,8 +1,8 @@
 package operator
 
 import (
-	"portcullis/hooks"
 	"portcullis/tools/cmdline"
+	"portcullis/tools/host"
 )
 
 func adoptCommand() *cmdline.Command {
@@ -14,6 +14,6 @@ the ports that Juju lists for it; "portcullis sync" lists them again. Juju does
 not tell a unit its exposure, so give it with "portcullis expose".`,
 		Examples: []string{"juju exec -a openstack-dashboard -- portcullis adopt"},
 		Flags:    guardedFlags(),
-		Run:      cmdline.OnMachine(func(c *cmdline.Call, m *hooks.Machine) error { return m.Adopt(c.Context) }),
+		Run:      host.Run(func(c *cmdline.Call, h *host.Host) error { return h.Adopter.Adopt(c.Context) }),
 	}
 }

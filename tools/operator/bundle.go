@@ -6,14 +6,14 @@ import (
 	"fmt"
 	"os"
 
-	"portcullis/hooks"
 	"portcullis/hooks/bundle"
 	"portcullis/tools/cmdline"
+	"portcullis/tools/host"
 	"portcullis/unitstate"
 	"portcullis/unitstate/disk"
 )
 
-func deployBundle(c *cmdline.Call, m *hooks.Machine) error {
+func deployBundle(c *cmdline.Call, h *host.Host) error {
 	if len(c.Args) > 1 {
 		return cmdline.Usagef("unrecognized args: %q", c.Args[1:])
 	}
@@ -22,7 +22,7 @@ func deployBundle(c *cmdline.Call, m *hooks.Machine) error {
 			return cmdline.Usagef("options provided but not supported when deploying a bundle: --%s; put the setting in an --overlay file", flag)
 		}
 	}
-	return m.DeployBundle(c.Context, c.Args[0], c.Strings("overlay"), c.Bool("no-hooks"))
+	return h.Lifecycle.DeployBundle(c.Context, c.Args[0], c.Strings("overlay"), c.Bool("no-hooks"))
 }
 
 func exportBundleCommand() *cmdline.Command {
@@ -38,10 +38,12 @@ of a bundle: add them before deploying it elsewhere.`,
 			{Name: "include-charm-defaults", Usage: "Include the options that have their default"},
 			modelFlag(),
 		},
-		Run: viewing(func(c *cmdline.Call, m *hooks.Machine, state *unitstate.State) error {
+		Run: viewing(func(c *cmdline.Call, h *host.Host, state *unitstate.State) error {
 			base, overlay, err := bundle.Export(state, c.Bool("include-charm-defaults"))
-			if err != nil {
-				return fmt.Errorf("%w\nlooked in %s; %s", err, m.Store.Dir(), unitstate.NothingDeployed)
+			if err != nil && len(state.Applications) > 0 {
+				return err
+			} else if err != nil {
+				return fmt.Errorf("%w\nlooked in %s; %s", err, h.Store.Dir(), unitstate.NothingDeployed)
 			}
 			var out bytes.Buffer
 			err = cmdline.WriteYAML(&out, base)

@@ -6,9 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"portcullis/hooks"
 	"portcullis/hooks/charm"
+	"portcullis/hooks/lifecycle"
 	"portcullis/tools/cmdline"
+	"portcullis/tools/host"
 	"portcullis/unitstate"
 	"portcullis/unitstate/diag"
 	"portcullis/unitstate/textfile"
@@ -41,23 +42,23 @@ KEY=@FILE sets an option to the text of FILE.`,
 			cmdline.Flag{Name: "file", Value: "FILE", Usage: "Set the options in a YAML file"},
 			cmdline.FormatFlagOf(cmdline.YAML, cmdline.JSON, cmdline.Tabular), cmdline.OutputFlag(), modelFlag(),
 		),
-		Run: cmdline.OnMachine(func(c *cmdline.Call, m *hooks.Machine) error {
+		Run: host.Run(func(c *cmdline.Call, h *host.Host) error {
 			rest := c.Args[1:]
 			if !c.IsSet("reset") && !c.IsSet("file") && (len(rest) == 0 || len(rest) == 1 && !strings.Contains(rest[0], "=")) {
-				return showConfig(c, m)
+				return showConfig(c, h)
 			}
 			typed, err := typedConfig(c, rest)
 			if err != nil {
 				return err
 			}
-			revision := hooks.Revision{Application: c.Args[0], Config: map[string]string{}, Reset: c.Lists("reset")}
+			revision := lifecycle.Revision{Application: c.Args[0], Config: map[string]string{}, Reset: c.Lists("reset")}
 			for _, key := range revision.Reset {
 				if _, both := typed[key]; both {
 					return cmdline.Usagef("cannot set and reset key %q simultaneously", key)
 				}
 			}
 			if c.IsSet("file") {
-				app, err := viewApplication(m, c.Args[0])
+				app, err := viewApplication(h, c.Args[0])
 				if err == nil {
 					err = readConfigFile(c.String("file"), app.Charm, &revision)
 				}
@@ -66,7 +67,7 @@ KEY=@FILE sets an option to the text of FILE.`,
 				}
 			}
 			maps.Copy(revision.Config, typed)
-			return m.Revise(c.Context, c.Command.Name, &revision)
+			return h.Lifecycle.Revise(c.Context, c.Command.Name, &revision)
 		}),
 	}
 }
@@ -98,21 +99,29 @@ func typedConfig(c *cmdline.Call, args []string) (map[string]string, error) {
 	return pairs, nil
 }
 
-func readConfigFile(path string, declared unitstate.Charm, revision *hooks.Revision) error {
-	set, reset, err := charm.ReadSettings(path, revision.Application, declared.Options)
+func readConfigFile(path string, declared unitstate.Charm, revision *lifecycle.Revision) error {
+	options, err := declared.Options.Load()
+	if err != nil {
+		return err
+	}
+	set, reset, err := charm.ReadSettings(path, revision.Application, options)
 	maps.Copy(revision.Config, set)
 	revision.Reset = append(revision.Reset, reset...)
 	return err
 }
 
-func showConfig(c *cmdline.Call, m *hooks.Machine) error {
-	app, err := viewApplication(m, c.Args[0])
+func showConfig(c *cmdline.Call, h *host.Host) error {
+	app, err := viewApplication(h, c.Args[0])
 	if err != nil {
 		return err
 	}
-	values := app.EffectiveConfig()
+	options, set, err := app.LoadConfig()
+	if err != nil {
+		return err
+	}
+	values := options.WithDefaults(set)
 	if len(c.Args) == 2 {
-		if _, err := app.Charm.CheckOption(c.Args[1]); err != nil {
+		if _, err := options.Check(c.Args[1]); err != nil {
 			return err
 		}
 		value := values[c.Args[1]]
@@ -122,9 +131,9 @@ func showConfig(c *cmdline.Call, m *hooks.Machine) error {
 		return c.Output([]byte(unitstate.ConfigText(value) + "\n"))
 	}
 	report := configReport{Application: c.Args[0], Charm: app.Charm.Name, Settings: map[string]setting{}}
-	for name, option := range app.Charm.Options {
+	for name, option := range options {
 		s := setting{Default: cmdline.Scalar(option.Default), Source: "unset", Type: option.Type, Value: cmdline.Scalar(values[name])}
-		if _, ok := app.Config[name]; ok {
+		if _, ok := set[name]; ok {
 			s.Source = "user"
 		} else if option.Default != nil {
 			s.Source = "default"

@@ -7,10 +7,11 @@ import (
 	"strconv"
 	"strings"
 
-	"portcullis/hooks"
 	"portcullis/hooks/bundle"
 	"portcullis/hooks/charm"
+	"portcullis/hooks/lifecycle"
 	"portcullis/tools/cmdline"
+	"portcullis/tools/host"
 	"portcullis/unitstate"
 )
 
@@ -42,7 +43,7 @@ func unitCount(c *cmdline.Call) int {
 }
 
 // reviseFromFlags gives the application the charm at path, with what revisionFlags say.
-func reviseFromFlags(c *cmdline.Call, m *hooks.Machine, path string, revision hooks.Revision) (err error) {
+func reviseFromFlags(c *cmdline.Call, h *host.Host, path string, revision lifecycle.Revision) (err error) {
 	if revision.Resources, err = cmdline.KeyValues(c.Strings("resource")); err != nil {
 		return err
 	}
@@ -65,7 +66,7 @@ func reviseFromFlags(c *cmdline.Call, m *hooks.Machine, path string, revision ho
 		return err
 	}
 	maps.Copy(revision.Config, typed)
-	return m.Revise(c.Context, c.Command.Name, &revision)
+	return h.Lifecycle.Revise(c.Context, c.Command.Name, &revision)
 }
 
 func deployCommand() *cmdline.Command {
@@ -86,14 +87,14 @@ is already here, a bundle sets options and exposure, and never unexposes.`,
 		},
 		Flags: revisionFlags(unitCountFlag(), modelFlag(),
 			cmdline.Flag{Name: "overlay", Value: "FILE", Usage: "Merge an overlay into the bundle; may be repeated"}),
-		Run: cmdline.OnMachine(func(c *cmdline.Call, m *hooks.Machine) error {
+		Run: host.Run(func(c *cmdline.Call, h *host.Host) error {
 			if bundle.Is(c.Args[0]) {
-				return deployBundle(c, m)
+				return deployBundle(c, h)
 			}
 			if c.IsSet("overlay") {
 				return cmdline.Usagef("options provided but not supported when deploying a charm: --overlay")
 			}
-			return reviseFromFlags(c, m, c.Args[0], hooks.Revision{New: true, Application: strings.Join(c.Args[1:], ""), Units: unitCount(c)})
+			return reviseFromFlags(c, h, c.Args[0], lifecycle.Revision{New: true, Application: strings.Join(c.Args[1:], ""), Units: unitCount(c)})
 		}),
 	}
 }
@@ -108,11 +109,11 @@ a list of endpoints does not grow. An endpoint that the charm no longer has
 loses its ranges and its exposure, with a warning.`,
 		Examples: []string{"portcullis refresh dashboard --path ./dashboard.charm"},
 		Flags:    revisionFlags(cmdline.Flag{Name: "path", Value: "CHARM", Usage: "The new charm's folder or .charm file"}, modelFlag()),
-		Run: cmdline.OnMachine(func(c *cmdline.Call, m *hooks.Machine) error {
+		Run: host.Run(func(c *cmdline.Call, h *host.Host) error {
 			if c.String("path") == "" {
 				return cmdline.Usagef("no charm specified, and store charms are never fetched; pass --path CHARM")
 			}
-			return reviseFromFlags(c, m, c.String("path"), hooks.Revision{Application: c.Args[0]})
+			return reviseFromFlags(c, h, c.String("path"), lifecycle.Revision{Application: c.Args[0]})
 		}),
 	}
 }
@@ -124,12 +125,12 @@ func attachResourceCommand() *cmdline.Command {
 		Details:  "The file is copied. Each unit then runs upgrade-charm and config-changed.",
 		Examples: []string{"portcullis attach-resource dashboard policyd-override=policy.zip"},
 		Flags:    hookFlags(modelFlag()),
-		Run: cmdline.OnMachine(func(c *cmdline.Call, m *hooks.Machine) error {
+		Run: host.Run(func(c *cmdline.Call, h *host.Host) error {
 			files, err := cmdline.KeyValues(c.Args[1:])
 			if err != nil {
 				return err
 			}
-			return m.Revise(c.Context, c.Command.Name, &hooks.Revision{Application: c.Args[0], Resources: files})
+			return h.Lifecycle.Revise(c.Context, c.Command.Name, &lifecycle.Revision{Application: c.Args[0], Resources: files})
 		}),
 	}
 }
@@ -140,8 +141,8 @@ func addUnitCommand() *cmdline.Command {
 		Summary:  "Add units to an application",
 		Examples: []string{"portcullis add-unit worker -n 2"},
 		Flags:    hookFlags(unitCountFlag(), modelFlag()),
-		Run: cmdline.OnMachine(func(c *cmdline.Call, m *hooks.Machine) error {
-			return m.Revise(c.Context, c.Command.Name, &hooks.Revision{Application: c.Args[0], Units: unitCount(c)})
+		Run: host.Run(func(c *cmdline.Call, h *host.Host) error {
+			return h.Lifecycle.Revise(c.Context, c.Command.Name, &lifecycle.Revision{Application: c.Args[0], Units: unitCount(c)})
 		}),
 	}
 }

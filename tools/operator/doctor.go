@@ -5,24 +5,25 @@ import (
 	"slices"
 	"strings"
 
-	"portcullis/hooks"
+	"portcullis/hooks/report"
 	"portcullis/tools/cmdline"
+	"portcullis/tools/host"
 )
 
 func doctorCommand() *cmdline.Command {
 	return &cmdline.Command{
 		Name:    "doctor",
 		Summary: "Check this host, and give the command that fixes each finding",
-		Details: `It checks the state, failed hooks, rendered files and owed reloads, Horizon's
+		Details: `It checks the state, failed hooks, rendered files and pending reloads, Horizon's
 policy files and the overrides, the firewall and whether it survives a reboot,
 and public listeners that the firewall leaves alone. It changes nothing. It
 exits with 1 if it finds a problem, and with 0 if it has only warnings.`,
 		Examples: []string{"portcullis doctor", "portcullis doctor --format json"},
 		Flags:    []cmdline.Flag{cmdline.FormatFlag()},
-		Run: cmdline.OnMachine(func(c *cmdline.Call, m *hooks.Machine) error {
-			findings := m.Doctor(c.Context)
+		Run: host.Run(func(c *cmdline.Call, h *host.Host) error {
+			findings := h.Report.Doctor(c.Context)
 			err := cmdline.Print(c, findings, func(p *cmdline.Page) { printFindings(p, findings) })
-			if slices.ContainsFunc(findings, func(f hooks.Finding) bool { return f.Level == hooks.LevelProblem }) {
+			if slices.ContainsFunc(findings, func(f report.Finding) bool { return f.Level == report.LevelProblem }) {
 				err = errors.Join(err, errors.New("this host has problems; run the command given for each, then run doctor again"))
 			}
 			return err
@@ -30,8 +31,8 @@ exits with 1 if it finds a problem, and with 0 if it has only warnings.`,
 	}
 }
 
-func printFindings(p *cmdline.Page, findings []hooks.Finding) {
-	colours := map[hooks.Level]cmdline.Colour{hooks.LevelOK: cmdline.Green, hooks.LevelWarning: cmdline.Yellow, hooks.LevelProblem: cmdline.Red}
+func printFindings(p *cmdline.Page, findings []report.Finding) {
+	colours := map[report.Level]cmdline.Colour{report.LevelOK: cmdline.Green, report.LevelWarning: cmdline.Yellow, report.LevelProblem: cmdline.Red}
 	p.Table("Check", "Result", "Finding")
 	for _, finding := range findings {
 		lines := strings.Split(finding.Text, "\n")

@@ -1,9 +1,10 @@
 package operator
 
 import (
-	"portcullis/hooks"
 	"portcullis/hooks/toolapi"
 	"portcullis/tools/cmdline"
+	"portcullis/tools/host"
+	"portcullis/unitstate/diag"
 )
 
 func exposureFlags(usage string, own ...cmdline.Flag) []cmdline.Flag {
@@ -25,13 +26,13 @@ Inside a hook, the change joins that hook's transaction.`,
 		Flags: exposureFlags("Expose only these endpoints, separated by commas",
 			cmdline.Flag{Name: "to-spaces", Value: "SPACES", Usage: "Let in the subnets of these spaces"},
 			cmdline.Flag{Name: "to-cidrs", Value: "CIDRS", Usage: "Let in these networks"}),
-		Run: cmdline.OnMachine(func(c *cmdline.Call, m *hooks.Machine) error {
+		Run: host.Run(func(c *cmdline.Call, h *host.Host) error {
 			exposure := &toolapi.Exposure{Application: c.Args[0], Endpoints: c.List("endpoints"), Spaces: c.List("to-spaces"), CIDRs: c.List("to-cidrs")}
-			err := m.ChangeExposure(c.Context, toolapi.Change{Expose: exposure})
-			if hooks.Stands(err) && len(exposure.Spaces)+len(exposure.CIDRs) == 0 && (c.IsSet("to-spaces") || c.IsSet("to-cidrs")) {
-				c.Warn("the list of sources is empty, which lets everyone in; to undo this: portcullis rollback")
+			var warnings []string
+			if len(exposure.Spaces)+len(exposure.CIDRs) == 0 && (c.IsSet("to-spaces") || c.IsSet("to-cidrs")) {
+				warnings = []string{"the list of sources is empty, which lets everyone in; to undo this: portcullis rollback"}
 			}
-			return err
+			return changeExposure(c, h, toolapi.Change{Expose: exposure}, warnings...)
 		}),
 	}
 }
@@ -45,8 +46,24 @@ under the one for all endpoints, if there is one; when that lets more in, a
 warning says so.`,
 		Examples: []string{"portcullis unexpose dashboard", "portcullis unexpose mysql --endpoints db-admin"},
 		Flags:    exposureFlags("Remove only the entries of these endpoints, separated by commas"),
-		Run: cmdline.OnMachine(func(c *cmdline.Call, m *hooks.Machine) error {
-			return m.ChangeExposure(c.Context, toolapi.Change{Unexpose: &toolapi.Exposure{Application: c.Args[0], Endpoints: c.List("endpoints")}})
+		Run: host.Run(func(c *cmdline.Call, h *host.Host) error {
+			return changeExposure(c, h, toolapi.Change{Unexpose: &toolapi.Exposure{Application: c.Args[0], Endpoints: c.List("endpoints")}})
 		}),
 	}
+}
+
+// changeExposure makes the change and, unless it is refused, gives its warnings and then those passed in.
+func changeExposure(c *cmdline.Call, h *host.Host, change toolapi.Change, more ...string) error {
+	if !h.Store.DryRun() && (c.Bool("force") || c.IsSet("confirm-within")) {
+		// The hook's own commit would make the change, and it knows neither flag.
+		if err := h.Runner.OutsideHook("a change with --force or --confirm-within"); err != nil {
+			return err
+		}
+	}
+	warnings, result, err := h.Runner.ChangeExposure(c.Context, change)
+	if err != nil {
+		return err
+	}
+	diag.WarnAll(c, append(warnings, more...))
+	return result.Err()
 }

@@ -3,8 +3,9 @@ package operator
 import (
 	"fmt"
 
-	"portcullis/hooks"
+	"portcullis/render/firewall/undotimer"
 	"portcullis/tools/cmdline"
+	"portcullis/tools/host"
 )
 
 func firewallConfirmCommand() *cmdline.Command {
@@ -16,11 +17,11 @@ in. It fails if no change is waiting, or if the time is up. To undo the change
 without waiting, run "portcullis rollback".`,
 		Examples: []string{"portcullis firewall load policy.yaml --confirm-within 60s", "portcullis firewall confirm"},
 		Flags:    []cmdline.Flag{cmdline.DryRunFlag()},
-		Run: cmdline.OnMachine(func(c *cmdline.Call, m *hooks.Machine) error {
-			reason, err := m.Confirm(c.Context, "")
+		Run: host.Run(func(c *cmdline.Call, h *host.Host) error {
+			reason, err := h.Firewall.Confirm(c.Context, "")
 			switch {
 			case reason == "":
-			case m.DryRun:
+			case h.Store.DryRun():
 				fmt.Fprintf(c.Stdout, "would confirm %q\n", reason)
 			default:
 				fmt.Fprintf(c.Stdout, "confirmed %q\n", reason)
@@ -32,14 +33,14 @@ without waiting, run "portcullis rollback".`,
 
 func firewallTimerCommand() *cmdline.Command {
 	return &cmdline.Command{
-		Name:     hooks.TimerCommand,
+		Name:     undotimer.Command,
 		Args:     "ID",
 		Summary:  "Undo a change when its time to be confirmed is up",
-		Examples: []string{"portcullis firewall " + hooks.TimerCommand + " ID"},
+		Examples: []string{"portcullis firewall " + undotimer.Command + " ID"},
 		MinArgs:  1, MaxArgs: 1,
 		Hidden: true,
-		Run: cmdline.OnMachine(func(c *cmdline.Call, m *hooks.Machine) error {
-			return m.RunTimer(c.Context, c.Args[0], c.Stdout)
+		Run: host.Run(func(c *cmdline.Call, h *host.Host) error {
+			return h.Firewall.RunTimer(c.Context, c.Args[0], c.Stdout)
 		}),
 	}
 }

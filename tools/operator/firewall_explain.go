@@ -5,8 +5,8 @@ import (
 	"net/netip"
 	"strings"
 
-	"portcullis/hooks"
 	"portcullis/tools/cmdline"
+	"portcullis/tools/host"
 	"portcullis/unitstate/policy"
 )
 
@@ -44,22 +44,22 @@ Write icmp in place of the port for a ping.`,
 			{Name: "egress", Value: "INTERFACE", Usage: "Where a forwarded packet goes out (a zone on firewalld)", Check: policy.CheckLink},
 			cmdline.FormatFlag(),
 		},
-		Run: cmdline.OnMachine(explain),
+		Run: host.Run(explain),
 	}
 }
 
-func explain(c *cmdline.Call, m *hooks.Machine) error {
+func explain(c *cmdline.Call, h *host.Host) error {
 	packet, err := packetOf(c)
 	if err != nil {
 		return err
 	}
-	explanation, err := m.Explain(c.Context, packet)
+	explanation, err := h.Enforcer.Explain(c.Context, packet)
 	if err != nil {
 		return err
 	}
 	if undecided := explanation.Undecided; len(undecided) > 0 {
 		missing := map[policy.Direction]string{policy.In: "--to", policy.Out: "--from and --direction out", policy.Forward: "--to, --ingress and --egress"}
-		m.Warn("the verdict leaves out rules that depend on more of the packet, such as %q; give %s", undecided[0], missing[packet.Direction])
+		c.Warn("the verdict leaves out rules that depend on more of the packet, such as %q; give %s", undecided[0], missing[packet.Direction])
 	}
 	report := verdictReport{Verdict: explanation.Verdict, Rule: explanation.Rule, Rejected: explanation.Rejected}
 	return cmdline.Print(c, report, func(p *cmdline.Page) {

@@ -4,8 +4,9 @@ import (
 	"errors"
 	"strings"
 
-	"portcullis/hooks"
+	"portcullis/render/firewall"
 	"portcullis/tools/cmdline"
+	"portcullis/tools/host"
 	"portcullis/unitstate/ports"
 )
 
@@ -30,11 +31,8 @@ prints what came and went; "portcullis rollback" brings the earlier policy back.
 			"portcullis firewall load policy.yaml --confirm-within 60s",
 		},
 		Flags: guardedFlags(inventoryHostFlag(), cmdline.FormatFlag()),
-		Run: cmdline.OnMachine(func(c *cmdline.Call, m *hooks.Machine) error {
-			if c.String("format") != cmdline.Tabular {
-				m.Stdout = c.Stderr // a dry run's other lines would spoil the document
-			}
-			difference, err := m.LoadPolicy(c.Context, c.Args, c.String("host"))
+		Run: host.RunReporting(func(c *cmdline.Call, h *host.Host) error {
+			difference, err := h.Firewall.Load(c.Context, c.Args, c.String("host"))
 			if difference == nil {
 				return err
 			}
@@ -57,16 +55,16 @@ what "sync" would repair or, with the firewall off, what "enable" would enforce.
 It changes nothing.`,
 		Examples: []string{"portcullis firewall plan policy.yaml", "portcullis firewall plan --format json"},
 		Flags:    []cmdline.Flag{inventoryHostFlag(), cmdline.FormatFlag()},
-		Run: cmdline.OnMachine(func(c *cmdline.Call, m *hooks.Machine) error {
-			var plan hooks.FirewallPlan
+		Run: host.Run(func(c *cmdline.Call, h *host.Host) error {
+			var plan firewall.Preview
 			var err error
 			switch {
 			case len(c.Args) > 0:
-				plan, err = m.PlanLoad(c.Context, c.Args, c.String("host"))
+				plan, err = firewall.PreviewLoad(c.Context, h.Enforcer, c.Args, c.String("host"))
 			case c.IsSet("host"):
 				err = cmdline.Usagef("--host picks an entry of an inventory; name the inventory's file too")
 			default:
-				plan, err = m.PlanFirewall(c.Context)
+				plan, err = firewall.PreviewSync(c.Context, h.Enforcer)
 			}
 			if err != nil {
 				return err
@@ -105,14 +103,14 @@ there. Release it to let another program use it. A range that is still open
 cannot be released.`,
 		Examples: []string{"portcullis firewall release 80/tcp", "portcullis firewall release 5404-5405/udp"},
 		Flags:    guardedFlags(),
-		Run: cmdline.OnMachine(func(c *cmdline.Call, m *hooks.Machine) error {
+		Run: host.Run(func(c *cmdline.Call, h *host.Host) error {
 			r, err := ports.Parse(c.Args[0])
 			if err != nil {
 				return &cmdline.UsageError{Err: err}
 			}
-			released, err := m.Release(c.Context, r)
+			released, err := h.Firewall.Release(c.Context, r)
 			if err == nil && !released {
-				m.Warn("no unit keeps %s shut, so there is nothing to release", r)
+				c.Warn("no unit keeps %s shut, so there is nothing to release", r)
 			}
 			return err
 		}),

@@ -4,16 +4,18 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/signal"
 	"strconv"
 	"strings"
 	"syscall"
 
-	"portcullis/hooks"
 	"portcullis/hooks/fleet"
 	"portcullis/render/firewall/inventory"
 	"portcullis/tools/cmdline"
+	"portcullis/tools/host"
+	"portcullis/unitstate/diag"
 )
 
 func firewallPushCommand() *cmdline.Command {
@@ -142,9 +144,22 @@ func firewallReceiveCommand() *cmdline.Command {
 		Examples: []string{"portcullis firewall " + fleet.ReceiveCommand},
 		Hidden:   true,
 		Run: func(c *cmdline.Call) error {
-			return fleet.Serve(c.Stdin, c.Stdout, func(request fleet.Request) fleet.Reply {
-				return hooks.Receive(c.Context, cmp.Or(c.String("root"), c.Env.Get("PORTCULLIS_ROOT")), c.Env, request)
-			})
+			return fleet.Serve(c.Stdin, c.Stdout, func(request fleet.Request) fleet.Reply { return receive(c, request) })
 		},
 	}
+}
+
+// receive carries out a request of a push. All that it has to say is in the reply.
+func receive(c *cmdline.Call, request fleet.Request) fleet.Reply {
+	options, console := host.OptionsOf(c), new(diag.Recorder)
+	options.Console, options.Stdout, options.Stderr = console, io.Discard, io.Discard
+	options.DryRun, options.Safety = request.DryRun, request.Safety()
+	h, err := host.Open(options)
+	if err != nil {
+		return fleet.Reply{Status: fleet.Failed, Error: err.Error()}
+	}
+	defer h.Store.Close()
+	reply := fleet.Receive(c.Context, h.Firewall, request)
+	reply.Warnings = console.Warnings()
+	return reply
 }

@@ -4,8 +4,9 @@ import (
 	"cmp"
 	"fmt"
 
-	"portcullis/hooks"
+	"portcullis/render/firewall"
 	"portcullis/tools/cmdline"
+	"portcullis/tools/host"
 )
 
 func firewallStatusCommand() *cmdline.Command {
@@ -17,20 +18,20 @@ rules of others' that stop what we allow, and public listeners that are left
 to the host's own firewall. It changes nothing, and exits 0 whatever it finds.`,
 		Examples: []string{"portcullis firewall status", "portcullis firewall status --format json"},
 		Flags:    []cmdline.Flag{cmdline.FormatFlag()},
-		Run: cmdline.OnMachine(func(c *cmdline.Call, m *hooks.Machine) error {
-			status, err := m.FirewallStatus(c.Context)
+		Run: host.Run(func(c *cmdline.Call, h *host.Host) error {
+			status, err := h.Enforcer.Status(c.Context)
 			if err != nil {
 				return err
 			}
 			return cmdline.Print(c, status, func(p *cmdline.Page) {
-				printFirewallHealth(p, status, m.Store.Dir())
+				printFirewallHealth(p, status, h.Store.Dir())
 				printFirewallFindings(p, status)
 			})
 		}),
 	}
 }
 
-func printFirewallHealth(p *cmdline.Page, status hooks.FirewallStatus, stateDir string) {
+func printFirewallHealth(p *cmdline.Page, status firewall.Status, stateDir string) {
 	switch {
 	case !status.Enabled:
 		p.Linef("The firewall is off in %s; turn it on with: portcullis firewall enable", stateDir)
@@ -39,8 +40,8 @@ func printFirewallHealth(p *cmdline.Page, status hooks.FirewallStatus, stateDir 
 	default:
 		p.Linef("The firewall is on, with the %s backend, but %s.", status.Backend, p.Paint(cmdline.Red, "not wholly in force"))
 	}
-	if status.Pending != "" {
-		p.Linef("Waiting: %s.", status.Pending)
+	if status.Unconfirmed != "" {
+		p.Linef("Waiting: %s.", status.Unconfirmed)
 	}
 	for _, problem := range status.Problems {
 		p.Linef("Problem: %s", problem)
@@ -56,7 +57,7 @@ func printFirewallHealth(p *cmdline.Page, status hooks.FirewallStatus, stateDir 
 	}
 }
 
-func printFirewallFindings(p *cmdline.Page, status hooks.FirewallStatus) {
+func printFirewallFindings(p *cmdline.Page, status firewall.Status) {
 	if len(status.Counters) > 0 {
 		p.Table("Direction", "Verdict", "Packets", "Bytes")
 		for _, counter := range status.Counters {

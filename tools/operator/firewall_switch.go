@@ -7,10 +7,11 @@ import (
 	"strconv"
 	"strings"
 
-	"portcullis/hooks"
+	"portcullis/render/firewall"
 	"portcullis/render/firewall/backend"
 	"portcullis/render/firewall/ufw"
 	"portcullis/tools/cmdline"
+	"portcullis/tools/host"
 )
 
 func backendFlag(usage string) cmdline.Flag {
@@ -52,11 +53,11 @@ Run again, it repairs drift, or moves to the backend that you name.`,
 					return err
 				},
 			}),
-		Run: cmdline.OnMachine(func(c *cmdline.Call, m *hooks.Machine) error {
-			settings := hooks.FirewallSettings{Backend: strings.ToLower(c.String("backend"))}
+		Run: host.Run(func(c *cmdline.Call, h *host.Host) error {
+			settings := firewall.Settings{Backend: strings.ToLower(c.String("backend"))}
 			settings.Mark, _ = parseMark(c.String("mark")) // 0 if it was not given
-			backend, err := m.EnableFirewall(c.Context, settings)
-			if err == nil && !m.DryRun {
+			backend, err := h.Firewall.Enable(c.Context, settings)
+			if err == nil && !h.Store.DryRun() {
 				fmt.Fprintf(c.Stdout, "The firewall is on, with the %s backend.\n", backend)
 			}
 			return err
@@ -72,14 +73,14 @@ func firewallDisableCommand() *cmdline.Command {
 open again, and with one, exposed ports close. The policy stays stored.`,
 		Examples: []string{"portcullis firewall disable"},
 		Flags:    guardedFlags(),
-		Run: cmdline.OnMachine(func(c *cmdline.Call, m *hooks.Machine) error {
-			wasOn, err := m.DisableFirewall(c.Context)
+		Run: host.Run(func(c *cmdline.Call, h *host.Host) error {
+			wasOn, err := h.Firewall.Disable(c.Context)
 			switch {
-			case err != nil || m.DryRun:
+			case err != nil || h.Store.DryRun():
 			case wasOn:
 				fmt.Fprintln(c.Stdout, "The firewall is off.")
 			default:
-				fmt.Fprintf(c.Stdout, "The firewall is already off in %s.\n", m.Store.Dir())
+				fmt.Fprintf(c.Stdout, "The firewall is already off in %s.\n", h.Store.Dir())
 			}
 			return err
 		}),

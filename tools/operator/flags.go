@@ -10,7 +10,7 @@ import (
 )
 
 // guardedFlags are the flags of a command that changes who gets in, followed by
-// its own. Call.Machine honours them.
+// its own. host.OptionsOf reads them.
 func guardedFlags(own ...cmdline.Flag) []cmdline.Flag {
 	return append(own,
 		cmdline.Flag{Name: "force", Usage: "Go ahead even if the change shuts out your SSH connection or connected peers"},

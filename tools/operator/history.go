@@ -5,8 +5,8 @@ import (
 	"strconv"
 	"time"
 
-	"portcullis/hooks"
 	"portcullis/tools/cmdline"
+	"portcullis/tools/host"
 	"portcullis/unitstate"
 )
 
@@ -14,7 +14,9 @@ import (
 const historyLines = 8
 
 type historyEntry struct {
-	unitstate.Commit `yaml:",inline"`
+	Generation uint64    `json:"generation" yaml:"generation"`
+	Time       time.Time `json:"time" yaml:"time"`
+	Reason     string    `json:"reason" yaml:"reason"`
 	// Changes is empty for the oldest that is kept, whose predecessor is gone.
 	Changes []string `json:"changes" yaml:"changes"`
 }
@@ -26,19 +28,19 @@ func historyCommand() *cmdline.Command {
 		Details:  "The last 50 are kept. Config and stored values are named but never shown.",
 		Examples: []string{"portcullis history"},
 		Flags:    []cmdline.Flag{cmdline.FormatFlag()},
-		Run: cmdline.OnMachine(func(c *cmdline.Call, m *hooks.Machine) error {
+		Run: host.Run(func(c *cmdline.Call, h *host.Host) error {
 			entries, before := []historyEntry{}, unitstate.New()
-			for _, state := range m.Store.History() {
-				entry := historyEntry{Commit: state.Commit, Changes: []string{}}
+			for _, state := range h.Store.History() {
+				entry := historyEntry{Generation: state.Commit.Generation, Time: state.Commit.Time, Reason: state.Commit.Reason, Changes: []string{}}
 				if state.Commit.Generation == before.Commit.Generation+1 {
 					entry.Changes = append(entry.Changes, unitstate.Difference(before, state)...)
 				}
 				entries, before = append(entries, entry), state
 			}
 			// The history is listed even when the state is damaged, which is when it matters most.
-			_, stateErr := m.Store.Load()
+			_, stateErr := h.Store.Load()
 			if len(entries) == 0 && stateErr == nil {
-				noteEmpty(c, m, "commits")
+				noteEmpty(c, h, "commits")
 			}
 			if err := cmdline.Print(c, entries, func(p *cmdline.Page) { printHistory(p, entries) }); err != nil {
 				return err

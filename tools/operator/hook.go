@@ -3,8 +3,9 @@ package operator
 import (
 	"strings"
 
-	"portcullis/hooks"
 	"portcullis/tools/cmdline"
+	"portcullis/tools/host"
+	"portcullis/unitstate"
 )
 
 func hookCommand() *cmdline.Command {
@@ -20,11 +21,9 @@ failed, the hooks that were waiting for it follow.`,
 			if name := c.Args[1]; name == "" || strings.HasPrefix(name, ".") || strings.ContainsAny(name, "/ \t\n") {
 				return cmdline.Usagef("%q is not a hook's name; give one such as config-changed, with no folder", name)
 			}
-			m, err := c.Machine()
-			if err != nil {
-				return err
-			}
-			return passOutcome(0, m.Hook(c.Context, c.Args[0], c.Args[1]))
+			return host.Use(host.OptionsOf(c), func(h *host.Host) error {
+				return passOutcome(0, h.Runner.Hook(c.Context, c.Args[0], unitstate.Event{Kind: unitstate.EventKind(c.Args[1])}))
+			})
 		},
 	}
 }
@@ -32,11 +31,11 @@ failed, the hooks that were waiting for it follow.`,
 func resolvedCommand() *cmdline.Command {
 	return &cmdline.Command{
 		Name: "resolved", Aliases: []string{"resolve"}, Args: "UNIT", MinArgs: 1, MaxArgs: 1, Missing: "no unit specified",
-		Summary:  "Run a unit's failed hook again, then those that it is still owed",
+		Summary:  "Run a unit's failed hook again, then its pending ones",
 		Examples: []string{"portcullis resolved dashboard/0", "portcullis resolved dashboard/0 --no-retry"},
 		Flags:    hookFlags(cmdline.Flag{Name: "no-retry", Usage: "Count the failed hook as done without running it"}, modelFlag()),
-		Run: cmdline.OnMachine(func(c *cmdline.Call, m *hooks.Machine) error {
-			return m.Resolve(c.Context, c.Args[0], !c.Bool("no-retry"))
+		Run: host.Run(func(c *cmdline.Call, h *host.Host) error {
+			return h.Runner.Resolve(c.Context, c.Args[0], !c.Bool("no-retry"))
 		}),
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"portcullis/hooks"
 	"portcullis/hooks/juju"
 	"portcullis/tools/cmdline"
+	"portcullis/tools/host"
 	"portcullis/unitstate"
 )
 
@@ -52,7 +53,7 @@ func unitArgument(word string) string {
 
 func jujuExec(c *cmdline.Call) error {
 	if id := c.Env.Get("JUJU_CONTEXT_ID"); id != "" {
-		return &hooks.NestedError{Command: c.Name, Context: id}
+		return cmdline.PassStatus(cmdline.ExitUsage, &hooks.NestedError{Command: c.Name, Context: id})
 	}
 	unit, words, alone := c.String("u"), c.Args, c.Bool("no-context")
 	switch {
@@ -65,16 +66,18 @@ func jujuExec(c *cmdline.Call) error {
 	case !alone && !c.IsSet("u") && len(words) > 0 && unitArgument(words[0]) != "":
 		unit, words = unitArgument(words[0]), words[1:]
 	}
-	m, err := c.Machine()
-	if err != nil {
-		return err
-	}
-	if m.JujuRuns(unit) {
+	return host.Use(host.OptionsOf(c), func(h *host.Host) error { return execOn(c, h, unit, words) })
+}
+
+// execOn runs the words for a unit. An empty one is the only unit, or none with --no-context.
+func execOn(c *cmdline.Call, h *host.Host, unit string, words []string) (err error) {
+	alone := c.Bool("no-context")
+	if h.Adopter.JujuRuns(unit) {
 		names := slices.Insert(juju.Runners(), 0, c.Name)
-		return cmdline.PassStatus(m.PassToJuju(c.Context, juju.Call{Names: names, Args: c.Typed, Stdout: c.Stdout, Stderr: c.Stderr}))
+		return cmdline.PassStatus(h.Adopter.Juju.Pass(c.Context, juju.Call{Names: names, Args: c.Typed, Stdout: c.Process.Stdout, Stderr: c.Process.Stderr}))
 	}
 	if unit == "" && !alone {
-		if unit, err = onlyUnit(m); err != nil {
+		if unit, err = onlyUnit(h); err != nil {
 			return err
 		}
 	}
@@ -86,19 +89,19 @@ func jujuExec(c *cmdline.Call) error {
 	}
 	command := hooks.Command{Name: c.Name, Script: shellText(words), Stdout: c.Stdout, Stderr: c.Stderr}
 	if alone {
-		return passOutcome(m.RunAlone(c.Context, command))
+		return passOutcome(h.Runner.RunAlone(c.Context, command))
 	}
-	return passOutcome(m.Run(c.Context, unit, command))
+	return passOutcome(h.Runner.Run(c.Context, unit, command))
 }
 
-func onlyUnit(m *hooks.Machine) (string, error) {
-	state, err := m.Store.Load()
+func onlyUnit(h *host.Host) (string, error) {
+	state, err := h.Store.Load()
 	if err != nil {
 		return "", err
 	}
 	switch units := state.UnitNames(); len(units) {
 	case 0:
-		return "", cmdline.Usagef("missing unit-name\nthere are no units in %s; deploy a charm first, or set PORTCULLIS_ROOT", m.Store.Dir())
+		return "", cmdline.Usagef("missing unit-name\nthere are no units in %s; deploy a charm first, or set PORTCULLIS_ROOT", h.Store.Dir())
 	case 1:
 		return units[0], nil
 	}

@@ -1,5 +1,5 @@
 // Package operator is the commands that people type. Each one parses its
-// arguments, calls package hooks and prints the answer.
+// arguments, calls one part of a host.Host and prints the answer.
 package operator
 
 import (
@@ -7,6 +7,7 @@ import (
 
 	"portcullis/tools/cmdline"
 	"portcullis/tools/hooktool"
+	"portcullis/tools/host"
 )
 
 // Build says which build of the program this is.
@@ -37,7 +38,7 @@ brought into line with it. "portcullis COMMAND --help" explains a command.`,
 			section("Firewall and policy overrides", firewallGroup(), overridesGroup()),
 			section("Upkeep", syncCommand(), rollbackCommand(), restoreCommand(), installToolsCommand(),
 				completionCommand(), manualGroup(), versionCommand(build)),
-			section("Hook tools", hooktool.Commands()...),
+			section("Hook tools", hooktool.Commands(host.Tools{})...),
 		),
 	}
 }

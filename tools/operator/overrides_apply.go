@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"strings"
 
-	"portcullis/hooks"
 	"portcullis/overrides"
 	"portcullis/tools/cmdline"
+	"portcullis/tools/host"
 	"portcullis/unitstate"
 	"portcullis/unitstate/diag"
 )
@@ -40,10 +40,10 @@ the same things, apply the same archive with --service on that service's hosts.`
 			{Name: "allow-protected", Usage: "Accept overrides of admin_required and cloud_admin"},
 			cmdline.DryRunFlag(),
 		},
-		Run: cmdline.OnMachine(func(c *cmdline.Call, m *hooks.Machine) error {
+		Run: host.Run(func(c *cmdline.Call, h *host.Host) error {
 			target := overridesTarget(c)
-			applied, err := m.ApplyOverrides(c.Context, target, c.Args[0], c.Bool("allow-protected"))
-			if err != nil || m.DryRun {
+			applied, err := h.Files.ApplyOverrides(c.Context, h.Committer, target, c.Args[0], c.Bool("allow-protected"))
+			if err != nil || h.Store.DryRun() {
 				return err
 			}
 			fmt.Fprintf(c.Stdout, "PO: %s from %s, staged in %s\n", countRules(applied.Rules, applied.Files), c.Args[0], overrides.Folder(target))
@@ -67,14 +67,14 @@ func overridesClearCommand() *cmdline.Command {
 		Details:  `It restores Horizon's settings, reloads apache, and then removes the staged tree.`,
 		Examples: []string{"portcullis overrides clear", "portcullis overrides clear --service nova"},
 		Flags:    []cmdline.Flag{targetFlag("Clear this service's overrides instead of Horizon's"), cmdline.DryRunFlag()},
-		Run: cmdline.OnMachine(func(c *cmdline.Call, m *hooks.Machine) error {
+		Run: host.Run(func(c *cmdline.Call, h *host.Host) error {
 			target := overridesTarget(c)
-			cleared, err := m.ClearOverrides(c.Context, target)
+			cleared, err := h.Files.ClearOverrides(c.Context, h.Committer, target)
 			switch {
 			case err != nil:
 			case !cleared:
-				c.Note("nothing to clear: %s has no overrides in %s", target, m.Store.Dir())
-			case !m.DryRun:
+				c.Note("nothing to clear: %s has no overrides in %s", target, h.Store.Dir())
+			case !h.Store.DryRun():
 				fmt.Fprintf(c.Stdout, "cleared the overrides of %s\n", target)
 			}
 			return err
@@ -90,8 +90,8 @@ func overridesStatusCommand() *cmdline.Command {
 someone has changed it, or when a reload is pending. "portcullis sync" repairs each.`,
 		Examples: []string{"portcullis overrides status", "portcullis overrides status --format json"},
 		Flags:    []cmdline.Flag{targetFlag("Show only this service, or horizon"), cmdline.FormatFlag()},
-		Run: cmdline.OnMachine(func(c *cmdline.Call, m *hooks.Machine) error {
-			all, err := m.OverridesStatus()
+		Run: host.Run(func(c *cmdline.Call, h *host.Host) error {
+			all, err := h.Files.OverridesStatus()
 			if err != nil {
 				return err
 			}
@@ -103,7 +103,7 @@ someone has changed it, or when a reload is pending. "portcullis sync" repairs e
 			}
 			return cmdline.Print(c, statuses, func(p *cmdline.Page) {
 				if len(statuses) == 0 {
-					p.Linef("no overrides are in force (state is in %s)", m.Store.Dir())
+					p.Linef("no overrides are in force (state is in %s)", h.Store.Dir())
 				}
 				for _, s := range statuses {
 					printOverrides(p, s)

@@ -10,6 +10,7 @@ import (
 	"portcullis/overrides/review"
 	"portcullis/overrides/validate"
 	"portcullis/tools/cmdline"
+	"portcullis/tools/host"
 	"portcullis/unitstate"
 	"portcullis/unitstate/diag"
 )
@@ -33,10 +34,13 @@ func overridesBaseline(c *cmdline.Call) (baseline review.Baseline, err error) {
 		}
 		opts.Base, err = horizon.ReadFolder(c.String("defaults"))
 		baseline = review.NewBaseline(opts, nil)
-	} else if m, openErr := c.Machine(); openErr != nil {
-		return baseline, openErr
-	} else if baseline, err = m.OverridesBaseline(target); errors.Is(err, horizon.ErrNotInstalled) {
-		err = fmt.Errorf("%w, or name a copy of its conf folder with --defaults DIR", err)
+	} else {
+		err = host.Use(host.OptionsOf(c), func(h *host.Host) (err error) {
+			if baseline, err = h.Files.OverridesBaseline(target); errors.Is(err, horizon.ErrNotInstalled) {
+				err = fmt.Errorf("%w, or name a copy of its conf folder with --defaults DIR", err)
+			}
+			return err
+		})
 	}
 	baseline.AllowProtected = baseline.AllowProtected || c.Bool("allow-protected")
 	return baseline, err

@@ -2,11 +2,12 @@ package operator
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 
-	"portcullis/hooks"
+	"portcullis/hooks/report"
+	"portcullis/render/firewall"
 	"portcullis/tools/cmdline"
+	"portcullis/tools/host"
 	"portcullis/unitstate"
 )
 
@@ -19,33 +20,29 @@ bear on each range. JSON and YAML list the open ranges, with the sources that
 exposure lets in. For the verdict on one packet, see "portcullis firewall explain".`,
 		Examples: []string{"portcullis ports", "portcullis ports --format json"},
 		Flags:    []cmdline.Flag{cmdline.FormatFlag(), cmdline.OutputFlag()},
-		Run: viewing(func(c *cmdline.Call, m *hooks.Machine, state *unitstate.State) error {
-			all, err := m.Ports(state)
+		Run: viewing(func(c *cmdline.Call, h *host.Host, state *unitstate.State) error {
+			all, err := h.Report.Ports(state)
 			if err != nil {
 				return err
 			}
-			firewall, err := m.Enforcement(c.Context)
+			enforcement, err := h.Report.Enforcement(c.Context)
 			if err != nil {
 				return err
 			}
-			err = cmdline.Print(c, openOnly(all), func(p *cmdline.Page) { printPorts(p, all, firewall) })
+			err = cmdline.Print(c, report.OpenOnly(all), func(p *cmdline.Page) { printPorts(p, all, enforcement) })
 			if len(all) == 0 {
-				noteEmpty(c, m, "open ports")
-			} else if !firewall.Enforced && (firewall.Enabled || c.String("format") == cmdline.Tabular) {
-				c.Warn("%s", firewall.Doubt)
+				noteEmpty(c, h, "open ports")
+			} else if !enforcement.Enforced && (enforcement.Enabled || c.String("format") == cmdline.Tabular) {
+				c.Warn("%s", enforcement.Problem)
 			}
 			return err
 		}),
 	}
 }
 
-func openOnly(all []hooks.Port) []hooks.Port {
-	return slices.DeleteFunc(slices.Clone(all), func(port hooks.Port) bool { return port.Closed })
-}
-
-func printPorts(p *cmdline.Page, all []hooks.Port, firewall hooks.Enforcement) {
+func printPorts(p *cmdline.Page, all []report.Port, enforcement firewall.Enforcement) {
 	heading := "Exposed to"
-	if !firewall.Enforced {
+	if !enforcement.Enforced {
 		heading += " (not enforced)"
 	}
 	if len(all) > 0 {

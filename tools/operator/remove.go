@@ -1,8 +1,8 @@
 package operator
 
 import (
-	"portcullis/hooks"
 	"portcullis/tools/cmdline"
+	"portcullis/tools/host"
 )
 
 const removalDetails = `Each unit runs stop and remove. Its rendered files go, and the firewall stops
@@ -26,7 +26,7 @@ func removeUnitCommand() *cmdline.Command {
 		Details:  removalDetails,
 		Examples: []string{"portcullis remove-unit worker/1"},
 		Flags:    removalFlags(),
-		Run:      cmdline.OnMachine(func(c *cmdline.Call, m *hooks.Machine) error { return m.RemoveUnits(c.Context, c.Args) }),
+		Run:      host.Run(func(c *cmdline.Call, h *host.Host) error { return h.Lifecycle.RemoveUnits(c.Context, c.Args) }),
 	}
 }
 
@@ -37,6 +37,6 @@ func removeApplicationCommand() *cmdline.Command {
 		Details:  removalDetails,
 		Examples: []string{"portcullis remove-application dashboard"},
 		Flags:    removalFlags(),
-		Run:      cmdline.OnMachine(func(c *cmdline.Call, m *hooks.Machine) error { return m.RemoveApplications(c.Context, c.Args) }),
+		Run:      host.Run(func(c *cmdline.Call, h *host.Host) error { return h.Lifecycle.RemoveApplications(c.Context, c.Args) }),
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"portcullis/hooks"
 	"portcullis/tools/cmdline"
+	"portcullis/tools/host"
 )
 
 const plain = "plain"
@@ -66,22 +67,20 @@ Put "--" before a command whose own options are separate words.`,
 			case !c.IsSet("machine") && !named && !targets.All:
 				return cmdline.Usagef("You must specify a target, either through --all, --machine, --application or --unit")
 			}
-			m, err := c.Machine()
-			if err != nil {
-				return err
-			}
-			command := hooks.Command{Name: c.Command.Name, Script: shellText(c.Args), Stdout: c.Stdout, Stderr: c.Stderr}
-			if c.IsSet("machine") {
-				return passOutcome(m.RunAlone(c.Context, command))
-			}
-			units, err := m.Units(command.Name, targets)
-			if err != nil {
-				return err
-			}
-			if len(units) == 1 && c.String("format") == plain {
-				return passOutcome(m.Run(c.Context, units[0], command))
-			}
-			return runOnEach(c, m, units, command)
+			return host.Use(host.OptionsOf(c), func(h *host.Host) error {
+				command := hooks.Command{Name: c.Command.Name, Script: shellText(c.Args), Stdout: c.Stdout, Stderr: c.Stderr}
+				if c.IsSet("machine") {
+					return passOutcome(h.Runner.RunAlone(c.Context, command))
+				}
+				units, err := h.Runner.Units(command.Name, targets)
+				if err != nil {
+					return err
+				}
+				if len(units) == 1 && c.String("format") == plain {
+					return passOutcome(h.Runner.Run(c.Context, units[0], command))
+				}
+				return runOnEach(c, h, units, command)
+			})
 		},
 	}
 }
@@ -100,7 +99,7 @@ type results struct {
 	Stdout string `json:"stdout,omitempty" yaml:"stdout,omitempty"`
 }
 
-func runOnEach(c *cmdline.Call, m *hooks.Machine, units []string, command hooks.Command) error {
+func runOnEach(c *cmdline.Call, h *host.Host, units []string, command hooks.Command) error {
 	tasks, status := map[string]task{}, 0
 	var spoke []results
 	var names []string
@@ -109,7 +108,7 @@ func runOnEach(c *cmdline.Call, m *hooks.Machine, units []string, command hooks.
 		var stdout, stderr bytes.Buffer
 		command.Stdout, command.Stderr = &stdout, &stderr
 		done := c.Progress("running on " + unit)
-		code, err := m.Run(c.Context, unit, command)
+		code, err := h.Runner.Run(c.Context, unit, command)
 		done()
 		t := task{Unit: unit, Status: "completed", Results: results{Code: code, Stdout: stdout.String(), Stderr: stderr.String()}}
 		if hook, ok := errors.AsType[*hooks.HookError](err); ok {

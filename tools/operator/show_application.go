@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"strings"
 
-	"portcullis/hooks"
 	"portcullis/tools/cmdline"
+	"portcullis/tools/host"
 	"portcullis/unitstate"
 	"portcullis/unitstate/expose"
 )
@@ -28,7 +28,7 @@ func showApplicationCommand() *cmdline.Command {
 		Summary:  "Show applications with their exposure",
 		Examples: []string{"portcullis show-application dashboard"},
 		Flags:    []cmdline.Flag{cmdline.FormatFlagOf(cmdline.YAML, cmdline.JSON, cmdline.Smart), cmdline.OutputFlag(), modelFlag()},
-		Run: viewing(func(c *cmdline.Call, _ *hooks.Machine, state *unitstate.State) error {
+		Run: viewing(func(c *cmdline.Call, _ *host.Host, state *unitstate.State) error {
 			if err := checkApplicationNames(c.Args); err != nil {
 				return err
 			}
@@ -42,7 +42,7 @@ func showApplicationCommand() *cmdline.Command {
 					Charm: app.Charm.Name, Principal: !app.Charm.Subordinate, Exposed: len(app.Exposure) > 0, Exposure: app.Exposure,
 					Life: "alive", Bindings: map[string]string{expose.AllEndpoints: expose.DefaultSpace},
 				}
-				for _, endpoint := range app.Charm.Endpoints {
+				for _, endpoint := range app.Charm.Endpoints.Names() {
 					info.Bindings[endpoint] = expose.DefaultSpace
 				}
 				infos[name] = info

@@ -4,8 +4,9 @@ import (
 	"net/netip"
 	"strings"
 
-	"portcullis/hooks"
+	"portcullis/hooks/lifecycle"
 	"portcullis/tools/cmdline"
+	"portcullis/tools/host"
 	"portcullis/unitstate"
 	"portcullis/unitstate/diag"
 	"portcullis/unitstate/expose"
@@ -23,7 +24,7 @@ func spacesCommand() *cmdline.Command {
 		Details:  "A space is a name for some subnets, for use in expose and in a policy's trusted list.",
 		Examples: []string{"portcullis spaces"},
 		Flags:    []cmdline.Flag{cmdline.FormatFlag(), cmdline.OutputFlag(), modelFlag()},
-		Run: viewing(func(c *cmdline.Call, _ *hooks.Machine, state *unitstate.State) error {
+		Run: viewing(func(c *cmdline.Call, _ *host.Host, state *unitstate.State) error {
 			var spaces []spaceInfo
 			for _, name := range state.Spaces.Names() {
 				subnets := expose.Entry{Spaces: []string{name}}.Sources(state.Spaces)
@@ -42,7 +43,7 @@ func spacesCommand() *cmdline.Command {
 // changingSpaces makes a Command.Run of an edit to the spaces. The arguments
 // from the one at cidrsFrom on are subnets.
 func changingSpaces(cidrsFrom int, edit func(state *unitstate.State, name string, subnets []netip.Prefix) error) func(*cmdline.Call) error {
-	return cmdline.OnMachine(func(c *cmdline.Call, m *hooks.Machine) error {
+	return host.Run(func(c *cmdline.Call, h *host.Host) error {
 		var subnets []netip.Prefix
 		for _, text := range cmdline.SplitList(strings.Join(c.Args[cidrsFrom:], ",")) {
 			subnet, err := expose.ParseCIDR(text)
@@ -51,7 +52,7 @@ func changingSpaces(cidrsFrom int, edit func(state *unitstate.State, name string
 			}
 			subnets = append(subnets, subnet)
 		}
-		return m.ChangeSpaces(c.Context, c.Command.Name+" "+strings.Join(c.Args, " "), func(state *unitstate.State) error {
+		return lifecycle.ChangeSpaces(c.Context, h.Committer, c.Command.Name+" "+strings.Join(c.Args, " "), func(state *unitstate.State) error {
 			return edit(state, c.Args[0], subnets)
 		})
 	})

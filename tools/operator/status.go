@@ -1,54 +1,17 @@
 package operator
 
 import (
-	"cmp"
-	"fmt"
 	"strconv"
 	"strings"
 
-	"portcullis/hooks"
+	"portcullis/hooks/report"
+	"portcullis/render/firewall"
 	"portcullis/tools/cmdline"
+	"portcullis/tools/host"
 	"portcullis/unitstate"
 )
 
-// statusReport has the shape of Juju's where Juju has the same thing to say.
-type statusReport struct {
-	Applications map[string]applicationStatus `json:"applications" yaml:"applications"`
-	Ports        []hooks.Port                 `json:"ports" yaml:"ports"`
-	Firewall     hooks.Enforcement            `json:"firewall" yaml:"firewall"`
-	Problems     []hooks.Problem              `json:"problems" yaml:"problems"`
-	// Running is the command that holds the hook lock.
-	Running string `json:"running,omitempty" yaml:"running,omitempty"`
-}
-
-type applicationStatus struct {
-	Charm   string                `json:"charm" yaml:"charm"`
-	Adopted bool                  `json:"adopted,omitempty" yaml:"adopted,omitempty"`
-	Exposed bool                  `json:"exposed" yaml:"exposed"`
-	Version string                `json:"version,omitempty" yaml:"version,omitempty"`
-	Status  workloadStatus        `json:"application-status" yaml:"application-status"`
-	Units   map[string]unitStatus `json:"units" yaml:"units"`
-}
-
-type unitStatus struct {
-	Status    workloadStatus `json:"workload-status" yaml:"workload-status"`
-	Leader    bool           `json:"leader,omitempty" yaml:"leader,omitempty"`
-	OpenPorts []string       `json:"open-ports,omitempty" yaml:"open-ports,omitempty"`
-	// Pending is the hooks that the unit is still owed.
-	Pending []string `json:"pending-hooks,omitempty" yaml:"pending-hooks,omitempty"`
-}
-
-type workloadStatus struct {
-	Current string `json:"current" yaml:"current"`
-	Message string `json:"message,omitempty" yaml:"message,omitempty"`
-}
-
-// severity orders statuses, so that an application can show its worst unit's.
-func (s workloadStatus) severity() int {
-	return strings.Index("unknown active waiting maintenance blocked error", s.Current)
-}
-
-func (s workloadStatus) colour() cmdline.Colour {
+func statusColour(s report.WorkloadStatus) cmdline.Colour {
 	switch s.Current {
 	case "active":
 		return cmdline.Green
@@ -66,66 +29,29 @@ func statusCommand() *cmdline.Command {
 a message means that policy overrides are in force.`,
 		Examples: []string{"portcullis status", "portcullis status --format json"},
 		Flags:    []cmdline.Flag{cmdline.FormatFlag(), cmdline.OutputFlag(), modelFlag()},
-		Run: viewing(func(c *cmdline.Call, m *hooks.Machine, state *unitstate.State) (err error) {
-			report := statusReport{Applications: map[string]applicationStatus{}, Problems: append([]hooks.Problem{}, m.Problems()...), Running: m.RunningHook()}
-			mark, err := m.MarkOverrides()
+		Run: viewing(func(c *cmdline.Call, h *host.Host, state *unitstate.State) error {
+			status, err := h.Report.Status(c.Context, state)
 			if err != nil {
 				return err
 			}
-			for name := range state.Applications {
-				report.Applications[name] = statusOf(state, name, mark)
-			}
-			all, err := m.Ports(state)
-			if err != nil {
-				return err
-			}
-			if report.Firewall, err = m.Enforcement(c.Context); err != nil {
-				return err
-			}
-			report.Ports = openOnly(all)
-			return cmdline.Print(c, report, func(p *cmdline.Page) {
+			return cmdline.Print(c, status, func(p *cmdline.Page) {
 				if len(state.Applications) == 0 {
-					p.Linef("No applications in %s; deploy one with: portcullis deploy CHARM", m.Store.Dir())
+					p.Linef("No applications in %s; deploy one with: portcullis deploy CHARM", h.Store.Dir())
 				}
-				printUnits(p, state, report)
-				printPorts(p, all, report.Firewall)
-				printOutlook(p, state, report)
+				printUnits(p, state, status)
+				printPorts(p, status.AllPorts, status.Firewall)
+				printSummary(p, state, status)
 			})
 		}),
 	}
 }
 
-func statusOf(state *unitstate.State, name string, mark func(unit, message string) string) applicationStatus {
-	app := state.Applications[name]
-	status := applicationStatus{
-		Charm: app.Charm.Name, Adopted: app.Adopted, Exposed: len(app.Exposure) > 0, Version: app.Version,
-		Status: workloadStatus{Current: cmp.Or(app.Status.Code, "unknown"), Message: app.Status.Message}, Units: map[string]unitStatus{},
-	}
-	for _, unitName := range state.UnitsOf(name) {
-		unit := state.Units[unitName]
-		own := workloadStatus{Current: cmp.Or(unit.Status.Code, "unknown"), Message: unit.Status.Message}
-		if unit.Failure != nil {
-			own = workloadStatus{Current: "error", Message: fmt.Sprintf("hook failed: %q", unit.Failure.Hook)}
-		}
-		own.Message = mark(unitName, own.Message)
-		u := unitStatus{Status: own, Leader: !app.Adopted && state.IsLeader(unitName), Pending: unit.Pending}
-		for _, open := range unit.Ports {
-			u.OpenPorts = append(u.OpenPorts, open.Range.String())
-		}
-		status.Units[unitName] = u
-		if (app.Status.Code == "" || unit.Failure != nil) && own.severity() > status.Status.severity() {
-			status.Status = workloadStatus{Current: own.Current}
-		}
-	}
-	return status
-}
-
-func printUnits(p *cmdline.Page, state *unitstate.State, report statusReport) {
+func printUnits(p *cmdline.Page, state *unitstate.State, status report.Status) {
 	if len(state.Applications) > 0 {
 		p.Table("App", "Version", "Status", "Scale", "Charm", "Exposed", "Message")
 	}
 	for _, name := range state.ApplicationNames() {
-		app, exposed := report.Applications[name], "no"
+		app, exposed := status.Applications[name], "no"
 		if app.Exposed {
 			exposed = "yes"
 		}
@@ -133,44 +59,47 @@ func printUnits(p *cmdline.Page, state *unitstate.State, report statusReport) {
 			app.Status.Message = "adopted from Juju"
 		}
 		p.Row(name, app.Version, app.Status.Current, strconv.Itoa(len(app.Units)), app.Charm, exposed, app.Status.Message)
-		p.Colour(2, app.Status.colour())
+		p.Colour(2, statusColour(app.Status))
 	}
 	if len(state.Units) > 0 {
 		p.Table("Unit", "Workload", "Message")
 	}
 	for _, name := range state.UnitNames() {
-		unit := report.Applications[unitstate.ApplicationOf(name)].Units[name]
+		unit := status.Applications[unitstate.ApplicationOf(name)].Units[name]
 		if unit.Leader {
 			name += "*"
 		}
 		p.Row(name, unit.Status.Current, unit.Status.Message)
-		p.Colour(1, unit.Status.colour())
+		p.Colour(1, statusColour(unit.Status))
 	}
 }
 
-// printOutlook says what is enforced, what is under way, and what needs the operator.
-func printOutlook(p *cmdline.Page, state *unitstate.State, report statusReport) {
+// printSummary says what is enforced, what is under way, and what needs the operator.
+func printSummary(p *cmdline.Page, state *unitstate.State, status report.Status) {
 	p.Gap()
-	if firewall := report.Firewall; firewall.Enforced {
-		p.Linef("Firewall: enforced with %s", firewall.Backend)
-	} else {
-		p.Linef("%s %s", p.Paint(cmdline.Yellow, "Firewall:"), strings.TrimPrefix(firewall.Doubt, "the firewall is "))
+	switch {
+	case status.Firewall.Enforced:
+		p.Linef("Firewall: enforced with %s", status.Firewall.Backend)
+	case status.Firewall.Enabled:
+		p.Linef("%s %s", p.Paint(cmdline.Yellow, "Firewall:"), status.Firewall.Problem)
+	default:
+		p.Linef("%s %s", p.Paint(cmdline.Yellow, "Firewall:"), firewall.OffAdvice)
 	}
-	if report.Firewall.Unconfirmed != "" {
-		p.Linef("%s %s", p.Paint(cmdline.Yellow, "Unconfirmed:"), report.Firewall.Unconfirmed)
+	if status.Firewall.Unconfirmed != "" {
+		p.Linef("%s %s", p.Paint(cmdline.Yellow, "Unconfirmed:"), status.Firewall.Unconfirmed)
 	}
-	if report.Running != "" {
-		p.Linef("Running: %s", report.Running)
+	if status.Running != "" {
+		p.Linef("Running: %s", status.Running)
 	}
 	for _, name := range state.UnitNames() {
 		switch unit := state.Units[name]; {
 		case unit.Failure != nil:
-			p.Linef("%s %s of %s: %s; run it again with: portcullis resolved %s", p.Paint(cmdline.Red, "Failed:"), unit.Failure.Hook, name, unit.Failure.Cause, name)
-		case len(unit.Pending) > 0 && report.Running == "":
-			p.Linef("%s %s is still owed %s; go on with: portcullis resolved %s", p.Paint(cmdline.Yellow, "Unfinished:"), name, strings.Join(unit.Pending, ", "), name)
+			p.Linef("%s %s of %s: %s; run it again with: portcullis resolved %s", p.Paint(cmdline.Red, "Failed:"), unit.Failure.Event.Hook(), name, unit.Failure.Cause, name)
+		case len(unit.Pending) > 0 && status.Running == "":
+			p.Linef("%s %s has yet to run %s; go on with: portcullis resolved %s", p.Paint(cmdline.Yellow, "Unfinished:"), name, strings.Join(unitstate.Hooks(unit.Pending), ", "), name)
 		}
 	}
-	for _, problem := range report.Problems {
+	for _, problem := range status.Problems {
 		p.Linef("%s %s", p.Paint(cmdline.Red, "Not in force ("+problem.Part+"):"), problem.Cause)
 	}
 }

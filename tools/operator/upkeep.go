@@ -5,23 +5,28 @@ import (
 	"fmt"
 	"time"
 
-	"portcullis/hooks"
+	"portcullis/hooks/lifecycle"
 	"portcullis/tools/cmdline"
+	"portcullis/tools/host"
+	"portcullis/unitstate"
 )
 
 func syncCommand() *cmdline.Command {
 	return &cmdline.Command{
 		Name:    "sync",
 		Summary: "Bring files, firewall and services into line with the state",
-		Details: `It repairs drift, makes the reloads that are owed, and clears up after a crash.
+		Details: `It repairs drift, makes pending reloads, and clears up after a crash.
 It runs no hook, is safe at any time, and writes nothing when all is in line.`,
 		Examples: []string{"portcullis sync", "portcullis sync --dry-run"},
 		Flags: []cmdline.Flag{
 			{Name: "retry", Usage: "Try again with files that took a service down last time"},
 			cmdline.DryRunFlag(),
 		},
-		Run: cmdline.OnMachine(func(c *cmdline.Call, m *hooks.Machine) error {
-			return m.Sync(c.Context, c.Bool("retry"))
+		Run: host.Run(func(c *cmdline.Call, h *host.Host) error {
+			if c.Bool("retry") {
+				return h.Upkeep.Sync(c.Context, unitstate.SyncRetry)
+			}
+			return h.Upkeep.Sync(c.Context, unitstate.Sync)
 		}),
 	}
 }
@@ -49,9 +54,9 @@ func installToolsCommand() *cmdline.Command {
 and beside a real Juju it leaves out juju-exec and juju-run.`,
 		Examples: []string{"portcullis install-tools /usr/local/bin"},
 		Flags:    []cmdline.Flag{cmdline.DryRunFlag()},
-		Run: cmdline.OnMachine(func(c *cmdline.Call, m *hooks.Machine) error {
-			links, err := m.InstallTools(c.Args[0])
-			if err == nil && m.DryRun {
+		Run: host.Run(func(c *cmdline.Call, h *host.Host) error {
+			links, err := h.Runner.Links.Install(c.Args[0])
+			if err == nil && h.Store.DryRun() {
 				for _, link := range links {
 					fmt.Fprintln(c.Stdout, "+ link", link)
 				}
@@ -69,15 +74,18 @@ func rollbackCommand() *cmdline.Command {
 did to ports, config or files.`,
 		Examples: []string{"portcullis rollback --dry-run", "portcullis rollback"},
 		Flags:    guardedFlags(),
-		Run: cmdline.OnMachine(func(c *cmdline.Call, m *hooks.Machine) error {
-			reason, changes, err := m.Rollback(c.Context)
-			if reason != "" && !m.DryRun {
+		Run: host.Run(func(c *cmdline.Call, h *host.Host) error {
+			reason, result, err := lifecycle.Rollback(c.Context, h.Committer)
+			if err != nil {
+				return err
+			}
+			if !h.Store.DryRun() {
 				fmt.Fprintf(c.Stdout, "rolled back %q\n", reason)
-				for _, change := range changes {
+				for _, change := range unitstate.Difference(result.Before, result.After) {
 					fmt.Fprintln(c.Stdout, change)
 				}
 			}
-			return err
+			return result.Err()
 		}),
 	}
 }
@@ -90,10 +98,10 @@ func restoreCommand() *cmdline.Command {
 never touched: to undo a change, see "portcullis rollback".`,
 		Examples: []string{"portcullis restore"},
 		Flags:    []cmdline.Flag{cmdline.DryRunFlag()},
-		Run: cmdline.OnMachine(func(c *cmdline.Call, m *hooks.Machine) error {
-			done, err := m.Restore(c.Context)
+		Run: host.Run(func(c *cmdline.Call, h *host.Host) error {
+			done, err := h.Upkeep.Restore(c.Context)
 			mood := ""
-			if m.DryRun {
+			if h.Store.DryRun() {
 				mood = "would have "
 			}
 			if from := done.From; from != nil {
@@ -109,7 +117,7 @@ never touched: to undo a change, see "portcullis rollback".`,
 				fmt.Fprintf(c.Stdout, "%skept the damaged file as %s\n", mood, path)
 			}
 			if err == nil && !done.Any() {
-				c.Note("nothing to restore: the state in %s is sound", m.Store.Dir())
+				c.Note("nothing to restore: the state in %s is sound", h.Store.Dir())
 			}
 			return err
 		}),

@@ -1,24 +1,24 @@
 package operator
 
 import (
-	"portcullis/hooks"
 	"portcullis/tools/cmdline"
+	"portcullis/tools/host"
 	"portcullis/unitstate"
 )
 
 // viewing makes a Command.Run of a function that reports on the state.
-func viewing(run func(*cmdline.Call, *hooks.Machine, *unitstate.State) error) func(*cmdline.Call) error {
-	return cmdline.OnMachine(func(c *cmdline.Call, m *hooks.Machine) error {
-		state, err := m.View()
+func viewing(run func(*cmdline.Call, *host.Host, *unitstate.State) error) func(*cmdline.Call) error {
+	return host.Run(func(c *cmdline.Call, h *host.Host) error {
+		state, err := h.Runner.View()
 		if err != nil {
 			return err
 		}
-		return run(c, m, state)
+		return run(c, h, state)
 	})
 }
 
-func viewApplication(m *hooks.Machine, name string) (*unitstate.Application, error) {
-	state, err := m.View()
+func viewApplication(h *host.Host, name string) (*unitstate.Application, error) {
+	state, err := h.Runner.View()
 	if err != nil {
 		return nil, err
 	}
@@ -26,8 +26,8 @@ func viewApplication(m *hooks.Machine, name string) (*unitstate.Application, err
 }
 
 // noteEmpty names the state folder, since an empty report often means the wrong user or root.
-func noteEmpty(c *cmdline.Call, m *hooks.Machine, what string) {
+func noteEmpty(c *cmdline.Call, h *host.Host, what string) {
 	if c.String("format") == cmdline.Tabular {
-		c.Note("no %s in %s", what, m.Store.Dir())
+		c.Note("no %s in %s", what, h.Store.Dir())
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"portcullis/hooks/juju"
 	"portcullis/tools/cmdline"
 	"portcullis/tools/hooktool"
+	"portcullis/tools/host"
 	"portcullis/tools/operator"
 )
 
@@ -25,7 +26,7 @@ func main() {
 
 func run(name string, args []string, process cmdline.Process) int {
 	var top *cmdline.Command
-	for _, tool := range hooktool.Commands() {
+	for _, tool := range hooktool.Commands(host.Tools{}) {
 		process.Tools = append(process.Tools, tool.Name)
 		if tool.Name == name {
 			top = tool
@@ -36,7 +37,9 @@ func run(name string, args []string, process cmdline.Process) int {
 	case top != nil:
 		// As in Juju, this comes before any look at the arguments.
 		if err := hooktool.CheckContext(name, process.Env); err != nil {
-			cmdline.NewConsole(process.Stderr, process.Env).Error(err)
+			console := cmdline.NewConsole(process)
+			defer console.Flush()
+			console.Error(err)
 			return cmdline.ExitFailure
 		}
 	case slices.Contains(juju.Runners(), name):

@@ -9,6 +9,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"portcullis/tools/hooktool"
+	"portcullis/tools/host"
 )
 
 var update = flag.Bool("update", false, "rewrite the expected output in the scripts")
@@ -18,7 +19,7 @@ func TestMain(m *testing.M) {
 	for _, name := range []string{"portcullis", "juju-exec", "juju-run", "jujud"} {
 		programs[name] = main
 	}
-	for _, tool := range hooktool.Commands() {
+	for _, tool := range hooktool.Commands(host.Tools{}) {
 		programs[tool.Name] = main
 	}
 	testscript.Main(m, programs)

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"portcullis/hooks"
 	"portcullis/integration/lab"
+	"portcullis/render/firewall"
 	"portcullis/render/firewall/kernel"
 )
 
@@ -76,9 +76,9 @@ func (h Host) Links() (outer, inner string) {
 }
 
 // Status returns what "firewall status" reports.
-func (h Host) Status() hooks.FirewallStatus {
+func (h Host) Status() firewall.Status {
 	h.T.Helper()
-	var status hooks.FirewallStatus
+	var status firewall.Status
 	if err := json.Unmarshal([]byte(h.Run("portcullis", "firewall", "status", "--format", "json")), &status); err != nil {
 		h.T.Fatal(err)
 	}

@@ -19,18 +19,28 @@ type NotRunningError struct {
 	Instead string
 }
 
+// Cause says what is wrong, without the advice.
+func (e *NotRunningError) Cause() string {
+	switch {
+	case e.Name == "":
+		return "this host runs none of firewalld, ufw and nftables, so nothing was changed"
+	case e.Presence == Absent && e.Instead == "":
+		return e.Name + " is not installed, so nothing was changed"
+	}
+	return e.Name + " is installed but not running, so nothing was changed"
+}
+
 func (e *NotRunningError) Error() string {
 	const hint = "filter without it: portcullis firewall enable --backend nftables"
 	switch {
 	case e.Name == "":
-		return "this host runs none of firewalld, ufw and nftables, so nothing was changed; to filter all the same, run: portcullis firewall enable --backend nftables"
+		return e.Cause() + "; to filter all the same, run: portcullis firewall enable --backend nftables"
 	case e.Instead != "":
-		return fmt.Sprintf("%s is installed but not running, so nothing was changed; "+
-			"%s is running, so use --backend %[2]s, or --backend nftables to filter without either", e.Name, e.Instead)
+		return fmt.Sprintf("%s; %s is running, so use --backend %[2]s, or --backend nftables to filter without either", e.Cause(), e.Instead)
 	case e.Presence == Absent:
-		return e.Name + " is not installed, so nothing was changed; " + hint
+		return e.Cause() + "; " + hint
 	}
-	return e.Name + " is installed but not running, so nothing was changed; start it with SSH allowed, or " + hint
+	return e.Cause() + "; start it with SSH allowed, or " + hint
 }
 
 // Choose returns the backend for the host. The operating system's own front

@@ -1,0 +1,93 @@
+package hooks
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"syscall"
+
+	"portcullis/hooks/process"
+	"portcullis/hooks/toolapi"
+	"portcullis/unitstate"
+)
+
+// execute runs a program in the unit's context, and returns the draft that its
+// tools made. event is zero for a command.
+func (r *Runner) execute(ctx context.Context, state *unitstate.State, unit string, event unitstate.Event, program process.Program) (*draft, int, error) {
+	id, changes := toolapi.NewContextID(unit, event.Hook(), r.Store.Dir()), &draft{store: r.Store, unit: unit}
+	tools, err := r.Links.ForHooks()
+	if err != nil {
+		return nil, 0, err
+	}
+	server, err := toolapi.Serve(id, hookSession{unitTools{r, unit}, changes})
+	if err != nil {
+		return nil, 0, err
+	}
+	defer server.Close()
+	if event.Kind != "" {
+		defer r.Console.Progress("running hook " + event.Hook() + " of " + unit)()
+	}
+	program.Env, program.Timeout = r.hookEnv(state, id, event, tools), r.timeout()
+	status, err := process.Run(ctx, program)
+	switch {
+	case errors.Is(err, syscall.ENOEXEC):
+		err = fmt.Errorf(`%w; start the file with a "#!" line, such as #!/bin/sh`, err)
+	case errors.Is(err, fs.ErrNotExist) && isBrokenLink(program.Path):
+		err = fmt.Errorf("%w; it is a link to nothing, so fix the charm and refresh it", err)
+	case errors.Is(err, fs.ErrNotExist):
+		err = fmt.Errorf(`%w; install the program that its "#!" line names`, err)
+	case errors.Is(err, fs.ErrPermission):
+		err = fmt.Errorf("%w; make it executable, on a file system that is not mounted noexec", err)
+	}
+	return changes, status, err
+}
+
+func isBrokenLink(path string) bool {
+	_, err := os.Stat(path)
+	return errors.Is(err, fs.ErrNotExist)
+}
+
+// HookError is a hook or command that did not succeed.
+type HookError struct {
+	Unit string
+	// Hook is empty for a command.
+	Hook string
+	// Status is what a shell would report: the exit status, 128 plus the signal,
+	// or 1 if the hook timed out, could not start or could not commit.
+	Status int
+	Err    error
+}
+
+func (e *HookError) Error() string {
+	if e.Hook == "" {
+		return e.Summary()
+	}
+	return fmt.Sprintf("%s\nfix the cause, then run it again with: portcullis hook %s %s\n"+
+		"if the fix is in the charm, give the unit the new one with: portcullis refresh %s --path CHARM",
+		e.Summary(), e.Unit, e.Hook, unitstate.ApplicationOf(e.Unit))
+}
+
+// Summary is the error without its advice.
+func (e *HookError) Summary() string {
+	what := "the command on " + e.Unit
+	if e.Hook != "" {
+		what = fmt.Sprintf("hook %q of %s", e.Hook, e.Unit)
+	}
+	return fmt.Sprintf("%s failed, and none of its changes were made: %v", what, e.Err)
+}
+
+func (e *HookError) Unwrap() error { return e.Err }
+
+func (op *Operation) failure(unit, hook string, status int, err error) *HookError {
+	if cut, ok := errors.AsType[*process.CutShortError](err); ok {
+		op.interrupted = op.interrupted || cut.Interrupted
+		if cut.Signal != 0 {
+			status = 128 + int(cut.Signal)
+		} else {
+			err = fmt.Errorf("%w (--timeout allows longer)", err)
+		}
+	}
+	return &HookError{Unit: unit, Hook: hook, Status: max(status, 1), Err: err}
+}

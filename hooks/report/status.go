@@ -1,0 +1,112 @@
+package report
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"portcullis/hooks/files"
+	"portcullis/hooks/txn"
+	"portcullis/hooks/unitdir"
+	"portcullis/render/firewall"
+	"portcullis/unitstate"
+)
+
+// Status has the shape of Juju's where Juju has the same thing to say.
+type Status struct {
+	Applications map[string]ApplicationStatus `json:"applications" yaml:"applications"`
+	Ports        []Port                       `json:"ports" yaml:"ports"`
+	// AllPorts also has the closed ranges that are still guarded.
+	AllPorts []Port               `json:"-" yaml:"-"`
+	Firewall firewall.Enforcement `json:"firewall" yaml:"firewall"`
+	Problems []txn.Problem        `json:"problems" yaml:"problems"`
+	// Running is the command that holds the hook lock.
+	Running string `json:"running,omitempty" yaml:"running,omitempty"`
+}
+
+// ApplicationStatus is one application in a Status.
+type ApplicationStatus struct {
+	Charm   string                `json:"charm" yaml:"charm"`
+	Adopted bool                  `json:"adopted,omitempty" yaml:"adopted,omitempty"`
+	Exposed bool                  `json:"exposed" yaml:"exposed"`
+	Version string                `json:"version,omitempty" yaml:"version,omitempty"`
+	Status  WorkloadStatus        `json:"application-status" yaml:"application-status"`
+	Units   map[string]UnitStatus `json:"units" yaml:"units"`
+}
+
+// UnitStatus is one unit in a Status.
+type UnitStatus struct {
+	Status    WorkloadStatus `json:"workload-status" yaml:"workload-status"`
+	Leader    bool           `json:"leader,omitempty" yaml:"leader,omitempty"`
+	OpenPorts []string       `json:"open-ports,omitempty" yaml:"open-ports,omitempty"`
+	// Pending is the hooks that the unit has yet to run.
+	Pending []string `json:"pending-hooks,omitempty" yaml:"pending-hooks,omitempty"`
+}
+
+// WorkloadStatus is what a charm says of its workload, or that a hook has failed.
+type WorkloadStatus struct {
+	Current string `json:"current" yaml:"current"`
+	Message string `json:"message,omitempty" yaml:"message,omitempty"`
+}
+
+// severity orders statuses, so that an application can show its worst unit's.
+func (s WorkloadStatus) severity() int {
+	return slices.Index([]string{"unknown", "active", "waiting", "maintenance", "blocked", "error"}, s.Current)
+}
+
+// Status returns the status of the machine whose state that is.
+func (r Reporter) Status(ctx context.Context, state *unitstate.State) (Status, error) {
+	status := Status{
+		Applications: map[string]ApplicationStatus{},
+		Problems:     append([]txn.Problem{}, txn.Problems(r.Store, files.Part, firewall.Part)...),
+		Running:      r.Store.Locks.Holder(unitdir.HookLock).String(),
+	}
+	mark, err := r.Files.MarkOverrides()
+	if err != nil {
+		return status, err
+	}
+	for name := range state.Applications {
+		status.Applications[name] = statusOf(state, name, mark)
+	}
+	if status.AllPorts, err = r.Ports(state); err != nil {
+		return status, err
+	}
+	status.Ports = OpenOnly(status.AllPorts)
+	status.Firewall, err = r.Enforcement(ctx)
+	return status, err
+}
+
+// Enforcement compares the kernel with the committed state, which lacks a running hook's changes.
+func (r Reporter) Enforcement(ctx context.Context) (firewall.Enforcement, error) {
+	state, err := r.Store.Load()
+	if err != nil {
+		return firewall.Enforcement{}, err
+	}
+	return r.Firewall.Enforcement(ctx, state), nil
+}
+
+func statusOf(state *unitstate.State, name string, mark func(unit, message string) string) ApplicationStatus {
+	app := state.Applications[name]
+	status := ApplicationStatus{
+		Charm: app.Charm.Name, Adopted: app.Adopted, Exposed: len(app.Exposure) > 0, Version: app.Version,
+		Status: WorkloadStatus{Current: cmp.Or(app.Status.Code, "unknown"), Message: app.Status.Message}, Units: map[string]UnitStatus{},
+	}
+	for _, unitName := range state.UnitsOf(name) {
+		unit := state.Units[unitName]
+		own := WorkloadStatus{Current: cmp.Or(unit.Status.Code, "unknown"), Message: unit.Status.Message}
+		if unit.Failure != nil {
+			own = WorkloadStatus{Current: "error", Message: fmt.Sprintf("hook failed: %q", unit.Failure.Event.Hook())}
+		}
+		own.Message = mark(unitName, own.Message)
+		u := UnitStatus{Status: own, Leader: !app.Adopted && state.IsLeader(unitName), Pending: unitstate.Hooks(unit.Pending)}
+		for _, open := range unit.Ports {
+			u.OpenPorts = append(u.OpenPorts, open.Range.String())
+		}
+		status.Units[unitName] = u
+		if (app.Status.Code == "" || unit.Failure != nil) && own.severity() > status.Status.severity() {
+			status.Status = WorkloadStatus{Current: own.Current}
+		}
+	}
+	return status
+}

@@ -1,0 +1,91 @@
+// Package toolapi is the calls between a hook tool and whatever runs its hook:
+// what a tool may see, what it may ask to change, and the socket between them.
+package toolapi
+
+import (
+	"maps"
+	"slices"
+
+	"portcullis/unitstate"
+	"portcullis/unitstate/ports"
+)
+
+// Session is what a tool can ask, inside a hook or outside one.
+type Session interface {
+	// View returns a part of what the unit sees, with the session's own changes.
+	View(Part) (UnitView, error)
+	Apply(Change) (warnings []string, err error)
+	// Changes returns those that were applied and are not yet committed, in order.
+	Changes() ([]Change, error)
+	Log(level, message string) error
+	// Resource returns the path of the unit's copy of a resource.
+	Resource(name string) (string, error)
+}
+
+// Part picks some fields of a UnitView, so that a tool pays only for what it prints.
+type Part string
+
+// The parts of a UnitView.
+const (
+	BasicsPart         Part = "basics"
+	PortsPart          Part = "ports"
+	StatusPart         Part = "status"
+	ConfigPart         Part = "config"
+	CharmStatePart     Part = "charm-state"
+	LeaderSettingsPart Part = "leader-settings"
+)
+
+// UnitView is what one unit may see. It holds nothing of other applications.
+type UnitView struct {
+	// Leader and Endpoints come with every part.
+	Leader    bool     `json:"leader,omitempty"`
+	Endpoints []string `json:"endpoints,omitempty"`
+
+	Ports  ports.Opened     `json:"ports,omitempty"`
+	Status unitstate.Status `json:"status,omitzero"`
+	// Application comes with Status, and only to the leader.
+	Application *ApplicationStatus `json:"application,omitempty"`
+	// Config has every option that has a value, and Options the name of every option.
+	Config  unitstate.Config `json:"config,omitempty"`
+	Options []string         `json:"options,omitempty"`
+	// Settings is the charm's state or the leader's settings, whichever was asked for.
+	Settings map[string]string `json:"settings,omitempty"`
+}
+
+// ApplicationStatus is the status of an application, and of each of its units.
+type ApplicationStatus struct {
+	Status unitstate.Status            `json:"status"`
+	Units  map[string]unitstate.Status `json:"units"`
+}
+
+// ViewOf returns a part of what the named unit may see of state.
+func ViewOf(state *unitstate.State, name string, part Part) (UnitView, error) {
+	unit, app, err := state.Unit(name)
+	if err != nil {
+		return UnitView{}, err
+	}
+	view := UnitView{Leader: state.IsLeader(name), Endpoints: app.Charm.Endpoints.Names()}
+	switch part {
+	case BasicsPart:
+	case PortsPart:
+		view.Ports = slices.Clone(unit.Ports)
+	case StatusPart:
+		if view.Status = unit.Status; view.Leader {
+			view.Application = &ApplicationStatus{Status: app.Status, Units: map[string]unitstate.Status{}}
+			for _, peer := range state.UnitsOf(unitstate.ApplicationOf(name)) {
+				view.Application.Units[peer] = state.Units[peer].Status
+			}
+		}
+	case ConfigPart:
+		options, set, err := app.LoadConfig()
+		view.Config, view.Options = options.WithDefaults(set), slices.Sorted(maps.Keys(options))
+		return view, err
+	case CharmStatePart:
+		view.Settings, err = unit.CharmState.Load()
+	case LeaderSettingsPart:
+		view.Settings, err = app.LeaderSettings.Load()
+	default:
+		err = errUnknownRequest
+	}
+	return view, err
+}

@@ -1,0 +1,130 @@
+// Package toollinks makes the links under which this program answers as each hook tool.
+package toollinks
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"portcullis/hooks/juju"
+	"portcullis/unitstate/diag"
+	"portcullis/unitstate/disk"
+	"portcullis/unitstate/store"
+)
+
+const (
+	programName = "portcullis"
+	toolsFolder = "tools"
+)
+
+// Links makes the links of one machine.
+type Links struct {
+	// Names are those of the tools.
+	Names   []string
+	Store   *store.Store
+	Juju    juju.Juju
+	Console diag.Console
+}
+
+// Leftovers lists what killed calls of ForHooks left behind.
+func (l Links) Leftovers() []string {
+	return disk.Leftovers(filepath.Join(l.Store.Dir(), toolsFolder, programName))
+}
+
+// ForHooks returns the folder that comes first on a hook's PATH. Its links lead
+// straight to this program, so a snap's hooks do not pay for "snap run". The
+// caller holds the hook lock.
+func (l Links) ForHooks() (string, error) {
+	program, err := disk.Program()
+	if err != nil {
+		return "", err
+	}
+	dir, err := l.Store.Mkdir(toolsFolder)
+	if err != nil {
+		return "", err
+	}
+	if strings.ContainsRune(dir, os.PathListSeparator) {
+		return "", fmt.Errorf("%s cannot go on a PATH, as it has a colon; use a root with none", dir)
+	}
+	for _, name := range l.Names {
+		// These never change, and one lost in a power cut is made again here.
+		if err := os.Symlink(programName, filepath.Join(dir, name)); err != nil && !errors.Is(err, fs.ErrExist) {
+			return "", fmt.Errorf("cannot link the hook tools: %w%s", err, disk.Fix(err))
+		}
+	}
+	if err := l.linkJujud(program); err != nil {
+		l.Console.Warn("charms that ask charmhelpers for Juju's version will fail: %v", err)
+	}
+	return dir, disk.EnsureSymlink(program, filepath.Join(dir, programName))
+}
+
+// ownsMachine reports whether hooks run as root on the real machine.
+func (l Links) ownsMachine() bool {
+	return !l.Juju.Root.Scratch() && os.Geteuid() == 0 && !l.Store.DryRun()
+}
+
+// linkJujud answers charmhelpers, which ignores JUJU_VERSION and runs whichever
+// jujud it finds among Juju's tools. A real one is left to answer for itself.
+func (l Links) linkJujud(program string) error {
+	if !l.ownsMachine() {
+		return nil
+	}
+	if juju.Daemon() != "" {
+		return l.UnlinkJujud()
+	}
+	if err := disk.MkdirAll(filepath.Dir(juju.OurDaemon), 0o755); err != nil {
+		return err
+	}
+	return disk.EnsureSymlink(program, juju.OurDaemon)
+}
+
+// UnlinkJujud removes that link, and the folders that it leaves empty.
+func (l Links) UnlinkJujud() error {
+	if _, err := os.Lstat(juju.OurDaemon); err != nil || !l.ownsMachine() {
+		return nil //nolint:nilerr // there is none
+	}
+	dir := filepath.Dir(juju.OurDaemon)
+	tools := filepath.Dir(dir)
+	return errors.Join(disk.RemoveAll(dir), disk.Prune(tools), disk.Prune(filepath.Dir(tools)))
+}
+
+// Install links each tool's name in dir to this program, and returns the
+// links that it made. It replaces nothing but links of its own, and leaves out
+// juju-exec and juju-run where they would hide a real Juju's.
+func (l Links) Install(dir string) ([]string, error) {
+	program, err := disk.Program()
+	if err != nil {
+		return nil, err
+	}
+	var problems diag.Problems
+	var links []string
+	for _, name := range l.Names {
+		link := filepath.Join(dir, name)
+		target, _ := os.Readlink(link) // empty if it is missing, or no link
+		switch _, err := os.Lstat(link); {
+		case slices.Contains(juju.Runners(), name) && l.Juju.Installed():
+			l.Console.Note("left out %s: Juju is on this machine, and has its own", name)
+		case target == program:
+		case err == nil && filepath.Base(target) != programName && !juju.IsSelf(link):
+			problems.Add(diag.Problem{File: link, Cause: "another program has this name", Fix: "choose another folder"})
+		default:
+			links = append(links, link)
+		}
+	}
+	if len(problems) > 0 || l.Store.DryRun() {
+		return links, problems.Err()
+	}
+	if err := disk.MkdirAll(dir, 0o755); err != nil {
+		return nil, err
+	}
+	for _, link := range links {
+		if err := disk.EnsureSymlink(program, link); err != nil {
+			return nil, err
+		}
+	}
+	return links, nil
+}

@@ -1,0 +1,178 @@
+// Package unitdir keeps a folder for each unit in the store: its own copy of the
+// charm, and of the resources that it has asked for.
+package unitdir
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"portcullis/hooks/charm"
+	"portcullis/unitstate"
+	"portcullis/unitstate/diag"
+	"portcullis/unitstate/disk"
+	"portcullis/unitstate/store"
+)
+
+// HookLock lets one hook run at a time, and guards the units' folders. It is
+// taken before any other lock.
+const HookLock = "hook"
+
+const (
+	unitsDir     = "units"
+	resourcesDir = "resources"
+	unpackedFile = "unpacked.json"
+)
+
+// Dirs is the units' folders in one store.
+type Dirs struct {
+	Store   *store.Store
+	Console diag.Console
+}
+
+// unpacked says what was last copied into a unit's charm folder.
+type unpacked struct {
+	Charm unitstate.Digest `json:"charm"`
+	Files []string         `json:"files"`
+}
+
+// hooks lists the files that could be run as one.
+func (u unpacked) hooks() []string {
+	return slices.DeleteFunc(slices.Clone(u.Files), func(name string) bool { return name != "dispatch" && filepath.Dir(name) != "hooks" })
+}
+
+func folderName(unit string) string { return strings.ReplaceAll(unit, "/", "-") }
+
+func (d Dirs) path(unit, name string) string {
+	return filepath.Join(d.Store.Dir(), unitsDir, folderName(unit), name)
+}
+
+// CharmDir returns where the unit's copy of its charm is.
+func (d Dirs) CharmDir(unit string) string { return d.path(unit, "charm") }
+
+func (d Dirs) lastUnpacked(unit string) (last unpacked) {
+	if data, err := os.ReadFile(d.path(unit, unpackedFile)); err == nil {
+		_ = json.Unmarshal(data, &last) // if it is damaged, the charm is copied once more
+	}
+	return last
+}
+
+// Prepare makes the unit's charm folder a copy of the stored charm, unless it is
+// one and again is false, and returns it. In a dry run it returns the stored
+// charm itself. The caller holds the hook lock.
+func (d Dirs) Prepare(unit string, digest unitstate.Digest, again bool) (string, error) {
+	stored, dir := d.Store.Charms.Dir(digest), d.CharmDir(unit)
+	if d.Store.DryRun() {
+		return stored, nil
+	}
+	last := d.lastUnpacked(unit)
+	// A hook that has gone would count as one that succeeded.
+	gone := func(name string) bool { _, err := os.Lstat(filepath.Join(dir, name)); return err != nil }
+	if !again && last.Charm == digest && !gone(".") && !slices.ContainsFunc(last.hooks(), gone) {
+		return dir, nil
+	}
+	if err := d.Store.Charms.Check(digest); err != nil {
+		return "", err
+	}
+	if _, err := d.Store.Mkdir(filepath.Join(unitsDir, folderName(unit))); err != nil {
+		return "", err
+	}
+	defer d.Console.Progress("copying the charm for " + unit)()
+	files, err := charm.Install(stored, dir, last.Files)
+	if err != nil {
+		return "", err
+	}
+	data, err := json.Marshal(unpacked{Charm: digest, Files: files})
+	if err != nil {
+		return "", err
+	}
+	path := d.path(unit, unpackedFile)
+	return dir, errors.Join(disk.RemoveLeftovers(path), disk.WriteFile(path, data, disk.Attrs{Mode: 0o600}))
+}
+
+// AlteredHooks lists the hooks in a unit's copy of a charm that are not as they
+// were copied. One that is missing is left out, as it is copied again before it is needed.
+func (d Dirs) AlteredHooks(unit string, digest unitstate.Digest) []string {
+	last := d.lastUnpacked(unit)
+	if last.Charm != digest {
+		return nil
+	}
+	return slices.DeleteFunc(last.hooks(), func(name string) bool {
+		have, want := digestOf(filepath.Join(d.CharmDir(unit), name)), digestOf(filepath.Join(d.Store.Charms.Dir(digest), name))
+		return have == "" || want == "" || have == want
+	})
+}
+
+// digestOf returns the digest of a file, or "" if it cannot be read.
+func digestOf(path string) unitstate.Digest {
+	f, err := os.Open(path)
+	if err != nil {
+		return ""
+	}
+	defer f.Close()
+	digest, err := unitstate.DigestFrom(f)
+	if err != nil {
+		return ""
+	}
+	return digest
+}
+
+// Resource writes the unit a copy of a resource, under the file name that the
+// charm declares, and returns its path.
+func (d Dirs) Resource(state *unitstate.State, unit, name string) (string, error) {
+	_, app, err := state.Unit(unit)
+	if err == nil {
+		err = app.Charm.CheckResource(name)
+	}
+	if err != nil {
+		return "", err
+	}
+	digest, ok := app.Resources[name]
+	if !ok {
+		return "", fmt.Errorf("resource %q not found; attach it with: portcullis attach-resource %s %s=FILE", name, unitstate.ApplicationOf(unit), name)
+	}
+	dir, err := d.Store.Mkdir(filepath.Join(unitsDir, folderName(unit), resourcesDir, name))
+	if err != nil {
+		return "", err
+	}
+	path := filepath.Join(dir, app.Charm.Resources[name])
+	if digestOf(path) == digest {
+		return path, nil
+	}
+	return path, disk.Write(path, disk.Attrs{Mode: 0o644}, func(w io.Writer) error { return d.Store.Blobs.Copy(w, digest) })
+}
+
+// Stale lists the folders of units that are gone, and what killed writes left in the others.
+func (d Dirs) Stale() ([]string, error) {
+	top := filepath.Join(d.Store.Dir(), unitsDir)
+	entries, _ := os.ReadDir(top) // missing until the first hook
+	if len(entries) == 0 {
+		return nil, nil
+	}
+	state, err := d.Store.Load()
+	if err != nil {
+		return nil, err
+	}
+	live := map[string]*unitstate.Application{}
+	for name := range state.Units {
+		live[folderName(name)] = state.Applications[unitstate.ApplicationOf(name)]
+	}
+	var stale []string
+	for _, entry := range entries {
+		dir, app := filepath.Join(top, entry.Name()), live[entry.Name()]
+		if app == nil {
+			stale = append(stale, dir)
+			continue
+		}
+		stale = append(stale, disk.Leftovers(filepath.Join(dir, unpackedFile))...)
+		for resource, file := range app.Charm.Resources {
+			stale = append(stale, disk.Leftovers(filepath.Join(dir, resourcesDir, resource, file))...)
+		}
+	}
+	return stale, nil
+}

@@ -1,0 +1,130 @@
+package firewall
+
+import (
+	"context"
+	"fmt"
+
+	"portcullis/render/firewall/backend"
+	"portcullis/render/firewall/boot"
+	"portcullis/unitstate"
+)
+
+// Settings are what "firewall enable" stores.
+type Settings struct {
+	// Backend is empty to keep the one in use or, with the firewall off, to choose one.
+	Backend string
+	// Mark is the bit for the ufw backend to use, or 0 to keep the one it has.
+	Mark uint32
+}
+
+// apply turns the firewall on in state. The settings come from checkSettings.
+func (s Settings) apply(state *unitstate.State) error {
+	if state.Firewall.Backend = s.Backend; s.Mark != 0 {
+		state.Firewall.Mark = s.Mark
+	}
+	return nil
+}
+
+// Enable turns the firewall on, or repairs it if it is, and returns the backend's name.
+func (a *Admin) Enable(ctx context.Context, settings Settings) (string, error) {
+	e := a.Enforcer
+	state, err := e.Store.Load()
+	if err != nil {
+		return "", err
+	}
+	if settings, err = checkSettings(ctx, e, state, settings); err != nil {
+		return "", err
+	}
+	result, err := a.Committer.Commit(ctx, unitstate.Change{Kind: unitstate.SetBackend, Reason: "firewall enable", Edit: settings.apply})
+	if err != nil {
+		return "", err
+	}
+	if gap := boot.FindGap(e.Root); result.Err() == nil && gap != nil {
+		e.Console.Warn("%s; %s", gap.Cause, gap.Fix)
+	}
+	return settings.Backend, result.Err()
+}
+
+// checkSettings returns the settings with their backend chosen, having checked
+// that it can enforce state's policy and ranges. It changes nothing. The error
+// is a *backend.NotRunningError if the host has no firewall to work with.
+func checkSettings(ctx context.Context, e *Enforcer, state *unitstate.State, settings Settings) (Settings, error) {
+	if err := e.table().Available(); err != nil {
+		return settings, err
+	}
+	chosen, err := e.Choose(ctx, state, settings.Backend)
+	if err != nil {
+		return settings, err
+	}
+	if settings.Backend = chosen.Name(); settings.Mark != 0 && settings.Backend != backend.UFW {
+		return settings, fmt.Errorf("only the ufw backend marks packets, and this host's is %s; leave out --mark", settings.Backend)
+	}
+	enabled := state.Clone()
+	if err := settings.apply(enabled); err != nil {
+		return settings, err
+	}
+	return settings, chosen.Check(ctx, e.plan(enabled, nil))
+}
+
+// Choose returns the named backend if the host can use it. With no name it
+// returns the one in use or, with the firewall off, the one that suits the host.
+func (e *Enforcer) Choose(ctx context.Context, state *unitstate.State, name string) (backend.Backend, error) {
+	switch {
+	case name == "" && state.Firewall.Enabled():
+		return e.backend(state.Firewall.Backend)
+	case name == "":
+		return backend.Choose(ctx, e.Root, e.backends())
+	}
+	chosen, err := e.backend(name)
+	if err != nil {
+		return nil, err
+	}
+	if name != backend.NFTables {
+		presence, err := chosen.Detect(ctx)
+		if err == nil && presence != backend.Running {
+			err = &backend.NotRunningError{Name: name, Presence: presence}
+		}
+		return chosen, err
+	}
+	for _, frontEnd := range []string{backend.Firewalld, backend.UFW} {
+		// The table does not depend on the answer, so a failure to get one is ignored.
+		if running, _ := e.Running(ctx, frontEnd); running {
+			e.Console.Warn("%s is running, and will still drop what only Portcullis allows; to have it let that through, use --backend %[1]s", frontEnd)
+		}
+	}
+	return chosen, nil
+}
+
+// Disable turns the firewall off and removes all that it wrote. The policy stays
+// stored. It reports whether the firewall was on.
+func (a *Admin) Disable(ctx context.Context) (wasOn bool, err error) {
+	stranded := isStranded(a.Enforcer)
+	if stranded {
+		if err := claimFootprint(ctx, a.Enforcer); err != nil {
+			return false, err
+		}
+	}
+	result, err := a.Committer.Commit(ctx, unitstate.Change{Kind: unitstate.SetBackend, Reason: "firewall disable", Edit: Settings{}.apply})
+	if err != nil {
+		return false, err
+	}
+	return stranded || result.Before.Firewall.Enabled(), result.Err()
+}
+
+// isStranded reports whether a ruleset is loaded at boot that the state knows
+// nothing of, as after the state folder was deleted. No converge removes one,
+// since losing the state must not open the host: only Disable does.
+func isStranded(e *Enforcer) bool {
+	done, err := footprintRecord(e.Store).Load()
+	return err == nil && len(done.Backends) == 0 && e.table().Saved()
+}
+
+// claimFootprint records that any backend may have written something, so that the next converge removes it.
+func claimFootprint(ctx context.Context, e *Enforcer) error {
+	unlock, err := e.Store.Locks.Lock(ctx, Part)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	return footprintRecord(e.Store).Save(unknownFootprint())
+}

@@ -1,0 +1,71 @@
+package firewall
+
+import (
+	"context"
+	"fmt"
+
+	"portcullis/unitstate"
+	"portcullis/unitstate/diag"
+	"portcullis/unitstate/policy"
+)
+
+// The words for a firewall that is off. OffAdvice follows "the firewall is".
+const (
+	OffAdvice = "off, so nothing is enforced; turn it on with: portcullis firewall enable"
+	isOff     = "the firewall is " + OffAdvice
+)
+
+func warnIfOff(console diag.Console, state *unitstate.State) {
+	if !state.Firewall.Enabled() {
+		console.Warn(isOff)
+	}
+}
+
+// Explain returns the stored state's verdict on a packet, and warns if that is not what is enforced.
+func (e *Enforcer) Explain(ctx context.Context, packet policy.Packet) (policy.Explanation, error) {
+	state, err := e.Store.Load()
+	if err != nil {
+		return policy.Explanation{}, err
+	}
+	in, err := e.Input(state)
+	if err != nil {
+		return policy.Explanation{}, err
+	}
+	if enforcement := e.Enforcement(ctx, state); !enforcement.Enforced {
+		e.Console.Warn("%s", enforcement.Problem)
+	}
+	return in.Explain(packet), nil
+}
+
+// Enforcement is whether the firewall does what the state says.
+type Enforcement struct {
+	Enabled bool   `json:"enabled" yaml:"enabled"`
+	Backend string `json:"backend,omitempty" yaml:"backend,omitempty"`
+	// Enforced is true only if the kernel was read and found to agree.
+	Enforced bool `json:"enforced" yaml:"enforced"`
+	// Problem says why it is not enforced, and how to fix that.
+	Problem string `json:"doubt,omitempty" yaml:"doubt,omitempty"`
+	// Unconfirmed is a change that will be undone unless confirmed.
+	Unconfirmed string `json:"unconfirmed,omitempty" yaml:"unconfirmed,omitempty"`
+}
+
+// Enforcement compares the kernel with a committed state. It is a quicker and less thorough check than Status.
+func (e *Enforcer) Enforcement(ctx context.Context, state *unitstate.State) Enforcement {
+	found := Enforcement{Enabled: state.Firewall.Enabled(), Backend: state.Firewall.Backend}
+	if waiting := state.Firewall.Unconfirmed; waiting != nil {
+		found.Unconfirmed = waiting.String()
+	}
+	if !found.Enabled {
+		found.Problem = isOff
+		return found
+	}
+	switch changes, err := e.apply(ctx, state, false, true); {
+	case err != nil:
+		found.Problem = fmt.Sprintf("the firewall may not be in force: %v", err)
+	case len(changes) > 0:
+		found.Problem = "the firewall differs from the state; see how with portcullis firewall status, and repair it with: portcullis sync"
+	default:
+		found.Enforced = true
+	}
+	return found
+}

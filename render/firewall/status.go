@@ -1,0 +1,143 @@
+package firewall
+
+import (
+	"context"
+	"net/netip"
+
+	"portcullis/render/firewall/backend"
+	"portcullis/render/firewall/boot"
+	"portcullis/render/firewall/nftables"
+	"portcullis/render/firewall/sockets"
+	"portcullis/render/firewall/trace"
+	"portcullis/unitstate"
+	"portcullis/unitstate/policy"
+	"portcullis/unitstate/store"
+)
+
+// Status is what the kernel enforces, set against the stored state. No list in it is nil.
+type Status struct {
+	Enabled bool   `json:"enabled" yaml:"enabled"`
+	Backend string `json:"backend" yaml:"backend"`
+	// InSync is set if there is neither drift nor a problem.
+	InSync bool `json:"in-sync" yaml:"in-sync"`
+	// Unconfirmed describes the change that waits to be confirmed, if any.
+	Unconfirmed string `json:"pending,omitempty" yaml:"pending,omitempty"`
+	// Problems are what kept the firewall from being checked, or stands in its way.
+	Problems []string `json:"problems" yaml:"problems"`
+	// Drift is what sync would change.
+	Drift []backend.Change `json:"drift" yaml:"drift"`
+	// BootGap is what the host lacks for the firewall to come back at boot.
+	BootGap   *boot.Gap           `json:"boot-gap,omitempty" yaml:"boot-gap,omitempty"`
+	Counters  []nftables.Counter  `json:"counters" yaml:"counters"`
+	Overrides []trace.Override    `json:"overridden" yaml:"overridden"`
+	Unmanaged []UnmanagedListener `json:"unmanaged-listeners" yaml:"unmanaged-listeners"`
+}
+
+// UnmanagedListener is a public listener on which our firewall has no verdict for a stranger.
+type UnmanagedListener struct {
+	Protocol string     `json:"protocol" yaml:"protocol"`
+	Address  netip.Addr `json:"address" yaml:"address"`
+	Port     uint16     `json:"port" yaml:"port"`
+	Process  string     `json:"process" yaml:"process"`
+	// SSH is set for a port that is left unmanaged on purpose.
+	SSH bool `json:"ssh" yaml:"ssh"`
+	// ShutBy is the rule of the host's own firewall that keeps strangers out, if one was found.
+	ShutBy *trace.Place `json:"shut-by,omitempty" yaml:"shut-by,omitempty"`
+}
+
+// Status reads the kernel and the front end. It changes nothing and takes
+// no lock, so a change that is under way can show as drift. With the firewall off
+// it only looks for leftovers.
+func (e *Enforcer) Status(ctx context.Context) (Status, error) {
+	state, err := e.Store.Load()
+	if err != nil {
+		return Status{}, err
+	}
+	status := Status{
+		Enabled: state.Firewall.Enabled(), Backend: state.Firewall.Backend, Problems: []string{}, Drift: []backend.Change{},
+		Counters: []nftables.Counter{}, Overrides: []trace.Override{}, Unmanaged: []UnmanagedListener{},
+	}
+	if waiting := state.Firewall.Unconfirmed; waiting != nil {
+		status.Unconfirmed = waiting.String()
+	}
+	drift, err := e.Drift(ctx, state)
+	status.Drift = append(status.Drift, drift...)
+	status.note(err)
+	if status.Enabled {
+		status.BootGap = boot.FindGap(e.Root)
+		status.note(inspectKernel(e, state, &status))
+	} else if isStranded(e) {
+		status.Problems = append(status.Problems, `rules from a state that is gone are still in `+backend.ConfigDir+
+			`; remove them with "portcullis firewall disable", or replace them with "portcullis firewall enable"`)
+	}
+	// A converge that failed is the reason for any drift.
+	if cause, _ := store.ProblemRecord(e.Store, Part).Load(); cause != "" && len(status.Drift) > 0 && len(status.Problems) == 0 {
+		status.Problems = append(status.Problems, cause)
+	}
+	if status.Backend == backend.UFW && len(status.Problems) == 0 {
+		if running, err := e.Running(ctx, backend.UFW); err == nil && !running {
+			e.Console.Warn("ufw is not running, so nothing filters what is unmanaged; our own verdicts still hold")
+		}
+	}
+	status.InSync = len(status.Drift)+len(status.Problems) == 0
+	return status, nil
+}
+
+func (s *Status) note(err error) {
+	if err != nil && (len(s.Problems) == 0 || s.Problems[0] != err.Error()) {
+		s.Problems = append(s.Problems, err.Error())
+	}
+}
+
+func inspectKernel(e *Enforcer, state *unitstate.State, status *Status) error {
+	counters, err := e.table().Counters()
+	if err != nil {
+		return err
+	}
+	status.Counters = append(status.Counters, counters...)
+	in, err := e.Input(state)
+	if err != nil {
+		return err
+	}
+	others, err := trace.Read()
+	if err != nil {
+		return err
+	}
+	defer others.Close()
+	byInterface := status.Backend != backend.Firewalld
+	status.Overrides = append(status.Overrides, others.Overrides(in, markOf(state), byInterface)...)
+
+	listeners, err := sockets.Listeners()
+	for _, listener := range listeners {
+		if unmanaged, is := judgeListener(listener, in, others); is {
+			status.Unmanaged = append(status.Unmanaged, unmanaged)
+		}
+	}
+	return err
+}
+
+func judgeListener(l sockets.Listener, in policy.Input, others *trace.Ruleset) (UnmanagedListener, bool) {
+	address := l.Address.Addr()
+	found := UnmanagedListener{Protocol: l.Protocol, Address: address, Port: l.Address.Port(), Process: l.Process}
+	for _, port := range in.Units.SSHPorts {
+		found.SSH = found.SSH || port == found.Port && l.Protocol == string(policy.TCP)
+	}
+	unmanaged := false
+	for _, family := range []policy.Family{policy.IPv4, policy.IPv6} {
+		// A listener on every IPv6 address may take IPv4 too.
+		if !l.Public() || family != policy.FamilyOf(address) && address != netip.IPv6Unspecified() {
+			continue
+		}
+		packet := policy.Packet{Direction: policy.In, Remote: trace.Stranger(family), Protocol: policy.Protocol(l.Protocol), Port: found.Port}
+		if !address.IsUnspecified() {
+			packet.Local = address.WithZone("")
+		}
+		if in.Explain(packet).Verdict != policy.Unmanaged {
+			continue
+		}
+		if unmanaged, found.ShutBy = true, others.Stop(packet, 0); found.ShutBy == nil {
+			break
+		}
+	}
+	return found, unmanaged
+}

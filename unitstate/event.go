@@ -1,0 +1,108 @@
+package unitstate
+
+import (
+	"encoding/json"
+	"slices"
+)
+
+// EventKind is what has happened to a unit, by Juju's name for it.
+type EventKind string
+
+// The events of a unit's life.
+const (
+	Install       EventKind = "install"
+	UpgradeCharm  EventKind = "upgrade-charm"
+	LeaderElected EventKind = "leader-elected"
+	ConfigChanged EventKind = "config-changed"
+	Start         EventKind = "start"
+	UpdateStatus  EventKind = "update-status"
+	Stop          EventKind = "stop"
+	Remove        EventKind = "remove"
+)
+
+// Event is a hook to run, with what it is about. Fields that do not apply are zero.
+type Event struct {
+	Kind EventKind `json:"kind"`
+	// Endpoint, Relation and RemoteUnit place the event in a relation.
+	Endpoint   string `json:"endpoint,omitempty"`
+	Relation   int    `json:"relation,omitempty"`
+	RemoteUnit string `json:"remote-unit,omitempty"`
+	// Secret is a secret's URI, and Storage a storage instance's ID.
+	Secret  string `json:"secret,omitempty"`
+	Storage string `json:"storage,omitempty"`
+}
+
+// Hook returns the name of the hook that handles the event.
+func (e Event) Hook() string {
+	if e.Endpoint != "" {
+		return e.Endpoint + "-" + string(e.Kind)
+	}
+	return string(e.Kind)
+}
+
+// UnmarshalJSON also reads a hook's bare name, as format 1 stored it.
+func (e *Event) UnmarshalJSON(data []byte) error {
+	if data[0] == '"' {
+		return json.Unmarshal(data, &e.Kind)
+	}
+	type fields Event
+	return json.Unmarshal(data, (*fields)(e))
+}
+
+// Hooks returns the name of each event's hook.
+func Hooks(events []Event) []string {
+	var names []string
+	for _, event := range events {
+		names = append(names, event.Hook())
+	}
+	return names
+}
+
+// Failure is an event whose hook did not succeed.
+type Failure struct {
+	Event Event  `json:"hook"`
+	Cause string `json:"cause"`
+}
+
+// Queue adds events to the unit's pending ones. Each is pending once, and they
+// run in the order of a unit's life. A unit that is not yet installed needs no upgrade.
+func (u *Unit) Queue(kinds ...EventKind) {
+	wanted := func(kind EventKind) bool { return slices.Contains(kinds, kind) || u.Awaits(kind) }
+	var pending []Event
+	for _, kind := range []EventKind{Install, UpgradeCharm, LeaderElected, ConfigChanged, Start} {
+		if wanted(kind) && (kind != UpgradeCharm || !wanted(Install)) {
+			pending = append(pending, Event{Kind: kind})
+		}
+	}
+	u.Pending = pending
+}
+
+// Awaits reports whether an event of that kind is pending.
+func (u *Unit) Awaits(kind EventKind) bool {
+	return slices.ContainsFunc(u.Pending, func(e Event) bool { return e.Kind == kind })
+}
+
+// Done records that the events' hooks succeeded or were skipped. If the first is
+// the unit's next pending event, none of them is pending any more, and the unit's
+// files follow the present charm, config and resources of app, its application.
+func (u *Unit) Done(app *Application, events ...Event) (err error) {
+	if u.Failure != nil && slices.Contains(events, u.Failure.Event) {
+		u.Failure = nil
+	}
+	if len(events) > 0 && len(u.Pending) > 0 && u.Pending[0] == events[0] {
+		u.Pending = slices.DeleteFunc(slices.Clone(u.Pending), func(e Event) bool { return slices.Contains(events, e) })
+		u.Applied, err = app.Inputs()
+	}
+	return err
+}
+
+// Fail records that the hook of the last event failed, and that the charm has none
+// for the events before it. A failure that holds up pending events is not
+// replaced by one that does not.
+func (u *Unit) Fail(events []Event, cause string) {
+	failed := events[len(events)-1]
+	u.Pending = slices.DeleteFunc(slices.Clone(u.Pending), func(e Event) bool { return e != failed && slices.Contains(events, e) })
+	if u.Failure == nil || slices.Contains(u.Pending, failed) || !slices.Contains(u.Pending, u.Failure.Event) {
+		u.Failure = &Failure{Event: failed, Cause: cause}
+	}
+}
