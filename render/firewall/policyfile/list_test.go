@@ -61,6 +61,7 @@ func TestAnErrorPageOrACutOffListIsRefusedWhole(t *testing.T) {
 		"Your IP is blocked\nTry later\n":                        `l:1: "Your IP is blocked" is not an address or a CIDR`,
 		"Too many requests\n192.0.2.1\n":                         `l:1: "Too many requests" is not an address or a CIDR`,
 		"network,first_seen\n":                                   `l:1: "network" is not an address or a CIDR`,
+		"n,ip\n1,192.0.2.1\n":                                    `l:2: "1" is not an address or a CIDR; put one in the first column of each row`,
 		"ip,n\n192.0.2.256,1\n":                                  `l:2: "192.0.2.256" is not an address or a CIDR`,
 		"192.0.2.256,1\n192.0.2.1,1\n":                           `l:1: "192.0.2.256" is not an address or a CIDR`,
 		"fe80::g,1\n192.0.2.1,1\n":                               `l:1: "fe80::g" is not an address or a CIDR`,

@@ -73,9 +73,9 @@ func (p *listParser) warn(warning string) {
 	}
 }
 
-func (p *listParser) notAnAddress(text string) error {
+func (p *listParser) notAnAddress(text, fix string) error {
 	const shown = 60
-	return p.problem(fmt.Sprintf("%.*q is not an address or a CIDR", shown, text), `put one on each line, and begin a comment with "#" or ";"`)
+	return p.problem(fmt.Sprintf("%.*q is not an address or a CIDR", shown, text), fix)
 }
 
 func (p *listParser) parseLine(line string) error {
@@ -110,7 +110,7 @@ func (p *listParser) parseJSON(line string) error {
 	switch err := json.Unmarshal([]byte(line), &record); {
 	case err != nil:
 		return p.problem("the line is not one whole JSON object", "check that the list was downloaded whole, and has one object on each line")
-	case record.Type == "metadata":
+	case strings.EqualFold(record.Type, "metadata"):
 		p.announced += record.Records
 		return nil
 	case record.CIDR == "":
@@ -179,23 +179,21 @@ func (p *listParser) countColumns(columns int, ended bool) error {
 // rangeOf returns the range of a row that has its first and last address in two columns, or else the
 // zero range. It refuses a row with addresses that are no such pair, unless a header says what they are.
 func (p *listParser) rangeOf(first string, rest []string, isRange func(netipx.IPRange) bool) (netipx.IPRange, error) {
-	isAddress := func(i int) bool {
-		if i >= len(rest) {
-			return false
-		}
-		_, err := policy.ParsePrefix(unpad(rest[i]))
-		return err == nil
-	}
 	namesLast := hasAnyOf(p.header, "end", "last", "to", "stop", "max", "endip", "ipend", "ipto")
-	if !isAddress(0) || p.header != nil && !namesLast {
+	if len(rest) == 0 || !isAddress(rest[0]) || p.header != nil && !namesLast {
 		return netipx.IPRange{}, nil
 	}
 	r, _ := parseRange(unpad(first), unpad(rest[0]))
-	if r.IsValid() && (namesLast || !isAddress(1) && isRange(r)) {
+	if r.IsValid() && (namesLast || (len(rest) == 1 || !isAddress(rest[1])) && isRange(r)) {
 		return r, nil
 	}
 	return netipx.IPRange{}, p.problem(fmt.Sprintf("%.60q and %q do not look like the first and last address of a range", first, rest[0]),
 		"put each address on a line of its own, write a range as FIRST-LAST, or name the columns in a header row")
+}
+
+func isAddress(cell string) bool {
+	_, err := policy.ParsePrefix(unpad(cell))
+	return err == nil
 }
 
 // isLikelyRange tells a range from two unrelated addresses, and from an address and its netmask.
@@ -212,10 +210,15 @@ func isBlock(r netipx.IPRange) bool {
 // addOrSkipHeader adds a row's first column, unless the row is the list's header.
 func (p *listParser) addOrSkipHeader(first string, rest []string) error {
 	err := p.add(first)
-	if err == nil || len(p.prefixes) > 0 || p.headerError != nil || !isHeader(first, rest) {
+	switch {
+	case err == nil:
+		return nil
+	case slices.ContainsFunc(rest, isAddress):
+		return p.notAnAddress(first, "put one in the first column of each row")
+	case len(p.prefixes) > 0 || p.headerError != nil || !isHeader(first, rest):
 		return err
 	}
-	p.header, p.headerError = []string{}, err
+	p.header, p.headerError = []string{}, p.notAnAddress(first, "check that this is the list, and that its addresses follow at most one header row")
 	if len(rest) > 0 {
 		p.header = append(p.header, words(rest[0])...)
 	}
@@ -248,7 +251,7 @@ func (p *listParser) add(text string) error {
 	var err error
 	if p.prefixes, err = appendAddresses(p.prefixes, text); err != nil {
 		if p.prefixes, err = appendAddresses(p.prefixes, unpad(text)); err != nil {
-			return p.notAnAddress(text)
+			return p.notAnAddress(text, `put one on each line, and begin a comment with "#" or ";"`)
 		}
 	}
 	if p.prefixes[known].Bits() < policy.WidestLikelyPrefix {
