@@ -8,6 +8,7 @@ import (
 
 	"portcullis/unitstate/diag"
 	"portcullis/unitstate/expose"
+	"portcullis/unitstate/policy"
 )
 
 // Expose replaces the entry of each endpoint, or the one for all endpoints when
@@ -49,6 +50,11 @@ func ExposureWarnings(s *State, name string, endpoints []string) []string {
 	}
 	var warnings []string
 	for _, endpoint := range endpoints {
+		for _, cidr := range s.Applications[name].Exposure[endpoint].CIDRs {
+			if warning := policy.WidenedPrefix(cidr); warning != "" && !slices.Contains(warnings, warning) {
+				warnings = append(warnings, warning)
+			}
+		}
 		for _, empty := range emptySpacesOf(s, name, endpoint) {
 			warnings = append(warnings, empty.String())
 		}

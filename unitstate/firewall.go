@@ -24,6 +24,8 @@ type Firewall struct {
 type StoredPolicy struct {
 	// Digest names the policy's blob. Empty means that none was loaded.
 	Digest Digest `json:"digest,omitempty"`
+	// Outline identifies all of the policy but what its lists hold. It is empty if it has no lists.
+	Outline string `json:"outline,omitempty"`
 	// Spaces lists the spaces that the policy trusts, sorted.
 	Spaces []string `json:"spaces,omitempty"`
 	// Names has every DNS name of the policy, with the addresses that it last

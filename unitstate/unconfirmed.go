@@ -63,4 +63,6 @@ type Undo struct {
 	Exposure map[string]expose.Settings `json:"exposure,omitempty"`
 	Spaces   *expose.Spaces             `json:"spaces,omitempty"`
 	Policy   *StoredPolicy              `json:"policy,omitempty"`
+	// ListsOnly is set if nothing changed but what the policy's lists hold.
+	ListsOnly bool `json:"lists-only,omitempty"`
 }

@@ -121,3 +121,20 @@ rules:
 		expect(flow{guest, h.Machine, "81/tcp", true}, flow{h.Client, h.Machine, "81/tcp", h.Kind == lab.NFTables})
 	})
 }
+
+func TestLoadAndExplainReadTheHostsNetwork(t *testing.T) {
+	t.Parallel()
+	host := lab.NewHost(t, lab.Options{})
+	guest := host.Behind()
+	host.WriteFile("/etc/resolv.conf", "nameserver 127.0.0.53\nnameserver 192.0.2.53\n", 0o644)
+	host.WriteFile("/root/bogons", "0.0.0.0/8\n10.0.0.0/8\n172.16.0.0/12\n192.0.2.0/24\nfc00::/7\n", 0o644)
+	host.WriteFile("/root/policy.yaml", "{trusted: 198.51.100.1, rules: [{name: bogons, action: deny, source-file: bogons, ingress: eth0}]}", 0o644)
+	lab.HasAll(t, "load's warnings", host.TrySh("portcullis firewall load policy.yaml").Stderr,
+		`rule "bogons" covers this host's gateway 10.0.0.2, gateway fd00::2, resolver 192.0.2.53, subnet 10.0.0.0/24, subnet fd00::/64;`,
+		`this host forwards packets, and "trusted" also allows 198.51.100.1`)
+	for from, want := range map[string]string{"10.1.1.1": "deny", "fd01::1": "deny", guest.IPv4: "unmanaged", guest.IPv6: "unmanaged"} {
+		if got := host.Run("portcullis", "firewall", "explain", "--from", from, "80"); !strings.HasPrefix(got, want) {
+			t.Errorf("from %s: got %q, want %s", from, got, want)
+		}
+	}
+}

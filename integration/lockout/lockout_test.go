@@ -38,6 +38,8 @@ func TestLockoutOwnConnectionNeedsForce(t *testing.T) {
 	lockoutRefused(t, client.Try(remote.Sudo(host.IPv6, load+" --dry-run")...), refusal+"fd00::2")
 	lockoutRefused(t, client.Try(remote.Sudo(host.IPv4, load+" --confirm-within 1h")...), refusal)
 	lockoutRefused(t, client.Try(remote.Sudo(host.IPv4, "portcullis rollback")...), refusal)
+	host.WriteFile("/srv/uplink.yaml", `rules: [{action: deny, ingress: "eth0*", port: 22}]`, 0o644)
+	lockoutRefused(t, client.Try(remote.Sudo(host.IPv6, "portcullis firewall load /srv/uplink.yaml")...), refusal+"fd00::2")
 	// No process from sshd down has SSH_CONNECTION left: only the sockets can tell.
 	lockoutRefused(t, client.Try("ssh", "ops@"+host.IPv4, "exec env -i /usr/bin/sudo "+load), refusal)
 	lockoutRefused(t, client.Try("ssh", "root@"+host.IPv4, "exec env -i /usr/local/bin/"+load), refusal)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"portcullis/render/firewall/route"
 	"portcullis/unitstate"
 	"portcullis/unitstate/diag"
 	"portcullis/unitstate/policy"
@@ -34,7 +35,7 @@ func (e *Enforcer) Explain(ctx context.Context, packet policy.Packet) (policy.Ex
 	if enforcement := e.Enforcement(ctx, state); !enforcement.Enforced {
 		e.Console.Warn("%s", enforcement.Problem)
 	}
-	return in.Explain(packet), nil
+	return in.Explain(route.WithInterface(packet)), nil
 }
 
 // Enforcement is whether the firewall does what the state says.

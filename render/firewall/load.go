@@ -2,25 +2,33 @@ package firewall
 
 import (
 	"context"
-	"slices"
 
 	"portcullis/render/firewall/backend"
+	"portcullis/render/firewall/policycheck"
 	"portcullis/render/firewall/policyfile"
 	"portcullis/unitstate"
 	"portcullis/unitstate/diag"
 	"portcullis/unitstate/policy"
 )
 
+// PolicyFiles names the files of a policy, and the host to read them for.
+type PolicyFiles struct {
+	Paths []string
+	// Host picks an inventory's entry. Empty means this machine's.
+	Host string
+	// Labels are the node labels that a Cilium policy selects by.
+	Labels map[string]string
+}
+
 // Load replaces the stored policy with the union of the files, and returns what
-// came and went. host picks an inventory's entry; empty means this machine's.
-// The difference is nil if nothing was stored.
-func (a *Admin) Load(ctx context.Context, files []string, host string) (*policy.Difference, error) {
+// came and went. The difference is nil if nothing was stored.
+func (a *Admin) Load(ctx context.Context, files PolicyFiles) (*policy.Difference, error) {
 	e := a.Enforcer
 	state, err := e.Store.Load()
 	if err != nil {
 		return nil, err
 	}
-	p, err := readPolicy(ctx, e, state, files, host)
+	p, err := readPolicy(ctx, e, state, files)
 	if err != nil {
 		return nil, err
 	}
@@ -37,7 +45,7 @@ func (a *Admin) Load(ctx context.Context, files []string, host string) (*policy.
 					return err
 				}
 			}
-			state.Firewall.Policy = unitstate.StoredPolicy{Digest: digest, Spaces: spaces, Names: answers.over(state.Firewall.Policy.Names)}
+			setPolicy(state, p, digest, answers)
 			return nil
 		},
 	})
@@ -50,15 +58,13 @@ func (a *Admin) Load(ctx context.Context, files []string, host string) (*policy.
 }
 
 // readPolicy reads the files, and refuses a policy that the enabled backend could not enforce.
-func readPolicy(ctx context.Context, e *Enforcer, state *unitstate.State, files []string, host string) (*policy.Policy, error) {
-	p, warnings, err := policyfile.Read(files, policyfile.Options{Host: host, Spaces: state.Spaces.Names()})
+func readPolicy(ctx context.Context, e *Enforcer, state *unitstate.State, files PolicyFiles) (*policy.Policy, error) {
+	p, warnings, err := policyfile.Read(files.Paths, policyfile.Options{Host: files.Host, Labels: files.Labels, Spaces: state.Spaces.Names()})
 	if err != nil {
 		return nil, err
 	}
 	diag.WarnAll(e.Console, warnings)
-	if p.DenyOut && len(p.Names()) > 0 && !slices.ContainsFunc(p.Rules, allowsLookups) {
-		e.Console.Warn("the policy denies outbound traffic by default and allows no DNS, so its names will stop resolving; allow port 53 to your resolvers")
-	}
+	diag.WarnAll(e.Console, policycheck.Warnings(p, policycheck.ReadHost(e.Root)))
 	if !state.Firewall.Enabled() {
 		return p, nil
 	}
@@ -73,10 +79,26 @@ func readPolicy(ctx context.Context, e *Enforcer, state *unitstate.State, files 
 	return p, enabled.Check(ctx, plan)
 }
 
-func allowsLookups(rule policy.Rule) bool {
-	const dnsPort = 53
-	return rule.Action == policy.Allow && rule.Direction == policy.Out && len(rule.Destination.Names) == 0 &&
-		(len(rule.Ports) == 0 || slices.ContainsFunc(rule.Ports, func(r policy.PortRange) bool { return r.Contains(dnsPort) }))
+// setPolicy makes p, whose blob has this digest, the state's policy.
+func setPolicy(state *unitstate.State, p *policy.Policy, digest unitstate.Digest, found answers) {
+	stored := &state.Firewall.Policy
+	if stored.Digest != digest {
+		stored.Digest, stored.Outline, stored.Spaces = digest, p.Outline(), p.Spaces()
+	}
+	stored.Names = found.over(stored.Names)
+}
+
+// Show returns the stored policy as a file that Load takes back.
+func Show(e *Enforcer) (policyfile.Document, error) {
+	state, err := e.Store.Load()
+	if err != nil {
+		return policyfile.Document{}, err
+	}
+	p, err := storedPolicy(e.Store, state.Firewall.Policy.Digest)
+	if err != nil {
+		return policyfile.Document{}, err
+	}
+	return policyfile.NewDocument(p), nil
 }
 
 // differenceFrom compares state's policy with p. A stored one that cannot be

@@ -16,12 +16,12 @@ type Preview struct {
 }
 
 // PreviewLoad returns what Admin.Load would change in the stored policy. It looks up no name.
-func PreviewLoad(ctx context.Context, e *Enforcer, files []string, host string) (Preview, error) {
+func PreviewLoad(ctx context.Context, e *Enforcer, files PolicyFiles) (Preview, error) {
 	state, err := e.Store.Load()
 	if err != nil {
 		return Preview{}, err
 	}
-	p, err := readPolicy(ctx, e, state, files, host)
+	p, err := readPolicy(ctx, e, state, files)
 	if err != nil {
 		return Preview{}, err
 	}

@@ -7,7 +7,9 @@ import (
 	"strings"
 
 	"portcullis/render/firewall/backend"
+	"portcullis/render/firewall/policycheck"
 	"portcullis/unitstate"
+	"portcullis/unitstate/diag"
 	"portcullis/unitstate/policy"
 )
 
@@ -58,10 +60,11 @@ func (a *Admin) Push(ctx context.Context, encoded []byte, fallback, id string) (
 		return pushed, err
 	}
 
+	diag.WarnAll(e.Console, policycheck.Warnings(p, policycheck.ReadHost(e.Root)))
 	answers := a.lookUp(ctx, p.Names())
 	change := unitstate.Change{Kind: unitstate.SetBackend, Reason: "firewall push", Edit: func(state *unitstate.State) error {
 		state.Firewall.Backend = chosen.Name()
-		state.Firewall.Policy = unitstate.StoredPolicy{Digest: digest, Spaces: p.Spaces(), Names: answers.over(state.Firewall.Policy.Names)}
+		setPolicy(state, p, digest, answers)
 		return refuseWaiting(state)
 	}}
 	var result unitstate.Result

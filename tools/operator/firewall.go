@@ -14,6 +14,7 @@ func firewallGroup() *cmdline.Command {
 			firewallStatusCommand(),
 			firewallLoadCommand(),
 			firewallPlanCommand(),
+			firewallShowCommand(),
 			firewallExplainCommand(),
 			firewallReleaseCommand(),
 

@@ -29,8 +29,11 @@ func firewallExplainCommand() *cmdline.Command {
 unmanaged (the host's own firewall decides). No packet is sent.
 
 With --from, the packet is inbound; with only --to, outbound; with --ingress or
---egress, forwarded. The protocol is tcp, udp or sctp, and tcp if left out.
-Write icmp in place of the port for a ping.`,
+--egress, forwarded, unless --direction says otherwise. An inbound or outbound
+packet takes the interface that the host's routes give it, unless one is named.
+
+The protocol is tcp if left out. For one with no ports, write its name alone, as
+in vrrp or icmp (a ping), or its number after port 0, as in 0/47.`,
 		Examples: []string{
 			"portcullis firewall explain --from 10.1.1.7 443/tcp",
 			"portcullis firewall explain --to 10.0.0.53 53/udp --format json",
@@ -40,8 +43,8 @@ Write icmp in place of the port for a ping.`,
 			{Name: "from", Value: "ADDRESS", Usage: "The packet's source", Check: checkAddress},
 			{Name: "to", Value: "ADDRESS", Usage: "The packet's destination", Check: checkAddress},
 			{Name: "direction", Value: "DIRECTION", Usage: "The packet's direction, where the other options do not tell", Choices: []string{"in", "out", "forward"}},
-			{Name: "ingress", Value: "INTERFACE", Usage: "Where a forwarded packet comes in (a zone on firewalld)", Check: policy.CheckLink},
-			{Name: "egress", Value: "INTERFACE", Usage: "Where a forwarded packet goes out (a zone on firewalld)", Check: policy.CheckLink},
+			{Name: "ingress", Value: "INTERFACE", Usage: "Where the packet comes in (on firewalld, a zone if it is forwarded)", Check: policy.CheckLink},
+			{Name: "egress", Value: "INTERFACE", Usage: "Where the packet goes out (on firewalld, a zone if it is forwarded)", Check: policy.CheckLink},
 			cmdline.FormatFlag(),
 		},
 		Run: host.Run(explain),
@@ -58,8 +61,7 @@ func explain(c *cmdline.Call, h *host.Host) error {
 		return err
 	}
 	if undecided := explanation.Undecided; len(undecided) > 0 {
-		missing := map[policy.Direction]string{policy.In: "--to", policy.Out: "--from and --direction out", policy.Forward: "--to, --ingress and --egress"}
-		c.Warn("the verdict leaves out rules that depend on more of the packet, such as %q; give %s", undecided[0], missing[packet.Direction])
+		c.Warn("the verdict leaves out rules that depend on more of the packet, such as %q; give %s", undecided[0], missingOptions(packet))
 	}
 	report := verdictReport{Verdict: explanation.Verdict, Rule: explanation.Rule, Rejected: explanation.Rejected}
 	return cmdline.Print(c, report, func(p *cmdline.Page) {
@@ -75,6 +77,21 @@ func explain(c *cmdline.Call, h *host.Host) error {
 		}
 		p.Linef("%s: %s", p.Paint(colour, verdict), explanation.Reason)
 	})
+}
+
+// missingOptions names the options that would tell the rest of a packet.
+func missingOptions(packet policy.Packet) string {
+	switch {
+	case packet.Direction == policy.Forward:
+		return "--to, --ingress and --egress"
+	case packet.Direction == policy.In && packet.Local.IsValid():
+		return "--ingress and --direction in"
+	case packet.Direction == policy.In:
+		return "--to"
+	case packet.Local.IsValid():
+		return "--egress"
+	}
+	return "--from and --direction out"
 }
 
 func parseAddress(text string) (netip.Addr, error) {
@@ -116,8 +133,12 @@ func packetOf(c *cmdline.Call) (policy.Packet, error) {
 		err = cmdline.Usagef("the packet has no remote address; give --from for an inbound or forwarded one, or --to for an outbound one")
 	case packet.Local.IsValid() && from.Is4() != to.Is4():
 		err = cmdline.Usagef("%s and %s are of different IP versions; give two of the same", from, to)
-	case packet.Direction != policy.Forward && packet.Ingress+packet.Egress != "":
-		err = cmdline.Usagef("only a forwarded packet has --ingress and --egress; remove them, or use --direction forward")
+	case packet.Direction == policy.In && packet.Egress != "":
+		err = cmdline.Usagef("an inbound packet has no --egress; remove it, or use --direction forward")
+	case packet.Direction == policy.Out && packet.Ingress != "":
+		err = cmdline.Usagef("an outbound packet has no --ingress; remove it, or use --direction forward")
+	case !c.IsSet("direction") && c.IsSet("ingress") != c.IsSet("egress"):
+		c.Warn("the packet is taken to be forwarded; for one to or from this host, add --direction in or out")
 	}
 	return packet, err
 }

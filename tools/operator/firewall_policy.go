@@ -14,6 +14,28 @@ func inventoryHostFlag() cmdline.Flag {
 	return cmdline.Flag{Name: "host", Value: "NAME", Usage: "Use this host's entry of an inventory, in place of the machine's own hostname"}
 }
 
+func nodeLabelFlag() cmdline.Flag {
+	return cmdline.Flag{Name: "label", Value: "KEY=VALUE", Usage: "A label of this host, for a Cilium policy's nodeSelector; repeat it for each",
+		Check: func(value string) error {
+			for _, label := range cmdline.SplitList(value) {
+				if key, _, hasValue := strings.Cut(label, "="); key == "" || !hasValue {
+					return errors.New("write KEY=VALUE, or KEY= for a label with no value")
+				}
+			}
+			return nil
+		}}
+}
+
+// policyFilesOf returns the files that the command line names, and the host that it describes.
+func policyFilesOf(c *cmdline.Call) firewall.PolicyFiles {
+	files := firewall.PolicyFiles{Paths: c.Args, Host: c.String("host"), Labels: map[string]string{}}
+	for _, label := range cmdline.SplitList(strings.Join(c.Strings("label"), ",")) {
+		key, value, _ := strings.Cut(label, "=")
+		files.Labels[key] = value
+	}
+	return files
+}
+
 func firewallLoadCommand() *cmdline.Command {
 	return &cmdline.Command{
 		Name:    "load",
@@ -30,9 +52,9 @@ prints what came and went; "portcullis rollback" brings the earlier policy back.
 			"portcullis firewall load inventory.yaml --host node1",
 			"portcullis firewall load policy.yaml --confirm-within 60s",
 		},
-		Flags: guardedFlags(inventoryHostFlag(), cmdline.FormatFlag()),
+		Flags: guardedFlags(inventoryHostFlag(), nodeLabelFlag(), cmdline.FormatFlag()),
 		Run: host.RunReporting(func(c *cmdline.Call, h *host.Host) error {
-			difference, err := h.Firewall.Load(c.Context, c.Args, c.String("host"))
+			difference, err := h.Firewall.Load(c.Context, policyFilesOf(c))
 			if difference == nil {
 				return err
 			}
@@ -54,15 +76,17 @@ policy. With none, it shows how what is enforced differs from the stored state:
 what "sync" would repair or, with the firewall off, what "enable" would enforce.
 It changes nothing.`,
 		Examples: []string{"portcullis firewall plan policy.yaml", "portcullis firewall plan --format json"},
-		Flags:    []cmdline.Flag{inventoryHostFlag(), cmdline.FormatFlag()},
+		Flags:    []cmdline.Flag{inventoryHostFlag(), nodeLabelFlag(), cmdline.FormatFlag()},
 		Run: host.Run(func(c *cmdline.Call, h *host.Host) error {
 			var plan firewall.Preview
 			var err error
 			switch {
 			case len(c.Args) > 0:
-				plan, err = firewall.PreviewLoad(c.Context, h.Enforcer, c.Args, c.String("host"))
+				plan, err = firewall.PreviewLoad(c.Context, h.Enforcer, policyFilesOf(c))
 			case c.IsSet("host"):
 				err = cmdline.Usagef("--host picks an entry of an inventory; name the inventory's file too")
+			case c.IsSet("label"):
+				err = cmdline.Usagef("--label is for a Cilium policy; name the policy's file too")
 			default:
 				plan, err = firewall.PreviewSync(c.Context, h.Enforcer)
 			}
@@ -76,6 +100,25 @@ It changes nothing.`,
 				}
 				printDifference(p, lines, "nothing would change")
 			})
+		}),
+	}
+}
+
+func firewallShowCommand() *cmdline.Command {
+	return &cmdline.Command{
+		Name:    "show",
+		Summary: "Print the stored policy as a file that load takes back",
+		Details: `The output is one policy file, whatever the policy was loaded from. Its lists
+are written out in it, so it needs no other file. The units' ports and exposure
+are no part of it: see "portcullis ports".`,
+		Examples: []string{"portcullis firewall show", "portcullis firewall show --format json"},
+		Flags:    []cmdline.Flag{cmdline.FormatFlagOf(cmdline.YAML, cmdline.JSON)},
+		Run: host.Run(func(c *cmdline.Call, h *host.Host) error {
+			document, err := firewall.Show(h.Enforcer)
+			if err != nil {
+				return err
+			}
+			return cmdline.Print(c, document, nil)
 		}),
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"portcullis/unitstate"
 	"portcullis/unitstate/diag"
 	"portcullis/unitstate/expose"
+	"portcullis/unitstate/policy"
 )
 
 type spaceInfo struct {
@@ -49,6 +50,9 @@ func changingSpaces(cidrsFrom int, edit func(state *unitstate.State, name string
 			subnet, err := expose.ParseCIDR(text)
 			if err != nil {
 				return diag.Hinted(err, expose.CIDRHint)
+			}
+			if warning := policy.WidenedPrefix(text); warning != "" {
+				c.Warn("%s", warning)
 			}
 			subnets = append(subnets, subnet)
 		}

@@ -113,6 +113,19 @@ func (p *Policy) entries() []Entry {
 	return entries
 }
 
+// Outline returns a hash that two policies share if they differ only in what their
+// lists hold, and in what [Diff] passes over. It is empty for a policy with no lists.
+func (p *Policy) Outline() string {
+	if len(p.Lists()) == 0 {
+		return ""
+	}
+	sum := newDigest()
+	for _, entry := range slices.Compact(slices.Sorted(slices.Values(texts(p.entries())))) {
+		sum.text(entry)
+	}
+	return sum.id()
+}
+
 // missingFrom returns, once each, the entries that known lacks.
 func missingFrom(known, entries []Entry) []Entry {
 	seen := make(map[Entry]bool, len(known))

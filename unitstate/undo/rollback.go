@@ -19,13 +19,18 @@ const maxUndo = 10
 // Rollback can take the change back. Entries that went with their application
 // or endpoint are no such change, and are forgotten for good: one of the same
 // name that comes later must not inherit them.
+//
+// Of the changes that only refresh the policy's lists, the last alone is kept,
+// or an hourly one would soon push out all others.
 func Remember(s, before *unitstate.State, change unitstate.Change) {
 	if change.Kind == unitstate.Rollback || change.Kind == unitstate.Expire {
 		return
 	}
 	trim(s)
 	undo := replaced(s, before)
-	undo.Reason = change.Reason
+	if undo.Reason = change.Reason; undo.ListsOnly {
+		s.Undo = slices.DeleteFunc(s.Undo, func(u unitstate.Undo) bool { return u.ListsOnly })
+	}
 	s.Undo = slices.DeleteFunc(append(s.Undo, undo), func(u unitstate.Undo) bool {
 		forgetGone(s, u)
 		return isEmpty(u)
@@ -50,6 +55,7 @@ func replaced(s, before *unitstate.State) unitstate.Undo {
 		undo.Spaces = &before.Spaces
 	}
 	if before.Firewall.Policy.Digest != s.Firewall.Policy.Digest {
+		undo.ListsOnly = isEmpty(undo) && s.Firewall.Policy.Outline != "" && s.Firewall.Policy.Outline == before.Firewall.Policy.Outline
 		undo.Policy = &before.Firewall.Policy
 	}
 	return undo

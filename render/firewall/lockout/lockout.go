@@ -122,10 +122,7 @@ func explain(in *policy.Input, c sockets.Connection) policy.Explanation {
 	if len(explanation.Undecided) == 0 {
 		return explanation
 	}
-	// Some rule names an interface. The peer's packets come in the way that ours go out to it.
-	way, _ := route.To(packet.Remote, packet.Local) // with no route, it is not connected for long
-	packet.Ingress = way.Interface
-	return in.Explain(packet)
+	return in.Explain(route.WithInterface(packet)) // some rule names an interface
 }
 
 func cause(e policy.Explanation) string {

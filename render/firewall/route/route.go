@@ -10,6 +10,8 @@ import (
 	"slices"
 	"syscall"
 
+	"portcullis/unitstate/policy"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -40,6 +42,24 @@ func To(to, from netip.Addr) (Route, error) {
 		}
 	}
 	return found, nil
+}
+
+// WithInterface gives an inbound or outbound packet that names no interface the one that leads
+// to its remote address: a peer's packets are taken to come in the way that ours go out to it.
+func WithInterface(packet policy.Packet) policy.Packet {
+	if packet.Direction == policy.Forward || packet.Ingress+packet.Egress != "" {
+		return packet
+	}
+	way, err := To(packet.Remote, packet.Local)
+	if err != nil { // the local address may not be one that the host has
+		way, _ = To(packet.Remote, netip.Addr{})
+	}
+	if packet.Direction == policy.In {
+		packet.Ingress = way.Interface
+	} else {
+		packet.Egress = way.Interface
+	}
+	return packet
 }
 
 func request(to, from netip.Addr) []byte {
