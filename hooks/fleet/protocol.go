@@ -68,8 +68,8 @@ func Serve(in io.Reader, out io.Writer, handle func(Request) Reply) error {
 	return err
 }
 
-// marked returns the rest of the last reply line in a host's output.
-func marked(output []byte) ([]byte, error) {
+// replyLine returns the rest of the last reply line in a host's output.
+func replyLine(output []byte) ([]byte, error) {
 	start := bytes.LastIndex(output, []byte("\n"+replyMark))
 	if start < 0 {
 		return nil, errors.New("the host gave no answer; check that the account has a shell and no forced command")
@@ -79,7 +79,7 @@ func marked(output []byte) ([]byte, error) {
 }
 
 func parseReply(output []byte) (Reply, error) {
-	line, err := marked(output)
+	line, err := replyLine(output)
 	if err != nil {
 		return Reply{}, err
 	}

@@ -2,7 +2,7 @@
 //
 // Each host makes its change with an undo armed, and keeps it only when the
 // push has reached it again over a new connection. A host that a policy cuts
-// off therefore fixes itself.
+// off therefore undoes the change by itself.
 package fleet
 
 import (
@@ -71,8 +71,8 @@ type Push struct {
 // Run returns a result for each of hosts, which come from Hosts, in their order.
 //
 // Hosts are tried singly until one has taken its policy, and the rest then in
-// parallel. If that first trial is refused or goes wrong, the push stops. A
-// host that never got as far as its policy proves nothing, so the next stands in.
+// parallel. If the first host to try its policy refuses it or fails, the push stops.
+// A host that was skipped or could not be reached does not count as that first one.
 // Cancelling ctx leaves unconfirmed hosts to undo their change.
 func (p Push) Run(ctx context.Context, hosts []inventory.Host) []Result {
 	var reporting sync.Mutex
@@ -87,10 +87,10 @@ func (p Push) Run(ctx context.Context, hosts []inventory.Host) []Result {
 
 	results := make([]Result, len(hosts))
 	next, stopped := 0, ""
-	for proved := p.DryRun; !proved && stopped == "" && next < len(hosts); next++ {
+	for succeeded := p.DryRun; !succeeded && stopped == "" && next < len(hosts); next++ {
 		var tried bool
-		results[next], tried = p.visit(ctx, hosts[next])
-		if proved = results[next].OK(); tried && !proved {
+		results[next], tried = p.pushTo(ctx, hosts[next])
+		if succeeded = results[next].OK(); tried && !succeeded {
 			stopped = fmt.Sprintf("the push stopped at %s, the first host to try its policy", hosts[next].Name)
 		}
 	}
@@ -105,15 +105,15 @@ func (p Push) Run(ctx context.Context, hosts []inventory.Host) []Result {
 		slots <- struct{}{}
 		workers.Go(func() {
 			defer func() { <-slots }()
-			results[i], _ = p.visit(ctx, hosts[i])
+			results[i], _ = p.pushTo(ctx, hosts[i])
 		})
 	}
 	workers.Wait()
 	return results
 }
 
-// visit pushes to one host, and reports whether its policy was put to the test.
-func (p Push) visit(ctx context.Context, host inventory.Host) (result Result, tried bool) {
+// pushTo pushes to one host, and reports whether it got as far as trying its policy.
+func (p Push) pushTo(ctx context.Context, host inventory.Host) (result Result, tried bool) {
 	result = Result{Host: host.Name}
 	if ctx.Err() != nil {
 		result.Status, result.Error = NotTried, "the push was interrupted"
@@ -156,10 +156,10 @@ func (p Push) visit(ctx context.Context, host inventory.Host) (result Result, tr
 
 // prepare finds the host's portcullis and reports whether it had to be shipped.
 func (p Push) prepare(ctx context.Context, name string, r *remote) (bool, error) {
-	if err := r.survey(ctx); err != nil {
+	if err := r.inspect(ctx); err != nil {
 		return false, err
 	}
-	binary, err := r.needs(p.Binaries)
+	binary, err := r.binaryToShip(p.Binaries)
 	if err != nil || binary == nil {
 		return false, err
 	}

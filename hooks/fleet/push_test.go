@@ -66,7 +66,7 @@ func TestSSHReadsOurArgumentsAsMeant(t *testing.T) {
 }
 
 func TestScriptsSurviveAnyLoginShell(t *testing.T) {
-	if strings.ContainsAny(surveyScript+installScript, "'\\\n!") {
+	if strings.ContainsAny(inspectScript+installScript, "'\\\n!") {
 		t.Error("a script holds a character that fish or csh reads inside single quotes")
 	}
 }
@@ -89,9 +89,9 @@ func TestWhichBinaryIsShipped(t *testing.T) {
 			r      remote
 			binary *Binary
 		)
-		err := r.readSurvey([]byte("Welcome!\n" + replyMark + survey + "\nGoodbye\n"))
+		err := r.parseInspection([]byte("Welcome!\n" + replyMark + survey + "\nGoodbye\n"))
 		if err == nil {
-			binary, err = r.needs(binaries)
+			binary, err = r.binaryToShip(binaries)
 		}
 		got := "nothing"
 		if err != nil {
@@ -130,7 +130,7 @@ func FuzzReply(f *testing.F) {
 	f.Add("motd", "line\n"+replyMark+`{"status":"changed"}`)
 	f.Fuzz(func(t *testing.T, noise, message string) {
 		_, _ = parseReply([]byte(noise))
-		_ = new(remote).readSurvey([]byte(noise))
+		_ = new(remote).parseInspection([]byte(noise))
 
 		output := bytes.NewBufferString(noise)
 		if err := Serve(strings.NewReader(`{"version":1}`), output, func(Request) Reply { return Reply{Status: Refused, Error: message} }); err != nil {

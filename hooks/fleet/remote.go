@@ -13,16 +13,16 @@ const (
 	// InstallPath is the only file that a push installs or replaces.
 	InstallPath = "/usr/local/bin/portcullis"
 
-	surveyTimeout   = time.Minute
+	inspectTimeout  = time.Minute
 	transferTimeout = 10 * time.Minute
 )
 
 // The scripts are passed to sh in single quotes by whatever the login shell is,
 // so they hold no single quote, backslash, line break or exclamation mark.
 const (
-	// surveyScript prints the system, the machine, the user, the portcullis that
+	// inspectScript prints the system, the machine, the user, the portcullis that
 	// PATH would find, and its checksum if it is one that a push may replace.
-	surveyScript = `p=-; s=-; ` +
+	inspectScript = `p=-; s=-; ` +
 		`for f in /snap/bin/portcullis /usr/bin/portcullis ` + InstallPath + `; do [ -x $f ] && p=$f; done; ` +
 		`if [ $p = ` + InstallPath + ` ]; then [ -L $p ] || s=$(sha256sum <$p | cut -c-64); fi; ` +
 		`echo; echo ` + replyMark + `$(uname -s) $(uname -m) $(id -u) $p ${s:--}`
@@ -39,23 +39,23 @@ const (
 type remote struct {
 	ssh []string // ssh's arguments, up to the command
 
-	// These are set by survey.
+	// These are set by inspect.
 	machine string // as uname names it
 	sudo    string // what to put before a command that needs root
 	program string // the path of its portcullis, or empty
 	sum     string // that program's SHA-256, or empty if it is not ours to replace
 }
 
-func (r *remote) survey(ctx context.Context) error {
-	output, err := r.run(ctx, surveyTimeout, "sh -c '"+surveyScript+"'", nil)
+func (r *remote) inspect(ctx context.Context) error {
+	output, err := r.run(ctx, inspectTimeout, "sh -c '"+inspectScript+"'", nil)
 	if err != nil {
 		return err
 	}
-	return r.readSurvey(output)
+	return r.parseInspection(output)
 }
 
-func (r *remote) readSurvey(output []byte) error {
-	line, err := marked(output)
+func (r *remote) parseInspection(output []byte) error {
+	line, err := replyLine(output)
 	if err != nil {
 		return err
 	}
@@ -73,9 +73,9 @@ func (r *remote) readSurvey(output []byte) error {
 	return nil
 }
 
-// needs returns the binary to ship, or nil if the host's own will do. One that
+// binaryToShip returns the binary to ship, or nil if the host's own will do. One that
 // a package or a link provides is used as it is.
-func (r *remote) needs(binaries []Binary) (*Binary, error) {
+func (r *remote) binaryToShip(binaries []Binary) (*Binary, error) {
 	i := slices.IndexFunc(binaries, func(b Binary) bool { return b.fits(r.machine) })
 	switch {
 	case i < 0 && r.program == "":

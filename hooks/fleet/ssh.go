@@ -36,7 +36,7 @@ func (r *remote) run(ctx context.Context, timeout time.Duration, command string,
 	cmd.WaitDelay = time.Second // a ProxyCommand may outlive ssh and hold its output open
 	err := cmd.Run()
 
-	said := strings.TrimPrefix(oneLine(string(stderr)), "ERROR ")
+	message := strings.TrimPrefix(oneLine(string(stderr)), "ERROR ")
 	var exit *exec.ExitError
 	switch {
 	case err == nil, errors.Is(err, exec.ErrWaitDelay):
@@ -48,18 +48,18 @@ func (r *remote) run(ctx context.Context, timeout time.Duration, command string,
 	case !errors.As(err, &exit):
 		return nil, fmt.Errorf("cannot run ssh: %w; install the OpenSSH client", err)
 	case exit.ExitCode() == sshFailure || !exit.Exited():
-		return nil, connectionError{cmp.Or(said, "the connection was lost") + sshFix(said)}
+		return nil, connectionError{cmp.Or(message, "the connection was lost") + sshFix(message)}
 	}
-	return nil, errors.New(cmp.Or(said, "the remote command ended with "+exit.String()) + sshFix(said))
+	return nil, errors.New(cmp.Or(message, "the remote command ended with "+exit.String()) + sshFix(message))
 }
 
-func sshFix(said string) string {
+func sshFix(message string) string {
 	switch {
-	case strings.Contains(said, "Host key verification failed"):
+	case strings.Contains(message, "Host key verification failed"):
 		return "; log in once by hand to check the host's key"
-	case strings.Contains(said, "Permission denied ("):
+	case strings.Contains(message, "Permission denied ("):
 		return "; give the host a key, or load one into ssh-agent, as push never asks for a password"
-	case strings.Contains(said, "sudo:"):
+	case strings.Contains(message, "sudo:"):
 		return "; log in as root, or as a user who may use sudo without a password"
 	}
 	return ""
