@@ -8,20 +8,25 @@ import (
 	"os"
 	"syscall"
 
+	"portcullis/hooks/action"
 	"portcullis/hooks/process"
 	"portcullis/hooks/toolapi"
 	"portcullis/unitstate"
 )
 
 // execute runs a program in the unit's context, and returns the draft that its
-// tools made. event is zero for a command.
-func (r *Runner) execute(ctx context.Context, state *unitstate.State, unit string, event unitstate.Event, program process.Program) (*draft, int, error) {
+// tools made. event is zero for a command or an action, and task is nil unless it is an action.
+func (r *Runner) execute(ctx context.Context, state *unitstate.State, unit string, event unitstate.Event, program process.Program, task *action.Task) (*draft, int, error) {
 	id, changes := toolapi.NewContextID(unit, event.Hook(), r.Store.Dir()), &draft{store: r.Store, unit: unit}
 	tools, err := r.Links.ForHooks()
 	if err != nil {
 		return nil, 0, err
 	}
-	server, err := toolapi.Serve(id, hookSession{unitTools{r, unit}, changes})
+	var session toolapi.Session = hookSession{unitTools{r, unit}, changes}
+	if task != nil {
+		session = actionSession{session, task}
+	}
+	server, err := toolapi.Serve(id, session)
 	if err != nil {
 		return nil, 0, err
 	}
@@ -29,7 +34,7 @@ func (r *Runner) execute(ctx context.Context, state *unitstate.State, unit strin
 	if event.Kind != "" {
 		defer r.Console.Progress("running hook " + event.Hook() + " of " + unit)()
 	}
-	program.Env, program.Timeout = r.hookEnv(state, id, event, tools), r.timeout()
+	program.Env, program.Timeout = append(r.hookEnv(state, id, event, tools), program.Env...), r.timeout()
 	status, err := process.Run(ctx, program)
 	switch {
 	case errors.Is(err, syscall.ENOEXEC):

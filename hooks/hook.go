@@ -127,7 +127,7 @@ func (op *Operation) runHook(ctx context.Context, unit string, events []unitstat
 	if r.Store.DryRun() || program == "" {
 		return op.Commit(ctx, reason, done)
 	}
-	changes, status, err := r.execute(ctx, state, unit, event, process.Program{Path: program, Dir: dir, Stdout: stdout, Stderr: r.Stderr})
+	changes, status, err := r.execute(ctx, state, unit, event, process.Program{Path: program, Dir: dir, Stdout: stdout, Stderr: r.Stderr}, nil)
 	if err == nil && status != 0 {
 		err = fmt.Errorf("exit status %d", status)
 	}
@@ -163,9 +163,14 @@ func markDone(name string, events ...unitstate.Event) unitstate.Edit {
 }
 
 // hookProgram returns what runs for an event in the charm folder dir, or "".
-// Symlinks are left unresolved, as charms tell hooks apart by their own name.
 func hookProgram(dir string, event unitstate.Event) string {
-	for _, name := range []string{"dispatch", filepath.Join("hooks", event.Hook())} {
+	return charmProgram(dir, filepath.Join("hooks", event.Hook()))
+}
+
+// charmProgram returns the charm's dispatch file, or else its file at path, or "".
+// Symlinks are left unresolved, as charms tell hooks apart by their own name.
+func charmProgram(dir, path string) string {
+	for _, name := range []string{"dispatch", path} {
 		if info, err := os.Lstat(filepath.Join(dir, name)); err == nil && !info.IsDir() {
 			return filepath.Join(dir, name)
 		}

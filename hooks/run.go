@@ -85,7 +85,7 @@ func (r *Runner) Run(ctx context.Context, unit string, command Command) (status 
 		if err != nil {
 			return err
 		}
-		changes, code, err := r.execute(ctx, state, unit, unitstate.Event{}, command.program(dir))
+		changes, code, err := r.execute(ctx, state, unit, unitstate.Event{}, command.program(dir), nil)
 		if status = code; err == nil {
 			err = op.Commit(ctx, "run "+unit, changes.replay)
 		}

@@ -22,6 +22,8 @@ type Change struct {
 	Status   *Status   `json:"status,omitempty"`
 	Version  *string   `json:"version,omitempty"`
 	Settings *Settings `json:"settings,omitempty"`
+
+	Action *ActionUpdate `json:"action,omitempty"`
 }
 
 // Port is a range on some endpoints, or on all if there are none.
@@ -84,6 +86,8 @@ func (c Change) String() string {
 // error the state is as it was.
 func (c Change) Apply(s *unitstate.State, name string) (warnings []string, err error) {
 	switch {
+	case c.Action != nil:
+		return nil, ErrNoAction // an action's own session takes these
 	case c.Open != nil:
 		return nil, s.OpenPort(name, c.Open.Range, c.Open.Endpoints)
 	case c.Close != nil:

@@ -3,6 +3,7 @@
 package toolapi
 
 import (
+	"encoding/json"
 	"maps"
 	"slices"
 
@@ -27,6 +28,7 @@ type Part string
 
 // The parts of a UnitView.
 const (
+	ActionPart         Part = "action"
 	BasicsPart         Part = "basics"
 	PortsPart          Part = "ports"
 	StatusPart         Part = "status"
@@ -45,6 +47,8 @@ type UnitView struct {
 	Status unitstate.Status `json:"status,omitzero"`
 	// Application comes with Status, and only to the leader.
 	Application *ApplicationStatus `json:"application,omitempty"`
+	// Params is the running action's parameters, as a JSON object.
+	Params json.RawMessage `json:"params,omitempty"`
 	// Config has every option that has a value, and Options the name of every option.
 	Config  unitstate.Config `json:"config,omitempty"`
 	Options []string         `json:"options,omitempty"`
@@ -66,6 +70,8 @@ func ViewOf(state *unitstate.State, name string, part Part) (UnitView, error) {
 	}
 	view := UnitView{Leader: state.IsLeader(name), Endpoints: app.Charm.Endpoints.Names()}
 	switch part {
+	case ActionPart:
+		err = ErrNoAction // an action's own session answers this
 	case BasicsPart:
 	case PortsPart:
 		view.Ports = slices.Clone(unit.Ports)

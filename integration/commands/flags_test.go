@@ -109,7 +109,7 @@ func changingLines() []string {
 func reportLines() []string {
 	return []string{
 		"portcullis status", "portcullis ports", "portcullis history", "portcullis spaces", "portcullis doctor", "portcullis version",
-		"portcullis config dashboard", "portcullis show-application dashboard", "portcullis run --all true",
+		"portcullis config dashboard", "portcullis show-application dashboard", "portcullis actions dashboard --schema", "portcullis run --all true",
 		"portcullis firewall status", "portcullis firewall plan", "portcullis firewall plan examples/firewall/host.yaml",
 		"portcullis firewall load examples/firewall/host.yaml --dry-run", "portcullis firewall explain --from 10.1.1.7 80",
 		"portcullis firewall push inventory.yaml --backend nftables --dry-run",
@@ -128,7 +128,7 @@ func TestDryRunChangesNothing(t *testing.T) {
 		return ok
 	})
 	// Hooks have no dry run, and the hook tools have only Juju's flags.
-	others := append(reportLines(), "portcullis run", "portcullis hook", "portcullis completion", "portcullis export-bundle")
+	others := append(reportLines(), "portcullis run", "portcullis run-action", "portcullis hook", "portcullis completion", "portcullis export-bundle")
 	requireCovered(t, others, "is no known report, so it needs --dry-run", func(_ string, command *cmdline.Command) bool {
 		_, ok := findFlag(command, "dry-run")
 		return !ok && !command.Terse
@@ -160,7 +160,8 @@ func TestJSONIsStable(t *testing.T) {
 	t.Parallel()
 	requireCovered(t, reportLines(), "has JSON output; add it to reportLines", func(_ string, command *cmdline.Command) bool {
 		format, _ := findFlag(command, "format")
-		return slices.Contains(format.Choices, cmdline.JSON)
+		// The scripts of tools/portcullis cover those that need an action to be running.
+		return slices.Contains(format.Choices, cmdline.JSON) && !slices.Contains([]string{"run-action", "action-get"}, command.Name)
 	})
 	host := newHost(t)
 	null := regexp.MustCompile(`(^|[:,\[])null($|[,\]}\n])`)

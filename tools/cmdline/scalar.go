@@ -8,8 +8,8 @@ import (
 	"portcullis/unitstate"
 )
 
-// Scalar is a JSON string, number or boolean that keeps its type in every
-// output format. Empty is null.
+// Scalar is a JSON value, most often a string, number or boolean, that keeps its
+// type in every output format. Empty is null.
 type Scalar json.RawMessage
 
 // MarshalJSON implements json.Marshaler.
@@ -20,11 +20,23 @@ func (s Scalar) MarshalJSON() ([]byte, error) {
 	return s, nil
 }
 
+// UnmarshalJSON implements json.Unmarshaler.
+func (s *Scalar) UnmarshalJSON(data []byte) error { return (*json.RawMessage)(s).UnmarshalJSON(data) }
+
 // MarshalYAML implements yaml.Marshaler.
 func (s Scalar) MarshalYAML() (any, error) {
 	data, err := s.MarshalJSON()
-	if data[0] == '"' {
+	switch data[0] {
+	case '"':
 		return unitstate.ConfigText(data), err
+	case '{':
+		var object map[string]Scalar
+		err = json.Unmarshal(data, &object)
+		return object, err
+	case '[':
+		var list []Scalar
+		err = json.Unmarshal(data, &list)
+		return list, err
 	}
 	return &yaml.Node{Kind: yaml.ScalarNode, Value: string(data)}, err
 }

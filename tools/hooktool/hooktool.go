@@ -30,6 +30,7 @@ func Commands(outside Outside) []*cmdline.Command {
 	for _, define := range []func(caller) *cmdline.Command{
 		openPort, closePort, openedPorts, renderSet,
 		configGet, resourceGet, statusGet, statusSet, applicationVersionSet, jujuLog,
+		actionGet, actionSet, actionFail, actionLog,
 		isLeader, leaderGet, leaderSet, stateGet, stateSet, stateDelete,
 		unitGet, networkGet, relationIDs,
 	} {

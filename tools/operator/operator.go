@@ -31,7 +31,7 @@ brought into line with it. "portcullis COMMAND --help" explains a command.`,
 		Subcommands: slices.Concat(
 			section("Charms", deployCommand(), configCommand(), attachResourceCommand(), refreshCommand(),
 				addUnitCommand(), removeUnitCommand(), removeApplicationCommand(), adoptCommand()),
-			section("Running", runCommand(), hookCommand(), resolvedCommand()),
+			section("Running", runCommand(), actionsCommand(), runActionCommand(), hookCommand(), resolvedCommand()),
 			section("Exposure", exposeCommand(), unexposeCommand(), showApplicationCommand(), exportBundleCommand(),
 				spacesCommand(), addSpaceCommand(), moveToSpaceCommand(), removeSubnetCommand(), removeSpaceCommand()),
 			section("Looking", statusCommand(), portsCommand(), historyCommand(), doctorCommand()),

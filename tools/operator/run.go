@@ -41,25 +41,32 @@ func passOutcome(status int, err error) error {
 
 func runCommand() *cmdline.Command {
 	return &cmdline.Command{
-		Name: "run", Aliases: []string{"exec"}, Args: "COMMAND", MinArgs: 1, MaxArgs: cmdline.Many, Missing: "no commands specified",
+		Name: "run", Aliases: []string{"exec"}, Args: "COMMAND | UNIT NAME [KEY=VALUE...]", MinArgs: 1, MaxArgs: cmdline.Many, Missing: "no commands specified",
 		Summary: "Run a shell command in a unit's context",
 		Details: `The command runs in bash, in the unit's charm folder, with the hook tools on
 its PATH. Its output and exit status pass through. Its changes commit whatever
 that status is, as in Juju; a signal or the time-out discards them. Several
 units run one after another, and the first status other than 0 is ours.
-Put "--" before a command whose own options are separate words.`,
+Put "--" before a command whose own options are separate words.
+
+With no --unit or other target, "run UNIT NAME" runs an action, as in Juju 3:
+see "portcullis run-action --help".`,
 		Examples: []string{`portcullis run --unit dashboard/0 "opened-ports --endpoints"`, "portcullis exec --all -- open-port --endpoints db 3306"},
-		Flags: []cmdline.Flag{
+		Flags: append([]cmdline.Flag{
 			{Name: "unit", Aliases: []string{"u"}, Value: "UNIT", Usage: `Run on these units, separated by commas; "APP/leader" works too`},
 			{Name: "application", Aliases: []string{"a", "app"}, Value: "APP", Usage: "Run on every unit of these applications"},
 			{Name: "all", Usage: "Run on every unit"},
 			{Name: "machine", Value: "ID", Usage: "Run for no unit, on machine 0: this one"},
 			timeoutFlag(), cmdline.FormatFlagOf(plain, cmdline.JSON, cmdline.YAML), modelFlag(),
-		},
+		}, actionFlags()...),
 		Run: func(c *cmdline.Call) error {
 			targets := hooks.Targets{Units: c.Lists("unit"), Applications: c.Lists("application"), All: c.Bool("all")}
 			named := len(targets.Units)+len(targets.Applications) > 0
 			switch {
+			case !c.IsSet("machine") && !named && !targets.All && isUnit(c.Args[0]):
+				return runAction(c)
+			case slices.ContainsFunc(actionFlags(), func(f cmdline.Flag) bool { return c.IsSet(f.Name) }):
+				return cmdline.Usagef("--params, --string-args and --utc are for an action; run one with: portcullis run UNIT NAME")
 			case targets.All && named:
 				return cmdline.Usagef("You cannot specify --all and individual units or applications")
 			case c.IsSet("machine") && (named || targets.All || c.String("machine") != "0"):
