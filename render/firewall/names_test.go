@@ -1,9 +1,8 @@
-package host_test
+package firewall_test
 
 import (
 	"context"
 	"fmt"
-	"io"
 	"net"
 	"net/netip"
 	"os"
@@ -16,9 +15,9 @@ import (
 
 	"golang.org/x/net/dns/dnsmessage"
 
+	"portcullis/integration/scratch"
 	"portcullis/tools/host"
 	"portcullis/unitstate"
-	"portcullis/unitstate/diag"
 	"portcullis/unitstate/policy"
 )
 
@@ -87,25 +86,19 @@ func (s *nameServer) answer(message *dnsmessage.Message) (send bool) {
 
 // namesHost is a scratch machine whose only resolver is a nameServer.
 type namesHost struct {
-	*host.Host
-	t       *testing.T
-	dns     *nameServer
-	console diag.Recorder
-	seen    int // how many of its warnings were checked
+	*scratch.Host
+	t    *testing.T
+	dns  *nameServer
+	seen int // how many of its warnings were checked
 }
 
 func newNamesHost(t *testing.T) *namesHost {
 	t.Helper()
-	h := &namesHost{t: t, dns: newNameServer(t)}
+	h := &namesHost{Host: scratch.New(t, host.Options{}), t: t, dns: newNameServer(t)}
 	resolver := &net.Resolver{PreferGo: true, StrictErrors: true, Dial: func(ctx context.Context, _, _ string) (net.Conn, error) {
 		return new(net.Dialer).DialContext(ctx, "udp", h.dns.conn.LocalAddr().String())
 	}}
-	var err error
-	if h.Host, err = host.Open(host.Options{Root: t.TempDir(), Console: &h.console, Stdout: io.Discard}); err != nil {
-		t.Fatal(err)
-	}
 	h.Firewall.Resolver = resolver
-	t.Cleanup(func() { _ = h.Store.Close() })
 	return h
 }
 
@@ -132,7 +125,7 @@ func (h *namesHost) sync(ctx context.Context) (generation uint64) {
 	return state.Commit.Generation
 }
 
-func (h *namesHost) newWarnings() string { return strings.Join(h.console.Warnings()[h.seen:], "\n") }
+func (h *namesHost) newWarnings() string { return strings.Join(h.Console.Warnings()[h.seen:], "\n") }
 
 // want checks the warnings since the last check, and the verdicts on "ADDRESS=VERDICT" pairs.
 func (h *namesHost) want(warning string, verdicts ...string) {
@@ -147,7 +140,7 @@ func (h *namesHost) want(warning string, verdicts ...string) {
 			h.t.Errorf("%s: got %s, %v; want %s", address, got.Verdict, err, want)
 		}
 	}
-	h.seen = len(h.console.Warnings())
+	h.seen = len(h.Console.Warnings())
 }
 
 const mirrorPolicy = `rules:

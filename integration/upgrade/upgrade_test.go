@@ -1,0 +1,122 @@
+//go:build integration
+
+// Package upgrade_test moves a working host from the last release to this one, and back.
+package upgrade_test
+
+import (
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"portcullis/integration/lab"
+)
+
+const (
+	stateDir = "/var/lib/portcullis"
+	// setUp leaves the last release with a unit that has stored much, an exposed
+	// port, a closed one and a deny.
+	setUp = `mkdir web; printf 'name: web\nprovides: {site: http}\n' >web/metadata.yaml
+		portcullis deploy ./web
+		portcullis run --unit web/0 'open-port 80; open-port 81; close-port 81; state-set k=$(printf "%5000s" | tr " " v)'
+		portcullis expose web --to-cidrs 10.1.0.0/16
+		echo 'rules: [{action: deny, source: 10.1.9.0/24}]' >policy.yaml
+		portcullis firewall load policy.yaml
+		portcullis firewall enable --backend nftables`
+	openAnother = "JUJU_UNIT_NAME=web/0 portcullis open-port 82"
+)
+
+func verdicts() map[string]lab.Result {
+	return map[string]lab.Result{"10.1.0.1 80/tcp": lab.Open, "10.2.0.1 80/tcp": lab.Drop, "10.1.9.1 80/tcp": lab.Drop, "10.1.0.1 81/tcp": lab.Drop}
+}
+
+// oldHost returns a host that runs the last release, with both programs in /root for install.
+func oldHost(t *testing.T, release string, options lab.Options) *lab.Machine {
+	t.Helper()
+	options.Bare = true
+	h := lab.NewHost(t, options)
+	h.Put(filepath.Join(release, "bin/portcullis"), "/root/old")
+	h.Put(lab.Binary(t), "/root/new")
+	install(h, "old")
+	lab.NoPeriodicSync(h)
+	h.Serve("80/tcp", "81/tcp", "82/tcp")
+	h.Sh(setUp)
+	return h
+}
+
+func install(h *lab.Machine, which string) {
+	h.Run("install", "/root/"+which, "/usr/local/bin/portcullis")
+}
+
+func TestUpgrade(t *testing.T) {
+	lab.NeedRoot(t)
+	release := lab.LastRelease(t)
+	for name, test := range map[string]func(*testing.T, string){
+		"killed at each step": killedAtEachStep, "reverted": reverted, "with a change unconfirmed": withAChangeUnconfirmed,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(t, release)
+		})
+	}
+}
+
+// Wherever the first commit is killed, the state is whole in one format or the other.
+func killedAtEachStep(t *testing.T, release string) {
+	h := oldHost(t, release, lab.Options{})
+	h.Sh("cp -a " + stateDir + " before")
+	install(h, "new")
+	formats := map[string]bool{}
+	for step, killed := 0, true; killed; step++ {
+		h.Sh("rm -r " + stateDir + "; cp -a before " + stateDir)
+		calls := 0
+		out := h.Intercept(func(call lab.Call) {
+			// The steps that follow the commit are those of any other.
+			if strings.HasPrefix(call.Path, stateDir) && !strings.Contains(call.Path, "/locks") {
+				if calls++; calls == step+1 {
+					_ = call.Command.Kill()
+				}
+			}
+		}, "env", "JUJU_UNIT_NAME=web/0", "portcullis", "open-port", "82")
+		killed = out.Code != 0
+		format := h.Sh("head -c 11 " + stateDir + "/state.json")
+		formats[format] = true
+		if format == `{"format":2` {
+			h.Sh("cmp before/state.json " + stateDir + "/state.format-1.json; JUJU_UNIT_NAME=web/0 portcullis opened-ports | grep 82")
+		} else {
+			h.Sh("cmp before/state.json " + stateDir + "/state.json; ./old status")
+		}
+		h.Sh(openAnother + `; portcullis sync; test "$(JUJU_UNIT_NAME=web/0 portcullis state-get k | wc -c)" = 5001
+			test -z "$(find ` + stateDir + ` -name '.*')"`)
+	}
+	if len(formats) != 2 {
+		t.Errorf("the kills left only these formats: %v", formats)
+	}
+	h.Expect(verdicts())
+}
+
+// The last release refuses the new state, but the firewall stays, and the copy takes it back.
+func reverted(t *testing.T, release string) {
+	h := oldHost(t, release, lab.Options{Systemd: true})
+	install(h, "new")
+	h.Sh("portcullis sync; ./old status; " + openAnother)
+	h.Expect(verdicts())
+
+	install(h, "old")
+	lab.HasAll(t, "the last release's sync", h.Try("portcullis", "sync").String(), "exit 1", "has format 2")
+	h.Expect(verdicts())
+	h.Reboot()
+	h.Expect(verdicts())
+
+	h.Sh("cd " + stateDir + "; mv state.format-1.json state.json; rm -r history; portcullis sync; portcullis doctor")
+	h.Expect(verdicts())
+}
+
+// The last release's timer cannot read the new state, so the commit that converts it starts another.
+func withAChangeUnconfirmed(t *testing.T, release string) {
+	h := oldHost(t, release, lab.Options{})
+	h.Sh("portcullis unexpose web --confirm-within 5s; install new /usr/local/bin/portcullis; " + openAnother)
+	lab.Eventually(t, func() error {
+		return h.TrySh("portcullis show-application web | grep 'exposed: true'; portcullis doctor").Err()
+	})
+	h.Expect(verdicts())
+}

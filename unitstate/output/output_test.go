@@ -1,0 +1,75 @@
+package output_test
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"testing"
+
+	"portcullis/unitstate/output"
+)
+
+func pipe(t *testing.T) (r, w *os.File) {
+	t.Helper()
+	r, w, err := os.Pipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _, _ = r.Close(), w.Close() })
+	return r, w
+}
+
+func TestWritesDoNotWaitAndArriveInOrder(t *testing.T) {
+	r, w := pipe(t)
+	stdout, stderr := output.Streams(w, w)
+	var want bytes.Buffer
+	for i := range 50_000 { // several times what the pipe holds, and nobody is reading yet
+		fmt.Fprintln(io.MultiWriter(&want, []*output.Queue{stdout, stderr}[i%2]), i)
+	}
+	want.WriteString("last")
+	go func() {
+		if err := stdout.WriteNow([]byte("last")); err != nil {
+			t.Error(err)
+		}
+		_ = w.Close()
+	}()
+	if got, err := io.ReadAll(r); err != nil || !bytes.Equal(got, want.Bytes()) {
+		t.Errorf("read %d bytes and %v, want these %d in order", len(got), err, want.Len())
+	}
+}
+
+func TestAStalledStreamHoldsUpNeitherTheOtherNorAnInterruptedExit(t *testing.T) {
+	_, w := pipe(t)
+	var errs bytes.Buffer
+	stdout, stderr := output.Streams(w, &errs)
+	_, _ = stdout.Write(make([]byte, 17<<20))
+	fmt.Fprint(stderr, "told")
+	if !stderr.Flush() || errs.String() != "told" {
+		t.Errorf("standard error has %q", &errs)
+	}
+	stop := make(chan struct{})
+	close(stop)
+	stdout.WaitForRoom(stop)
+	if stdout.Hurry(); stdout.Flush() {
+		t.Error("Flush says that unread output was written")
+	}
+}
+
+func TestOnlyAReaderThatLeftLosesOutputQuietly(t *testing.T) {
+	r, w := pipe(t)
+	_ = r.Close()
+	full, err := os.OpenFile("/dev/full", os.O_WRONLY, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer full.Close()
+	stdout, stderr := output.Streams(w, full)
+	fmt.Fprint(io.MultiWriter(stdout, stderr), "text")
+	stdout.Flush()
+	stderr.Flush()
+	if _, failed := errors.AsType[*os.PathError](stderr.Lost()); !failed || stdout.Lost() != nil {
+		t.Errorf("a closed pipe gave %v, and a full disk %v", stdout.Lost(), stderr.Lost())
+	}
+}
