@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"portcullis/overrides/archive"
 	"portcullis/overrides/horizon"
 	"portcullis/overrides/validate"
 	"portcullis/render"
@@ -81,31 +82,34 @@ func (s *stage) basis() string {
 
 // check puts a stored archive in force if it passes, and otherwise keeps the
 // last good one. An earlier result for it, among known, spares the work.
-func (s *stage) check(source string, archive unitstate.Digest, known ...*unitstate.Accepted) error {
+func (s *stage) check(source string, blob unitstate.Digest, known ...*unitstate.Accepted) error {
 	if s.unavailable != nil && s.next.Target == unitstate.Horizon {
-		return s.refuse(source, archive, s.unavailable)
+		return s.refuse(source, blob, s.unavailable)
 	}
 	basis := s.basis()
 	for _, a := range known {
-		if a != nil && a.Archive == archive && a.Basis == basis && s.use(a) == nil {
+		if a != nil && a.Archive == blob && a.Basis == basis && s.use(a) == nil {
 			s.next.Good.Source = source
 			return nil
 		}
 	}
-	data, err := s.tracker.Store().Blobs.Get(archive)
+	if s.tracker.Store().Blobs.Size(blob) > archive.MaxBytes { // a resource may be far larger
+		return s.refuse(source, blob, archive.TooLarge(source))
+	}
+	data, err := s.tracker.Store().Blobs.Get(blob)
 	if err != nil {
 		return err
 	}
 	result, err := validate.Archive(source, data, s.options())
 	if err != nil {
-		return s.refuse(source, archive, err)
+		return s.refuse(source, blob, err)
 	}
-	if s.last.sourceOf(archive) == "" {
+	if s.last.sourceOf(blob) == "" {
 		for _, w := range result.Warnings {
 			s.warnings = append(s.warnings, w.Error())
 		}
 	}
-	return s.accept(source, archive, result)
+	return s.accept(source, blob, result)
 }
 
 func (s *stage) accept(source string, archive unitstate.Digest, result validate.Result) error {

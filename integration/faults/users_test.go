@@ -43,7 +43,7 @@ func TestFaultAnotherUserChangesNothing(t *testing.T) {
 	hook := h.Start("portcullis", "run", "--unit", "shop/0", "echo $JUJU_CONTEXT_ID $JUJU_AGENT_SOCKET_ADDRESS; read </root/go")
 	var context, socket string
 	lab.Eventually(t, func() error { _, err := fmt.Sscanln(hook.Stdout(), &context, &socket); return err })
-	ask := fmt.Sprintf(`python3 -c 'import socket; s = socket.socket(socket.AF_UNIX); s.connect("\0%s"); s.send(b"{}"); print(s.makefile().read())'`, socket[1:])
+	ask := fmt.Sprintf(`python3 -c 'import socket; s = socket.socket(socket.AF_UNIX); s.connect("\0%s"); s.send(b"{\"view\":\"config\"}"); print(s.makefile().read())'`, socket[1:])
 	lab.HasAll(t, "the draft's answer to its owner", h.Sh(ask), faultSecret)
 	if out := h.asNobody(ask); strings.TrimSpace(out.Stdout) != "" {
 		t.Errorf("the draft answered another user: %v", out)

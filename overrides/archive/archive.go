@@ -55,7 +55,7 @@ func Open(name string, data []byte) ([]Entry, diag.Problems, error) {
 	var total uint64
 	for _, file := range reader.File {
 		if total += min(file.UncompressedSize64, MaxBytes+1); total > MaxBytes {
-			return nil, nil, tooLarge(name)
+			return nil, nil, TooLarge(name)
 		}
 		path, err := entryPath(file)
 		if problems.Add(err); path != "" {
@@ -149,6 +149,7 @@ func tooMany(name string) error {
 	return diag.Problem{File: name, Cause: fmt.Sprintf("it has more than %d entries", MaxEntries), Fix: "leave out all but the policy files"}
 }
 
-func tooLarge(name string) error {
+// TooLarge returns the refusal of an archive that is over MaxBytes.
+func TooLarge(name string) error {
 	return diag.Problem{File: name, Cause: "it holds more than " + diag.Size(MaxBytes), Fix: "leave out all but the policy files"}
 }

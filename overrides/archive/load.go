@@ -32,14 +32,14 @@ func Load(source string) ([]byte, error) {
 	case info.IsDir():
 		return pack(source)
 	case info.Size() > MaxBytes:
-		return nil, tooLarge(source)
+		return nil, TooLarge(source)
 	}
 	data := bytes.NewBuffer(make([]byte, 0, info.Size()+bytes.MinRead))
 	if _, err := data.ReadFrom(io.LimitReader(f, MaxBytes+1)); err != nil {
 		return nil, diag.Unreadable(source, err)
 	}
 	if data.Len() > MaxBytes {
-		return nil, tooLarge(source)
+		return nil, TooLarge(source)
 	}
 	return data.Bytes(), nil
 }
@@ -96,7 +96,7 @@ func (p *packer) folder(dir string) error {
 			}
 		}
 		if p.bytes > MaxBytes {
-			return tooLarge(p.source)
+			return TooLarge(p.source)
 		}
 	}
 	return nil
