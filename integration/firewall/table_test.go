@@ -20,7 +20,9 @@ func backendListing(h backend.Host) []string {
 	listing := h.Run("nft", "-s", "list", "table", "inet", "portcullis")
 	blocks := strings.Split(strings.TrimSuffix(strings.TrimPrefix(listing, "table inet portcullis {\n"), "\n}\n"), "\n\n")
 	for i, block := range blocks { // nft lists boxes in the order in which they were added
-		if head, elements, ok := strings.Cut(block, "elements = {"); ok {
+		if head, elements, ok := strings.Cut(block, "elements = {"); strings.Contains(head, "flags dynamic") {
+			blocks[i] = strings.TrimRight(head, "\t\n}") // the kernel fills it
+		} else if ok {
 			items := strings.FieldsFunc(strings.Join(strings.Fields(elements), ""), func(r rune) bool { return r == ',' || r == '}' })
 			slices.Sort(items)
 			blocks[i] = head + strings.Join(items, " ")

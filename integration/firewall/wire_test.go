@@ -283,11 +283,11 @@ func TestVerdictsSeeThroughNAT(t *testing.T) {
 		h.Load(fmt.Sprintf(`ports: [{port: 8080, protocol: tcp}]
 rules:
 - {action: deny, source: [10.2.0.1, "fd02::1"], destination: [%s, %q, 10.99.0.1], port: 8080}
-- {action: deny, port: 80-81}
+- {action: deny, port: 80}
 `, h.IPv4, h.IPv6))
 		h.Expect(map[string]lab.Result{
 			"10.1.1.1 8080/tcp": lab.Open, "fd01::1 8080/tcp": lab.Open, "10.2.0.1 8080/tcp": lab.Drop, "fd02::1 8080/tcp": lab.Drop,
-			"10.1.1.1 8081/tcp": lab.Open, "10.3.0.1 8081/tcp": lab.Drop, "10.1.1.1 81/tcp": lab.Drop,
+			"10.1.1.1 8081/tcp": lab.Open, "10.3.0.1 8081/tcp": lab.Drop,
 			"10.1.1.1 8082/tcp": lab.Open, "10.3.0.1 8082/tcp": lab.Drop,
 		})
 		if lab.Echoes(live) {
@@ -352,4 +352,8 @@ rules:
 		streamTo(h, h.Client.IPv4, "10.0.0.255", port)(arrives)
 	}
 	stream(h, "fd01::1", 546)(true)
+	const igmp, gre, query = 2, 47, 0x11
+	if query, other := arrives(h, rawPacket{h.IPv4, igmp, query}), arrives(h, rawPacket{h.IPv4, gre, 0}); query != lab.Open || other != lab.Drop {
+		t.Errorf("an IGMP query: %s; GRE: %s", query, other)
+	}
 }

@@ -197,3 +197,14 @@ func (m *Machine) Behind() *Machine {
 	guest.join(v4+"1", v6+"1")
 	return guest
 }
+
+// OnBridge returns a new machine that is plugged into a bridge that the host has,
+// as a tenant's would be. It has these addresses, on a /24 and a /64, and no gateway.
+func (m *Machine) OnBridge(bridge, name, ipv4, ipv6 string) *Machine {
+	m.t.Helper()
+	tenant := m.network.machine(name, ipv4, ipv6, false)
+	check(m.t, m.Net().Connect(name, tenant.Net(), "eth0"))
+	check(m.t, m.Net().Join(name, bridge))
+	tenant.addAddresses()
+	return tenant
+}

@@ -90,7 +90,7 @@ func (s *Status) note(err error) {
 }
 
 func inspectKernel(e *Enforcer, state *unitstate.State, status *Status) error {
-	counters, err := e.table().Counters()
+	counters, _, err := e.table().Counters(nil)
 	if err != nil {
 		return err
 	}

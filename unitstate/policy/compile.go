@@ -19,16 +19,29 @@ import (
 // of its ports. Small ones are gathered by port range, and port ranges that do
 // not overlap share a set of boxes.
 func Compile(p *Policy, bindings Bindings) *Sets {
-	sets := &Sets{In: Chain{Closed: p.DenyIn}, Out: Chain{Closed: p.DenyOut}}
+	sets := &Sets{In: Chain{Closed: p.DenyIn}, Out: Chain{Closed: p.DenyOut}, Named: map[NamedRule][]Match{}}
+	counted, _ := p.NamedRules()
+	for _, named := range counted {
+		sets.Named[named] = nil
+	}
 	for _, family := range []Family{IPv4, IPv6} {
 		c := compiler{
 			family: family, bindings: bindings,
 			fromLists: map[listUse]*AddressSet{}, groups: map[groupKey]*group{},
 		}
 		for rule := range p.allRules {
-			c.add(rule)
+			if _, isCounted := sets.Named[rule.named()]; isCounted {
+				c.add(rule, "", rule.Name)
+			} else {
+				c.add(rule, "")
+			}
 		}
 		for _, key := range slices.SortedFunc(maps.Keys(c.groups), groupKey.compare) {
+			if key.name != "" {
+				named := NamedRule{key.name, key.direction, key.action}
+				sets.Named[named] = append(sets.Named[named], c.groups[key].matches()...)
+				continue
+			}
 			matches := sets.Chain(key.direction).field(key.action)
 			*matches = append(*matches, c.groups[key].matches()...)
 		}
@@ -84,30 +97,34 @@ type groupKey struct {
 	kind
 	ingress, egress string
 	local           string
+	name            string // empty in the groups that decide verdicts
 }
 
 func (k groupKey) compare(other groupKey) int {
 	return cmp.Or(
 		cmp.Compare(k.direction, other.direction), cmp.Compare(k.action, other.action),
 		cmp.Compare(k.protocol, other.protocol), cmp.Compare(k.icmpType, other.icmpType), cmp.Compare(k.ingress, other.ingress),
-		cmp.Compare(k.egress, other.egress), cmp.Compare(k.local, other.local))
+		cmp.Compare(k.egress, other.egress), cmp.Compare(k.local, other.local), cmp.Compare(k.name, other.name))
 }
 
-func (c *compiler) add(rule *Rule) {
+// add puts a rule into its groups, once for each of some names.
+func (c *compiler) add(rule *Rule, names ...string) {
 	remote, local := rule.Sides()
 	remotes := c.parts(remote, rule.Except)
 	for _, localSet := range c.parts(local, nil) {
 		for _, kind := range rule.kinds(c.family) {
-			key := groupKey{rule.Direction, rule.Action, kind, rule.Ingress, rule.Egress, localSet.ID}
-			g := c.groups[key]
-			if g == nil {
-				g = &group{remotes: map[string]*reach{}, common: Match{
-					Family: c.family, Ingress: rule.Ingress, Egress: rule.Egress,
-					Protocol: kind.protocol, ICMPType: kind.icmpType, Local: narrowing(localSet),
-				}}
-				c.groups[key] = g
+			for _, name := range names {
+				key := groupKey{rule.Direction, rule.Action, kind, rule.Ingress, rule.Egress, localSet.ID, name}
+				g := c.groups[key]
+				if g == nil {
+					g = &group{remotes: map[string]*reach{}, common: Match{
+						Family: c.family, Ingress: rule.Ingress, Egress: rule.Egress,
+						Protocol: kind.protocol, ICMPType: kind.icmpType, Local: narrowing(localSet),
+					}}
+					c.groups[key] = g
+				}
+				g.add(remotes, rule.Ports)
 			}
-			g.add(remotes, rule.Ports)
 		}
 	}
 }

@@ -143,6 +143,8 @@ func (in Input) unmatched(packet Packet) Explanation {
 	case packet.Direction == In && packet.Protocol == TCP &&
 		(packet.Port == sshPort || slices.Contains(in.Units.SSHPorts, packet.Port)):
 		return Explanation{Verdict: Unmanaged, Reason: "only a deny rule shuts an SSH port, so the host's own firewall decides"}
+	case packet.Protocol == IGMP && packet.Remote.Is4():
+		return Explanation{Verdict: Unmanaged, Reason: "only a deny rule shuts IGMP, so the host's own firewall decides"}
 	case packet.Protocol == UDP && packet.Port == DHCPPort(packet.Direction, FamilyOf(packet.Remote)):
 		return Explanation{Verdict: Unmanaged, Reason: "only a deny rule shuts DHCP, so the host's own firewall decides"}
 	}

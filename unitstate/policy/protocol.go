@@ -19,6 +19,7 @@ const (
 	UDP         Protocol = "udp"
 	SCTP        Protocol = "sctp"
 	DCCP        Protocol = "dccp"
+	IGMP        Protocol = "igmp"
 	ICMP        Protocol = "icmp"
 	ICMPv4      Protocol = "icmpv4"
 	ICMPv6      Protocol = "icmpv6"
@@ -35,7 +36,7 @@ type namedProtocol struct {
 func namedProtocols() []namedProtocol {
 	return []namedProtocol{
 		{TCP, 6}, {UDP, 17}, {ICMPv4, 1}, {ICMPv6, 58}, {SCTP, 132}, {DCCP, 33},
-		{"igmp", 2}, {"ggp", 3}, {"ipencap", 4}, {"st", 5}, {"egp", 8}, {"igp", 9}, {"pup", 12}, {"hmp", 20},
+		{IGMP, 2}, {"ggp", 3}, {"ipencap", 4}, {"st", 5}, {"egp", 8}, {"igp", 9}, {"pup", 12}, {"hmp", 20},
 		{"xns-idp", 22}, {"rdp", 27}, {"iso-tp4", 29}, {"xtp", 36}, {"ddp", 37}, {"idpr-cmtp", 38}, {"ipv6", 41},
 		{"ipv6-route", 43}, {"ipv6-frag", 44}, {"idrp", 45}, {"rsvp", 46}, {"gre", 47}, {"esp", 50}, {"ah", 51},
 		{"skip", 57}, {"ipv6-nonxt", 59}, {"ipv6-opts", 60}, {"rspf", 73}, {"vmtp", 81}, {"eigrp", 88}, {"ospf", 89},

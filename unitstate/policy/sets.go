@@ -19,13 +19,15 @@ import (
 //  2. The chain's Deny matches drop, then its Reject matches reject.
 //  3. Its Allow matches allow, and so do the units' exposed ranges, inbound.
 //  4. These are left to the host's own firewall: all but new connections, ICMP
-//     other than echo requests, UDP to [DHCPPort], and inbound TCP to the SSH ports.
+//     other than echo requests, IGMP, UDP to [DHCPPort], and inbound TCP to the SSH ports.
 //  5. The units' guarded ranges are closed, inbound; so is all else if the chain is Closed.
 //  6. The rest is left to the host's own firewall.
 //
 // Values share memory and must not be changed.
 type Sets struct {
 	In, Out, Forward Chain
+	// Named holds the matches of each of [Policy.NamedRules] alone, to count its packets by.
+	Named map[NamedRule][]Match
 }
 
 // Chain holds the matches for one direction. Their order within a field is

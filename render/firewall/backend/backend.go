@@ -31,14 +31,17 @@ type Plan struct {
 	Policy func() (Policy, error)
 	// Mark is the bit of the packet mark that is set on allowed packets, or 0 for none.
 	Mark uint32
+	// Audit asks for every verdict to be counted and logged, and none to be carried
+	// out: the table drops nothing, and a front end is told to allow nothing.
+	Audit bool
 	// Warn is told by Check of what will be accepted but may not work. It is never nil.
 	Warn func(format string, args ...any)
 
-	// UnitsOnly promises that a plan with this PolicyID and Mark was put in force
+	// UnitsOnly promises that a plan with this PolicyID, Mark and Audit was put in force
 	// whole. A backend may then leave all else unchecked.
 	UnitsOnly bool
 	// Undone is what a reboot should bring in place of a Provisional plan, or nil
-	// if that is no firewall. Only its Units, PolicyID and Mark are read.
+	// if that is no firewall. Only its Units, PolicyID, Mark and Audit are read.
 	Undone *Plan
 	Options
 }

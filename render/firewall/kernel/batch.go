@@ -1,6 +1,7 @@
 package kernel
 
 import (
+	"encoding/binary"
 	"errors"
 	"iter"
 	"slices"
@@ -97,7 +98,12 @@ func (b *Batch) AddSet(set Set) {
 			length += align(field)
 			fields = fields.WithNested(unix.NFTA_LIST_ELEM, Attrs{}.WithNumber(setFieldLength, uint32(field)))
 		}
-		description = description.WithNested(setDescConcat, fields)
+		if set.Flags&SetConcatenated != 0 {
+			description = description.WithNested(setDescConcat, fields)
+		}
+	}
+	if set.Capacity > 0 {
+		description = description.WithNumber(unix.NFTA_SET_DESC_SIZE, uint32(set.Capacity))
 	}
 	if description != nil {
 		description = Attrs{}.WithNested(unix.NFTA_SET_DESC, description)
@@ -109,6 +115,10 @@ func (b *Batch) AddSet(set Set) {
 		WithNumber(unix.NFTA_SET_KEY_LEN, uint32(length)).
 		WithNumber(unix.NFTA_SET_ID, uint32(len(b.messages)+1)).
 		With(unix.NFTA_SET_USERDATA, userdata.AppendUint32(nil, userdata.NFTNL_UDATA_SET_KEYBYTEORDER, bigEndian))
+	if set.Timeout > 0 {
+		attrs = attrs.With(unix.NFTA_SET_TIMEOUT, binary.BigEndian.AppendUint64(nil, uint64(set.Timeout.Milliseconds()))).
+			WithNumber(unix.NFTA_SET_GC_INTERVAL, uint32(set.CollectEvery.Milliseconds()))
+	}
 	b.add("add set "+set.Name+" to", unix.NFT_MSG_NEWSET, unix.NLM_F_CREATE, append(attrs, description...))
 }
 
@@ -175,7 +185,7 @@ func (c *Conn) Commit(b *Batch) error {
 	return c.transact(b, b.messages)
 }
 
-// CommitInParts is Commit for changes that no packet can see yet. It uses several
+// CommitInParts is Commit for changes on which no verdict depends. It uses several
 // transactions if one would not fit, so after an error the earlier ones stand.
 func (c *Conn) CommitInParts(b *Batch) error {
 	const mostMessages = mostParts - 2 // transact adds a beginning and an end

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"strconv"
+	"time"
 
 	"github.com/google/nftables/userdata"
 	"golang.org/x/sys/unix"
@@ -84,6 +85,10 @@ type Set struct {
 	KeyLength int
 	// Fields holds the length in bytes of each part of the key. Reading a set leaves it out.
 	Fields []int
+	// Capacity, unless 0, is the most elements that it takes. Timeout is how long an element
+	// lasts, and CollectEvery how often expired ones are freed. Reading a set leaves all three out.
+	Capacity              int
+	Timeout, CollectEvery time.Duration
 	// Count is the number of values or ranges. It is -1 on kernels that do not tell.
 	Count int
 }
@@ -94,6 +99,8 @@ type Element struct {
 	KeyEnd  []byte // the inclusive end, in a set of ranges of a concatenation
 	Stop    bool   // Key is the first value past a range
 	Verdict Attrs  // in a verdict map
+	Value   []byte // in any other map
+	Packets uint64 // if it has a counter
 }
 
 // What x/sys/unix lacks of linux/netfilter/nf_tables.h.
@@ -246,5 +253,7 @@ func decodeElement(item Attrs) Element {
 		KeyEnd:  item.Data(elementKeyEnd),
 		Stop:    item.Number(unix.NFTA_SET_ELEM_FLAGS)&unix.NFT_SET_ELEM_INTERVAL_END != 0,
 		Verdict: item.Get(unix.NFTA_SET_ELEM_DATA).Get(unix.NFTA_DATA_VERDICT),
+		Value:   item.Data(unix.NFTA_SET_ELEM_DATA),
+		Packets: item.Get(unix.NFTA_SET_ELEM_EXPR).Get(unix.NFTA_EXPR_DATA).Number(unix.NFTA_COUNTER_PACKETS),
 	}
 }

@@ -58,14 +58,15 @@ func (l *live) note(chain string) (string, error) {
 
 // fits reports whether the table can be made into want in place.
 func (l *live) fits(want table) bool {
+	clashes := func(_ string, wanted kernel.Set) bool {
+		have, exists := l.sets[wanted.Name]
+		return exists && (have.KeyType != wanted.KeyType || (have.Flags^wanted.Flags)&^kernel.SetConcatenated != 0)
+	}
 	return !l.dormant && !slices.ContainsFunc(want.chains, func(c chain) bool {
 		hook, exists := l.chains[c.name]
 		return exists && hook != c.hook
-	}) && !slices.ContainsFunc(want.sets, func(s set) bool {
-		have, exists := l.sets[s.name]
-		_, wanted := s.describe()
-		return exists && (have.KeyType != wanted.KeyType || (have.Flags^wanted.Flags)&^kernel.SetConcatenated != 0)
-	})
+	}) && !slices.ContainsFunc(want.sets, func(s set) bool { return clashes(s.describe()) }) &&
+		!slices.ContainsFunc(want.expiring, func(s expiringSet) bool { return clashes(s.describe()) })
 }
 
 // edit is the way from the live table to a wanted one.
@@ -75,13 +76,17 @@ type edit struct {
 	// brings the rules that use them. Within one transaction the kernel would switch
 	// to new rules a moment before it filled their sets, and let denied packets in.
 	stage, commit kernel.Batch
-	actions       []string
+	// counters adds the rules that only count. They come afterwards, since in a user
+	// namespace they could make commit larger than a transaction can be.
+	counters kernel.Batch
+	actions  []string
 	// structural is set if more changes than the elements of sets.
 	structural bool
 }
 
 func newEdit(l *live) *edit {
-	return &edit{live: l, stage: kernel.Batch{Table: tableID()}, commit: kernel.Batch{Table: tableID()}}
+	empty := kernel.Batch{Table: tableID()}
+	return &edit{live: l, stage: empty, commit: empty, counters: empty}
 }
 
 func (e *edit) restructure(format string, args ...any) {
@@ -100,7 +105,19 @@ func (e *edit) run() error {
 	if err := e.conn.CommitInParts(&e.stage); err != nil {
 		return err
 	}
-	return e.conn.Commit(&e.commit)
+	if err := e.conn.Commit(&e.commit); err != nil {
+		return err
+	}
+	return e.conn.CommitInParts(&e.counters)
+}
+
+// fill adds a chain's rules.
+func (e *edit) fill(c chain) {
+	if c.countsOnly {
+		addRules(&e.counters, c)
+	} else {
+		addRules(&e.commit, c)
+	}
 }
 
 // create makes the table anew, in place of any that is there.
@@ -121,11 +138,14 @@ func (l *live) create(want table) *edit {
 	for _, s := range want.sets {
 		addSet(first, s)
 	}
+	for _, s := range want.expiring {
+		s.addTo(first)
+	}
 	for _, c := range others {
 		e.commit.AddChain(c.name, c.hook)
 	}
 	for _, c := range others {
-		addRules(&e.commit, c)
+		e.fill(c)
 	}
 	return e
 }
@@ -153,6 +173,13 @@ func (l *live) update(want table, whole bool) (*edit, error) {
 		delete(otherSets, s.name)
 		if err := e.updateSet(s); err != nil {
 			return nil, err
+		}
+	}
+	for _, s := range want.expiring {
+		delete(otherSets, s.name)
+		if _, exists := l.sets[s.name]; !exists {
+			s.addTo(&e.stage)
+			e.restructure("add set %s", s.name)
 		}
 	}
 	for _, c := range want.chains {
@@ -194,7 +221,7 @@ func (e *edit) updateChain(c chain) error {
 	if len(rules) > 0 {
 		e.commit.FlushChain(c.name)
 	}
-	addRules(&e.commit, c)
+	e.fill(c)
 	e.restructure("rewrite chain %s", c.name)
 	return nil
 }

@@ -121,18 +121,27 @@ func (b Backend) read(conn *kernel.Conn) (*live, error) {
 	return l, err
 }
 
-// Available returns the error that would stop Converge from the start: a lack of
-// privilege or of nftables, or a *ForeignTableError.
-func (b Backend) Available() error {
+// withLive calls use with the live table, unless that is another's.
+func (b Backend) withLive(use func(*live) error) error {
 	conn, err := kernel.Open()
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
-	if _, err = b.read(conn); err == nil {
-		_, err = boot.Pattern(b.Root, boot.RulesetStem)
+	l, err := b.read(conn)
+	if err != nil {
+		return err
 	}
-	return err
+	return use(l)
+}
+
+// Available returns the error that would stop Converge from the start: a lack of
+// privilege or of nftables, or a *ForeignTableError.
+func (b Backend) Available() error {
+	return b.withLive(func(*live) error {
+		_, err := boot.Pattern(b.Root, boot.RulesetStem)
+		return err
+	})
 }
 
 // Converge implements backend.Backend. The kernel changes before the boot files
@@ -144,7 +153,7 @@ func (b Backend) Converge(ctx context.Context, plan backend.Plan) ([]backend.Cha
 	}
 	defer conn.Close()
 
-	w := &wanted{plan: plan, frame: frame(b.owner(), plan.Mark, plan.Units)}
+	w := &wanted{plan: plan, frame: frame(b.owner(), plan)}
 	changes, err := b.apply(conn, w)
 	if err != nil {
 		return nil, err
@@ -187,7 +196,7 @@ func (w *wanted) policyHalf() (table, error) {
 		if err != nil {
 			return table{}, err
 		}
-		half := policyHalf(w.plan.PolicyID, p)
+		half := policyHalf(w.plan, p)
 		w.policy = &half
 	}
 	return *w.policy, nil
@@ -225,7 +234,7 @@ func (l *live) editFor(w *wanted, replace bool) (*edit, error) {
 		if err != nil {
 			return nil, err
 		}
-		if held == w.plan.PolicyID {
+		if held == halfID(w.plan) {
 			if e, err := l.update(w.frame, false); err != nil || !e.structural {
 				return e, err
 			}
@@ -279,44 +288,4 @@ func (b Backend) deleteTable(dryRun bool) ([]backend.Change, error) {
 		}
 	}
 	return e.changes(), nil
-}
-
-// Counter counts the packets that were given a verdict, since the table was
-// made. Only a connection's first packets are allowed or closed.
-type Counter struct {
-	Direction policy.Direction `json:"direction" yaml:"direction"`
-	// Verdict is "deny", "reject", "allow" or "closed".
-	Verdict string `json:"verdict" yaml:"verdict"`
-	Packets uint64 `json:"packets" yaml:"packets"`
-	Bytes   uint64 `json:"bytes" yaml:"bytes"`
-}
-
-// Counters reads the table's counters. With no table there are none.
-func (b Backend) Counters() ([]Counter, error) {
-	conn, err := kernel.Open()
-	if err != nil {
-		return nil, err
-	}
-	defer conn.Close()
-	if _, err := b.read(conn); err != nil {
-		return nil, err
-	}
-	var counters []Counter
-	for _, direction := range []policy.Direction{policy.In, policy.Out, policy.Forward} {
-		for _, verdict := range [][2]string{{denied, "deny"}, {rejected, "reject"}, {allowed, "allow"}, {closed, "closed"}} {
-			rules, err := conn.Rules(tableID(), string(direction)+verdict[0])
-			if err != nil {
-				return nil, err
-			}
-			for _, rule := range rules {
-				for name, attrs := range rule.Expressions {
-					if name == "counter" {
-						counters = append(counters,
-							Counter{direction, verdict[1], attrs.Number(unix.NFTA_COUNTER_PACKETS), attrs.Number(unix.NFTA_COUNTER_BYTES)})
-					}
-				}
-			}
-		}
-	}
-	return counters, nil
 }

@@ -47,8 +47,8 @@ func TestSetsReadBackAsTheyWereWritten(t *testing.T) {
 // Other versions of nft compile the boot file to other code, which is not drift.
 func TestRulesAreComparedByMeaning(t *testing.T) {
 	one, two := addresses("10.0.0.1/32")[0], addresses("10.0.0.2/32")[0]
-	pair, both := join(source(policy.IPv4).isAddress(one), destination(policy.IPv4).isAddress(two)), source(policy.IPv4)
-	both.length = 8
+	pair := join(source(policy.IPv4).isAddress(one), destination(policy.IPv4).isAddress(two))
+	both := headerField("x", expr.PayloadBaseNetworkHeader, 12, 8)
 	port := destinationPort(policy.TCP)
 	inRange := func(op expr.CmpOp) term {
 		return join(port.load(register), newTerm("x", &expr.Range{Op: op, Register: register, FromData: []byte{0, 1}, ToData: []byte{0, 9}}))
@@ -64,6 +64,8 @@ func TestRulesAreComparedByMeaning(t *testing.T) {
 		"a used counter":  {count(), newTerm("x", &expr.Counter{Packets: 7}), true},
 		"another verdict": {goTo("a"), jump("a"), false},
 		"another chain":   {goTo("a"), goTo("b"), false},
+		"another label":   {setLabel(olderLabel), setLabel(forHostLabel), false},
+		"another log":     {remember("a", true, port), remember("b", true, port), false},
 		"another set":     {port.in("a"), port.in("b"), false},
 	} {
 		if sameRule(c.want, kernel.Rule{Code: c.have.code}) != c.same {
@@ -86,5 +88,22 @@ func TestUsersTextNeverBecomesRules(t *testing.T) {
 		if len(owner) >= 128 || slices.ContainsFunc(hostile, func(text string) bool { return strings.Contains(owner, text) }) {
 			t.Errorf("the table's comment is %q", owner)
 		}
+	}
+}
+
+// The boot file declares the policy half's chains before it includes their rules.
+func TestPolicyChainsAreThoseOfAnyPolicy(t *testing.T) {
+	names := func(half table) (all []string) {
+		for _, c := range half.chains {
+			all = append(all, c.name)
+		}
+		return slices.Sorted(slices.Values(all))
+	}
+	half := policyHalf(backend.Plan{}, backend.Policy{Written: &policy.Policy{DenyIn: true}})
+	if declared, filled := names(policyChains()), names(half); !slices.Equal(declared, filled) {
+		t.Errorf("declared %q, filled %q", declared, filled)
+	}
+	if parts := policyParts(half); len(parts) != 1 {
+		t.Errorf("a policy with no rules takes %d parts", len(parts))
 	}
 }

@@ -16,6 +16,8 @@ const (
 	// partSize bounds a part, in bytes of netlink messages. The first parts of both
 	// files share one transaction, which may hold the admin's ruleset too.
 	partSize = 48 << 10
+	// logRoom is added to the first part of the policy half, so that a short policy is one part.
+	logRoom = 32 << 10
 	// messageSize bounds a message that declares a set or a chain, and what a
 	// rule's message adds to its code.
 	messageSize = 256
@@ -40,6 +42,10 @@ func (s *splitter) declare(t table) {
 	for _, whole := range t.sets {
 		part := s.reserve(messageSize)
 		part.sets = append(part.sets, whole.slice(0, 0))
+	}
+	for _, whole := range t.expiring {
+		part := s.reserve(messageSize)
+		part.expiring = append(part.expiring, whole)
 	}
 	for _, c := range t.chains {
 		part := s.reserve(messageSize)
@@ -91,7 +97,7 @@ func (s set) rangeSize() int {
 // frameParts splits the frame. Its chains all stay in the first part, since
 // half a chain could close what the whole one spares.
 func frameParts(frame table) []table {
-	first := table{chains: frame.chains}
+	first := table{expiring: frame.expiring, chains: frame.chains}
 	for _, whole := range frame.sets {
 		first.sets = append(first.sets, whole.slice(0, 0))
 	}
@@ -103,7 +109,7 @@ func frameParts(frame table) []table {
 // policyParts splits the policy half. The rule that names the policy comes last,
 // so that a port call completes a table whose later parts were not loaded.
 func policyParts(half table) []table {
-	var s splitter
+	s := splitter{parts: []table{{}}, room: partSize + logRoom}
 	s.declare(half)
 	var id chain
 	for _, c := range half.chains {

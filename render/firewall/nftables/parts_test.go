@@ -31,8 +31,8 @@ func TestPartsHoldAllOfATableAndStaySmall(t *testing.T) {
 		whole.sets = append(whole.sets, addressSet(name, policy.IPv6, spaced("fd00::", i%4)))
 		rules = append(rules, join(source(policy.IPv6).in(name), drop()))
 	}
-	whole.addChain(policyChain, kernel.Hook{}, note("id"))
-	whole.addChain("many", kernel.Hook{}, rules...)
+	whole.addChain(policyChain, note("id"))
+	whole.addChain("many", rules...)
 
 	contents := func(tables ...table) map[string][]string {
 		found := map[string][]string{}
@@ -67,7 +67,7 @@ func TestPartsHoldAllOfATableAndStaySmall(t *testing.T) {
 			batch.AddChain(c.name, c.hook)
 			addRules(&batch, c)
 		}
-		if batch.Size() > partSize {
+		if batch.Size() > partSize && (i > 0 || batch.Size() > partSize+logRoom) {
 			t.Errorf("part %d takes %d bytes", i, batch.Size())
 		}
 	}

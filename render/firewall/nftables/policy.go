@@ -6,70 +6,94 @@ import (
 	"slices"
 
 	"portcullis/render/firewall/backend"
-	"portcullis/render/firewall/kernel"
 	"portcullis/unitstate/policy"
 )
 
-// view says where a packet shows the addresses and port that rules speak of.
-type view struct {
-	remote, local func(policy.Family) field
-	port          func(policy.Protocol) field
-	facing        side // the interface that leads to the remote side
+// halfVersion is raised whenever policyHalf would give another table for the same input.
+const halfVersion = "2"
+
+// halfID identifies a plan's policy half, in the kernel and in the name of its boot file.
+func halfID(plan backend.Plan) string {
+	id := plan.PolicyID + "-" + halfVersion
+	if plan.Audit {
+		return id + "-audit"
+	}
+	return id
 }
 
 // policyHalf returns the chains that the frame jumps to, and their sets. With
-// an empty policy they are empty.
-func policyHalf(id string, p backend.Policy) table {
-	var (
-		arriving   = view{source, destination, destinationPort, ingress()}
-		leaving    = view{destination, source, destinationPort, egress()}
-		redirected = view{source, originalDestination, originalPort, ingress()}
-		answering  = view{destination, source, sourcePort, egress()}
-	)
-	b := policyBuilder{links: p.Links, named: map[string]bool{}}
-	sets, regular := policy.Compile(p.Written, p.Bindings), kernel.Hook{}
-	b.addChain(policyChain, regular, note(id))
-	addDenies := func(name, direction string, chain policy.Chain, v view) {
-		b.addChain(direction+name, regular, append(
-			b.rules(chain.Deny, v, direction, denied), b.rules(chain.Reject, v, direction, rejected)...)...)
+// an empty policy they only log.
+func policyHalf(plan backend.Plan, p backend.Policy) table {
+	b := policyBuilder{links: p.Links, named: map[string]bool{}, compiled: policy.Compile(p.Written, p.Bindings)}
+	b.counted, _ = p.Written.NamedRules()
+	b.addChain(policyChain, note(halfID(plan)))
+	for _, part := range logParts() {
+		b.expiring = append(b.expiring, part.set())
 	}
-	addDenies(redirectRules, in, sets.In, redirected)
-	addDenies(resumeRules, in, policy.Chain{Deny: forTCP(sets.In.Deny), Reject: forTCP(sets.In.Reject)}, answering)
-	for _, direction := range []string{in, out, forward} {
-		chain, v := *sets.Chain(policy.Direction(direction)), arriving
-		if direction == out {
-			v = leaving
-		}
-		addDenies(denyRules, direction, chain, v)
-		b.addChain(direction+allowRules, regular, b.rules(chain.Allow, v, direction, allowed)...)
-		if chain.Closed {
-			b.addChain(direction+defaultRules, regular, goTo(direction+closed))
-		} else if direction != forward {
-			b.addChain(direction+defaultRules, regular)
-		}
+	for _, v := range views() {
+		b.addView(v, !plan.Audit)
 	}
+	// The kernel cannot reject in postrouting.
+	chain := b.compiled.Forward
+	b.addChain(hairpinDeny, b.rules(slices.Concat(chain.Deny, chain.Reject), forwarded(), goTo(forward+denied))...)
 	return b.table
 }
 
-func forTCP(matches []policy.Match) []policy.Match {
-	return slices.DeleteFunc(slices.Clone(matches), func(m policy.Match) bool {
-		return m.Protocol != policy.TCP && m.Protocol != policy.AnyProtocol
-	})
+func (b *policyBuilder) addView(v view, enforced bool) {
+	chain := b.compiled.Chain(v.direction)
+	b.addChain(v.name+denyRules, append(b.rules(chain.Deny, v, goTo(v.name+denied)), b.rules(chain.Reject, v, goTo(v.name+rejected))...)...)
+	b.addChain(v.name+allowRules, b.rules(chain.Allow, v, goTo(v.name+allowed))...)
+	b.addCounters(v, countDenied, policy.Deny, policy.Reject)
+	b.addCounters(v, countAllowed, policy.Allow)
+	b.addChain(v.name+logDenied, logRules(v, policy.Denied, enforced)...)
+	if v.direction == policy.Forward {
+		return
+	}
+	b.addChain(v.name+logClosed, logRules(v, policy.Closed, enforced)...)
+	if chain.Closed {
+		b.addChain(v.name+defaultRules, goTo(v.name+closed))
+	} else {
+		b.addChain(v.name + defaultRules)
+	}
+}
+
+// addCounters adds a chain that counts packets for the named rules with some actions.
+// It runs once the verdict is known, so the rules that decide it stay merged.
+func (b *policyBuilder) addCounters(v view, ending string, actions ...policy.Action) {
+	var rules []term
+	for _, named := range b.counted {
+		if named.Direction == v.direction && slices.Contains(actions, named.Action) {
+			for _, rule := range b.rules(b.compiled.Named[named], v, count()) {
+				rules = append(rules, withComment(rule, counterID(named)))
+			}
+		}
+	}
+	b.chains = append(b.chains, chain{name: v.name + ending, rules: rules, countsOnly: true})
 }
 
 // policyChains returns the policy half's chains with no rules.
 func policyChains() table {
-	t := policyHalf("", backend.Policy{Written: &policy.Policy{}})
-	for i := range t.chains {
-		t.chains[i].rules = nil
+	var t table
+	t.addChain(policyChain)
+	t.addChain(hairpinDeny)
+	for _, v := range views() {
+		endings := []string{denyRules, allowRules, countDenied, countAllowed, logDenied}
+		if v.direction != policy.Forward {
+			endings = append(endings, logClosed, defaultRules)
+		}
+		for _, ending := range endings {
+			t.addChain(v.name + ending)
+		}
 	}
 	return t
 }
 
 type policyBuilder struct {
 	table
-	links map[string][]backend.Link
-	named map[string]bool
+	compiled *policy.Sets
+	counted  []policy.NamedRule
+	links    map[string][]backend.Link
+	named    map[string]bool
 }
 
 // use adds a set, unless it is there. Sets are named by their content, so a
@@ -82,14 +106,14 @@ func (b *policyBuilder) use(s set) string {
 	return s.name
 }
 
-// rules returns rules that send what the matches match to a verdict's chain.
-func (b *policyBuilder) rules(matches []policy.Match, v view, direction, verdict string) []term {
+// rules returns rules that run a statement on the packets that the matches match.
+func (b *policyBuilder) rules(matches []policy.Match, v view, statement term) []term {
 	var rules []term
 	for _, m := range matches {
-		remote, local := b.among(v.remote(m.Family), m.Family, m.Remote), b.among(v.local(m.Family), m.Family, m.Local)
-		rest := join(remote, local, b.service(m, v), goTo(direction+verdict))
-		if direction != forward {
-			rules = append(rules, join(isFamily(m.Family), v.facing.among(m.Ingress+m.Egress), rest))
+		remote, local := v.sides(m.Family)
+		rest := join(b.among(remote, m.Family, m.Remote), b.among(local, m.Family, m.Local), b.service(m, remote, v.port(m.Protocol)), statement)
+		if v.direction != policy.Forward {
+			rules = append(rules, join(isFamily(m.Family), v.facing().among(m.Ingress+m.Egress), rest))
 			continue
 		}
 		for _, from := range b.ways(ingress(), m.Ingress, m.Family, source) {
@@ -117,15 +141,15 @@ func (b *policyBuilder) inSet(f field, family policy.Family, addresses *policy.A
 	return f.in(b.use(addressSet("addresses_"+addresses.ID, family, addresses.Ranges)))
 }
 
-func (b *policyBuilder) service(m policy.Match, v view) term {
+func (b *policyBuilder) service(m policy.Match, remote, port field) term {
 	var ports term
-	switch port := v.port(m.Protocol); {
+	switch {
 	case m.ICMPType != "":
 		ports = hasICMPType(m.Family, m.ICMPType)
 	case m.Boxes != nil:
 		// The cheap test first spares a packet the lookup in every set of boxes but one.
 		ports = join(port.isPort(m.Boxes.Span()),
-			pairIn(v.remote(m.Family), port, b.use(boxSet("boxes_"+m.Boxes.ID, m.Family, m.Boxes.Boxes))))
+			concat(remote, port), lookup(b.use(boxSet("boxes_"+m.Boxes.ID, m.Family, m.Boxes.Boxes))))
 	case len(m.Ports) == 1:
 		ports = port.isPort(m.Ports[0])
 	case len(m.Ports) > 1:

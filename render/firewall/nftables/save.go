@@ -29,7 +29,7 @@ func (b Backend) Saved() bool {
 
 // save writes the boot files. Whenever it is cut short, they load.
 func (b Backend) save(files *backend.Files, w *wanted) {
-	policyStem := stemOf(w.plan.PolicyID)
+	policyStem := stemOf(halfID(w.plan))
 	policyPath := policyStem + boot.Extension
 	if _, err := b.Root.Stat(policyPath); err != nil || !w.plan.UnitsOnly {
 		var half table
@@ -62,9 +62,9 @@ func split(t table, into func(table) []table) []table {
 
 // saveUnits brings the units' half of the boot files up to date, if the plan's policy is saved already.
 func (b Backend) saveUnits(files *backend.Files, plan backend.Plan) {
-	if _, err := b.Root.Stat(stemOf(plan.PolicyID) + boot.Extension); err == nil {
+	if _, err := b.Root.Stat(stemOf(halfID(plan)) + boot.Extension); err == nil {
 		plan.UnitsOnly = true
-		b.save(files, &wanted{plan: plan, frame: frame(b.owner(), plan.Mark, plan.Units)})
+		b.save(files, &wanted{plan: plan, frame: frame(b.owner(), plan)})
 	}
 }
 

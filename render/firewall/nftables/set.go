@@ -52,26 +52,16 @@ func (s set) all(yield func(policy.Box) bool) {
 
 // describe returns the set's type in the nft language, and for the kernel.
 func (s set) describe() (string, kernel.Set) {
-	const ipv4, ipv6, service, typeBits = 7, 8, 13, 6 // nft's numbers for its types
-	var text string
-	described := kernel.Set{Name: s.name, Flags: unix.NFT_SET_INTERVAL}
-	add := func(name string, number uint32, length int) {
-		if text != "" {
-			text += " . "
-			described.Flags |= kernel.SetConcatenated
-		}
-		text += name
-		described.KeyType = described.KeyType<<typeBits | number
-		described.Fields = append(described.Fields, length)
-	}
-	switch s.family {
-	case policy.IPv4:
-		add("ipv4_addr", ipv4, 4)
-	case policy.IPv6:
-		add("ipv6_addr", ipv6, 16)
+	var key []dataType
+	if s.family != 0 {
+		key = append(key, addressType(s.family))
 	}
 	if s.ports {
-		add("inet_service", service, 2)
+		key = append(key, portType())
+	}
+	text, described := describeKey(s.name, key)
+	if described.Flags = unix.NFT_SET_INTERVAL; s.holdsBoxes() {
+		described.Flags |= kernel.SetConcatenated
 	}
 	return text, described
 }

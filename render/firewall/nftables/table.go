@@ -16,23 +16,32 @@ func tableID() kernel.Table { return kernel.Table{Family: kernel.Inet, Name: Tab
 // table is our table or a half of it: the one model from which both the netlink
 // messages and the boot file are made.
 type table struct {
-	sets   []set
-	chains []chain
+	sets     []set
+	expiring []expiringSet
+	chains   []chain
 }
 
 type chain struct {
 	name  string
 	hook  kernel.Hook
 	rules []term
+	// countsOnly is set if no verdict depends on the rules.
+	countsOnly bool
 }
 
 // addChain adds a chain, leaving out rules that do nothing.
-func (t *table) addChain(name string, hook kernel.Hook, rules ...term) {
-	t.chains = append(t.chains, chain{name, hook, slices.DeleteFunc(rules, func(rule term) bool { return rule.text == "" })})
+func (t *table) addChain(name string, rules ...term) {
+	t.chains = append(t.chains, chain{name: name, rules: slices.DeleteFunc(rules, func(rule term) bool { return rule.text == "" })})
+}
+
+// addBaseChain adds a chain that the kernel runs at a hook.
+func (t *table) addBaseChain(name string, hook uint32, priority int32, rules ...term) {
+	t.addChain(name, rules...)
+	t.chains[len(t.chains)-1].hook = kernel.Hook{Type: "filter", Number: hook, Priority: priority}
 }
 
 func (t table) with(other table) table {
-	return table{slices.Concat(t.sets, other.sets), slices.Concat(t.chains, other.chains)}
+	return table{slices.Concat(t.sets, other.sets), slices.Concat(t.expiring, other.expiring), slices.Concat(t.chains, other.chains)}
 }
 
 // appendText appends the table in the nft language. Loading it adds to what the table holds.
@@ -60,6 +69,9 @@ func (t table) appendText(text []byte) []byte {
 			add("\t\t}\n")
 		}
 		add("\t}\n")
+	}
+	for _, s := range t.expiring {
+		text = s.appendText(text)
 	}
 	for _, c := range t.chains {
 		add("\tchain ", c.name, " {\n")
@@ -119,18 +131,21 @@ func meaning(rule kernel.Rule) []instruction {
 		case "meta":
 			add([2]string{}, unix.NFTA_META_DREG, unix.NFTA_META_KEY, unix.NFTA_META_SREG)
 		case "ct":
-			add([2]string{}, unix.NFTA_CT_DREG, unix.NFTA_CT_KEY, unix.NFTA_CT_DIRECTION)
+			add([2]string{}, unix.NFTA_CT_DREG, unix.NFTA_CT_KEY, unix.NFTA_CT_DIRECTION, unix.NFTA_CT_SREG)
 		case "fib":
 			add([2]string{}, unix.NFTA_FIB_DREG, unix.NFTA_FIB_RESULT, unix.NFTA_FIB_FLAGS)
 		case "bitwise":
 			add([2]string{data(unix.NFTA_BITWISE_MASK), data(unix.NFTA_BITWISE_XOR)}, unix.NFTA_BITWISE_SREG, unix.NFTA_BITWISE_DREG)
 		case "lookup":
 			add([2]string{attrs.Text(unix.NFTA_LOOKUP_SET)}, unix.NFTA_LOOKUP_SREG, unix.NFTA_LOOKUP_FLAGS)
+		case "dynset":
+			add([2]string{attrs.Text(unix.NFTA_DYNSET_SET_NAME)}, unix.NFTA_DYNSET_SREG_KEY, unix.NFTA_DYNSET_OP)
 		case "reject":
 			add([2]string{}, unix.NFTA_REJECT_TYPE, unix.NFTA_REJECT_ICMP_CODE)
 		case "immediate":
+			value := data(unix.NFTA_IMMEDIATE_DATA)
 			attrs = attrs.Get(unix.NFTA_IMMEDIATE_DATA).Get(unix.NFTA_DATA_VERDICT)
-			add([2]string{attrs.Text(unix.NFTA_VERDICT_CHAIN)}, unix.NFTA_VERDICT_CODE)
+			add([2]string{attrs.Text(unix.NFTA_VERDICT_CHAIN), value}, unix.NFTA_VERDICT_CODE)
 		default: // a counter, or nothing that we write
 			add([2]string{})
 		}

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/google/nftables/expr"
-	"go4.org/netipx"
 	"golang.org/x/sys/unix"
 
 	"portcullis/render/firewall/kernel"
@@ -36,15 +35,19 @@ func join(terms ...term) term {
 }
 
 func newTerm(text string, expressions ...expr.Any) term {
-	t := term{text: text}
+	return term{text: text, code: encode(expressions...)}
+}
+
+func encode(expressions ...expr.Any) kernel.Attrs {
+	var code kernel.Attrs
 	for _, e := range expressions {
 		encoded, err := expr.Marshal(unix.NFPROTO_INET, e)
 		if err != nil {
 			panic(err) // only a constant of 64 KiB could fail
 		}
-		t.code = t.code.WithNested(unix.NFTA_LIST_ELEM, encoded)
+		code = code.WithNested(unix.NFTA_LIST_ELEM, encoded)
 	}
-	return t
+	return code
 }
 
 // register is where every term works.
@@ -64,93 +67,6 @@ func bitwise(mask, xor []byte) expr.Any {
 
 func native(value uint32) []byte { return binary.NativeEndian.AppendUint32(nil, value) }
 
-// field is a part of a packet, or of its connection, that rules match on.
-type field struct {
-	text string
-	// Either the field lies in a header, or it is a key of the connection's original direction.
-	base           expr.PayloadBase
-	offset, length uint32
-	original       expr.CtKey
-}
-
-func (f field) load(into uint32) term {
-	if f.original == 0 {
-		return newTerm(f.text, &expr.Payload{DestRegister: into, Base: f.base, Offset: f.offset, Len: f.length})
-	}
-	// expr.Ct gives no direction for an address, and one of the wrong width for a port.
-	attrs := kernel.Attrs{}.WithNumber(unix.NFTA_CT_DREG, into).
-		WithNumber(unix.NFTA_CT_KEY, uint32(f.original)).With(unix.NFTA_CT_DIRECTION, []byte{0})
-	encoded := kernel.Attrs{}.WithText(unix.NFTA_EXPR_NAME, "ct").WithNested(unix.NFTA_EXPR_DATA, attrs)
-	return term{text: f.text, code: kernel.Attrs{}.WithNested(unix.NFTA_LIST_ELEM, encoded)}
-}
-
-// between matches the values from one to another, which are spelt as text.
-func (f field) between(text string, from, to []byte) term {
-	if string(from) == string(to) {
-		return join(f.load(register), newTerm(text, equals(from...)))
-	}
-	return join(f.load(register), newTerm(text, compare(expr.CmpOpGte, from...), compare(expr.CmpOpLte, to...)))
-}
-
-func (f field) isAddress(r netipx.IPRange) term {
-	text := r.From().String()
-	if r.From() != r.To() {
-		text = r.String()
-	}
-	return f.between(text, r.From().AsSlice(), r.To().AsSlice())
-}
-
-func (f field) isPort(r policy.PortRange) term {
-	return f.between(r.String(), binary.BigEndian.AppendUint16(nil, r.From), binary.BigEndian.AppendUint16(nil, r.To))
-}
-
-func lookup(name string) term {
-	return newTerm("@"+name, &expr.Lookup{SourceRegister: register, SetName: name})
-}
-
-func (f field) in(set string) term { return join(f.load(register), lookup(set)) }
-
-// pairIn matches an address and a port against a set of boxes.
-func pairIn(address, port field, set string) term {
-	after := uint32(unix.NFT_REG32_01)
-	if address.length > 4 {
-		after = unix.NFT_REG_2
-	}
-	return join(address.load(register), term{text: "."}, port.load(after), lookup(set))
-}
-
-func source(family policy.Family) field {
-	if family == policy.IPv4 {
-		return field{text: "ip saddr", base: expr.PayloadBaseNetworkHeader, offset: 12, length: 4}
-	}
-	return field{text: "ip6 saddr", base: expr.PayloadBaseNetworkHeader, offset: 8, length: 16}
-}
-
-func destination(family policy.Family) field {
-	f := source(family)
-	f.text, f.offset = strings.Replace(f.text, "saddr", "daddr", 1), f.offset+f.length
-	return f
-}
-
-func originalDestination(family policy.Family) field {
-	if family == policy.IPv4 {
-		return field{text: "ct original ip daddr", original: unix.NFT_CT_DST_IP, length: 4}
-	}
-	return field{text: "ct original ip6 daddr", original: unix.NFT_CT_DST_IP6, length: 16}
-}
-
-func sourcePort(protocol policy.Protocol) field {
-	return field{text: string(protocol) + " sport", base: expr.PayloadBaseTransportHeader, length: 2}
-}
-
-func destinationPort(protocol policy.Protocol) field {
-	return field{text: string(protocol) + " dport", base: expr.PayloadBaseTransportHeader, offset: 2, length: 2}
-}
-
-func originalPort(policy.Protocol) field {
-	return field{text: "ct original proto-dst", original: expr.CtKeyPROTODST, length: 2}
-}
-
 func isFamily(family policy.Family) term {
 	if family == policy.IPv4 {
 		return newTerm("meta nfproto ipv4", meta(expr.MetaKeyNFPROTO), equals(unix.NFPROTO_IPV4))
@@ -167,14 +83,18 @@ func isProtocol(family policy.Family, protocol policy.Protocol) term {
 	return newTerm(fmt.Sprint("meta l4proto ", number), meta(expr.MetaKeyL4PROTO), equals(number))
 }
 
+func isOtherThan(protocol policy.Protocol) term {
+	number := protocol.Number(policy.IPv4)
+	return newTerm(fmt.Sprint("meta l4proto != ", number), meta(expr.MetaKeyL4PROTO), compare(expr.CmpOpNeq, number))
+}
+
 func isTCP() term { return isProtocol(policy.IPv4, policy.TCP) }
 
 func icmpTypeField(family policy.Family) field {
-	f := field{text: "icmp type", base: expr.PayloadBaseTransportHeader, length: 1}
-	if family == policy.IPv6 {
-		f.text = "icmpv6 type"
+	if family == policy.IPv4 {
+		return headerField("icmp type", expr.PayloadBaseTransportHeader, 0, 1)
 	}
-	return f
+	return headerField("icmpv6 type", expr.PayloadBaseTransportHeader, 0, 1)
 }
 
 // icmpType matches ICMP messages by comparing their type, spelt as text.
@@ -211,7 +131,7 @@ func isNeighbourDiscovery() term {
 // isMidStream matches TCP segments that cannot begin a connection.
 func isMidStream() term {
 	const syn = 0x02
-	flags := field{text: "tcp flags", base: expr.PayloadBaseTransportHeader, offset: 13, length: 1}
+	flags := headerField("tcp flags", expr.PayloadBaseTransportHeader, 13, 1)
 	return join(isTCP(), flags.load(register), newTerm("& syn == 0x0", bitwise([]byte{syn}, []byte{0}), equals(0)))
 }
 
@@ -223,6 +143,17 @@ type side struct {
 
 func ingress() side { return side{"iif", expr.MetaKeyIIF, expr.MetaKeyIIFNAME} }
 func egress() side  { return side{"oif", expr.MetaKeyOIF, expr.MetaKeyOIFNAME} }
+
+// key returns the interface's index, as a part of a set's key.
+func (s side) key() field { return metaField(s.text, s.index, 4) }
+
+// isFromBridge matches packets that came in by a bridge.
+func isFromBridge() term {
+	const kind = 26 // NFT_META_IIFKIND, which package expr lacks
+	value := make([]byte, unix.IFNAMSIZ)
+	copy(value, "bridge")
+	return newTerm(`meta iifkind "bridge"`, meta(kind), equals(value...))
+}
 
 func (s side) isLoopback() term {
 	const loopbackIndex = 1
@@ -250,33 +181,15 @@ func (s side) among(pattern string) term {
 	return s.named(pattern, false)
 }
 
-func connectionBits(text string, key expr.CtKey, bits uint32) term {
-	return newTerm(text, &expr.Ct{Key: key, Register: register}, bitwise(native(bits), native(0)), compare(expr.CmpOpNeq, native(0)...))
+// isForHost matches packets to one of the host's own addresses.
+func isForHost() term {
+	return newTerm("fib daddr type local", &expr.Fib{Register: register, FlagDADDR: true, ResultADDRTYPE: true}, equals(native(unix.RTN_LOCAL)...))
 }
 
-func isNew() term { return connectionBits("ct state new", expr.CtKeySTATE, expr.CtStateBitNEW) }
-
-func isEstablished() term {
-	return connectionBits("ct state established,related", expr.CtKeySTATE, expr.CtStateBitESTABLISHED|expr.CtStateBitRELATED)
-}
-
-// isRedirected matches packets whose destination DNAT has changed.
-func isRedirected() term {
-	const destinationNAT = 1 << 5
-	return connectionBits("ct status dnat", expr.CtKeySTATUS, destinationNAT)
-}
-
-func isReply() term {
-	return newTerm("ct direction reply", &expr.Ct{Key: expr.CtKeyDIRECTION, Register: register}, equals(1))
-}
-
-// isForHost matches packets to one of the host's own addresses or, given false, all others.
-func isForHost(wanted bool) term {
-	route := &expr.Fib{Register: register, FlagDADDR: true, ResultADDRTYPE: true}
-	if wanted {
-		return newTerm("fib daddr type local", route, equals(native(unix.RTN_LOCAL)...))
-	}
-	return newTerm("fib daddr type != local", route, compare(expr.CmpOpNeq, native(unix.RTN_LOCAL)...))
+// isFromElsewhere matches packets whose source is none of the host's own addresses.
+func isFromElsewhere() term {
+	return newTerm("fib saddr type != local", &expr.Fib{Register: register, FlagSADDR: true, ResultADDRTYPE: true},
+		compare(expr.CmpOpNeq, native(unix.RTN_LOCAL)...))
 }
 
 // changeMark sets or clears one bit of the packet mark. With no bit, it does nothing.
@@ -296,6 +209,9 @@ func count() term  { return newTerm("counter", &expr.Counter{}) }
 func accept() term { return newTerm("accept", &expr.Verdict{Kind: expr.VerdictAccept}) }
 func drop() term   { return newTerm("drop", &expr.Verdict{Kind: expr.VerdictDrop}) }
 
+// back returns to the chain that jumped to this one.
+func back() term { return newTerm("return", &expr.Verdict{Kind: expr.VerdictReturn}) }
+
 func jump(chain string) term {
 	return newTerm("jump "+chain, &expr.Verdict{Kind: expr.VerdictJump, Chain: chain})
 }
@@ -313,9 +229,11 @@ func unreachable() term {
 	return newTerm("reject", &expr.Reject{Type: unix.NFT_REJECT_ICMPX_UNREACH, Code: unix.NFT_REJECT_ICMPX_PORT_UNREACH})
 }
 
-// note is a rule that only carries a comment, which must be short plain text.
-func note(comment string) term {
-	t := newTerm(`return comment "`+comment+`"`, &expr.Verdict{Kind: expr.VerdictReturn})
-	t.comment = comment
-	return t
+// withComment gives a whole rule a comment, which must be short plain text.
+func withComment(rule term, comment string) term {
+	rule.text, rule.comment = rule.text+` comment "`+comment+`"`, comment
+	return rule
 }
+
+// note is a rule that only carries a comment.
+func note(comment string) term { return withComment(back(), comment) }

@@ -139,7 +139,7 @@ func (r *Ruleset) Stop(p policy.Packet, mark uint32) *Place {
 				continue
 			}
 			if isOurs(base.Table) {
-				if hook != unix.NF_INET_LOCAL_IN {
+				if hook != unix.NF_INET_PRE_ROUTING {
 					packet.mark |= mark
 				}
 				continue

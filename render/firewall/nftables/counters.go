@@ -1,0 +1,96 @@
+package nftables
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"portcullis/render/firewall/kernel"
+	"portcullis/unitstate/policy"
+)
+
+// Counter counts the packets that were given a verdict, since the table was
+// made or its mode changed. Only a connection's first packets are allowed or closed.
+type Counter struct {
+	Direction policy.Direction `json:"direction" yaml:"direction"`
+	// Verdict is "deny", "reject", "allow" or "closed".
+	Verdict string `json:"verdict" yaml:"verdict"`
+	// Rule is set if only the packets that match the rules with this name are counted.
+	Rule    string `json:"rule,omitempty" yaml:"rule,omitempty"`
+	Packets uint64 `json:"packets" yaml:"packets"`
+	Bytes   uint64 `json:"bytes" yaml:"bytes"`
+}
+
+func (c *Counter) add(rule kernel.Rule) {
+	for name, attrs := range rule.Expressions {
+		if name == "counter" {
+			c.Packets += attrs.Number(unix.NFTA_COUNTER_PACKETS)
+			c.Bytes += attrs.Number(unix.NFTA_COUNTER_BYTES)
+		}
+	}
+}
+
+// counterID is the comment on the kernel rules that count for a name. The name itself may be any text.
+func counterID(named policy.NamedRule) string {
+	sum := sha256.Sum256(fmt.Append(nil, named.Direction, " ", named.Action, " ", named.Name))
+	return fmt.Sprintf("%x", sum[:8])
+}
+
+// Counters reads a counter for each direction and verdict, and one for each of
+// some named rules. With no table there are none.
+func (b Backend) Counters(named []policy.NamedRule) (byVerdict, byRule []Counter, err error) {
+	err = b.withLive(func(l *live) error {
+		if !l.exists {
+			return nil
+		}
+		if byVerdict, err = l.verdictCounters(); err == nil {
+			byRule, err = l.ruleCounters(named)
+		}
+		return err
+	})
+	return byVerdict, byRule, err
+}
+
+func (l *live) verdictCounters() ([]Counter, error) {
+	var counters []Counter
+	for _, v := range views() {
+		for _, c := range v.verdictChains() {
+			i := slices.IndexFunc(counters, func(other Counter) bool { return other.Direction == v.direction && other.Verdict == c.verdict })
+			if i < 0 {
+				i, counters = len(counters), append(counters, Counter{Direction: v.direction, Verdict: c.verdict})
+			}
+			rules, err := l.conn.Rules(tableID(), v.name+c.ending)
+			if err != nil {
+				return nil, err
+			}
+			for _, rule := range rules {
+				counters[i].add(rule)
+			}
+		}
+	}
+	return counters, nil
+}
+
+func (l *live) ruleCounters(named []policy.NamedRule) ([]Counter, error) {
+	counters, byID := make([]Counter, len(named)), map[string]*Counter{}
+	for i, n := range named {
+		counters[i] = Counter{Direction: n.Direction, Verdict: string(n.Action), Rule: n.Name}
+		byID[counterID(n)] = &counters[i]
+	}
+	for _, v := range views() {
+		for _, ending := range []string{countDenied, countAllowed} {
+			rules, err := l.conn.Rules(tableID(), v.name+ending)
+			if err != nil {
+				return nil, err
+			}
+			for _, rule := range rules {
+				if counter := byID[rule.Comment]; counter != nil {
+					counter.add(rule)
+				}
+			}
+		}
+	}
+	return counters, nil
+}
