@@ -67,8 +67,12 @@ func (c Content) Unsaved() []byte {
 	return c.data
 }
 
-// ReadWith tells a decoded value how to read its blob.
-func (c *Content) ReadWith(read func(Digest) ([]byte, error)) { c.read = read }
+// Saved tells a value that its blob is in the store, and how to read it.
+func (c *Content) Saved(read func(Digest) ([]byte, error)) {
+	if c.read = read; c.blob != "" {
+		c.data = nil
+	}
+}
 
 // Readable reports whether Load would find the value.
 func (c Content) Readable() bool {

@@ -37,7 +37,7 @@ func TestRows(t *testing.T) {
 		name string
 		run  func(*bench)
 	}{
-		{"hook", inHook}, {"sync", idleSync}, {"ports", durablePorts}, {"hundred", hundredPorts},
+		{"hook", inHook}, {"sync", idleSync}, {"ports", durablePorts}, {"hundred", hundredPorts}, {"beside", besideLargeUnits},
 		{"blocklist", loadBlocklist}, {"loaded", withBlocklist}, {"zip", stageZIP},
 	} {
 		t.Run(row.name, func(t *testing.T) {

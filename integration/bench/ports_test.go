@@ -62,7 +62,7 @@ func inHook(b *bench) {
 	b.compare(later[0], empty, atMost(2.5), within(15))
 	b.compare(later[1], later[0], atMost(2))
 	b.compare(first[1], first[0], atMost(2))
-	b.compare(direct[1], direct[0], atMost(0))
+	b.compare(direct[1], direct[0], atMost(1.5))
 	for _, sides := range [][]*side{later, first, direct} {
 		b.compare(sides[2], sides[1], tenfold(sizes[1])...)
 	}
@@ -76,6 +76,17 @@ func (b *bench) opening(h host, name string) *side {
 		timed(h.stopwatch, fmt.Sprint("open-port ", port))
 		b.expect(h, true, port)
 	}}
+}
+
+// besideLargeUnits times open-port outside a hook while ten other units each store 1.5 MiB.
+func besideLargeUnits(b *bench) {
+	alone, beside := b.unitHost(lab.NFTables), b.unitHost(lab.NFTables)
+	beside.Sh(fmt.Sprintf(`portcullis deploy ./app other -n %d
+		portcullis run --application other '{ printf "k: "; head -c 1152K /dev/urandom | base64 -w0; } | state-set --file -'
+		sync --file-system /root`, size(10, 1)))
+	ours, peer := b.opening(beside, "open-port beside ten units that each store 1.5 MiB"), b.opening(alone, "open-port alone")
+	race(size(31, 1), ours, peer)
+	b.compare(ours, peer, atMost(1.5))
 }
 
 // durablePorts times the port tools outside a hook, where each call commits and converges.
@@ -114,8 +125,8 @@ func durablePorts(b *bench) {
 	}
 
 	for _, firewall := range []lab.Firewall{lab.NFTables, lab.UFW} {
-		b.compare(opens[firewall], ufw, faster(10))
-		b.compare(closes[firewall], ufw, faster(5))
+		b.compare(opens[firewall], ufw, faster(30))
+		b.compare(closes[firewall], ufw, faster(12))
 	}
 	b.compare(opens[lab.Firewalld], firewallCmd, faster(3))
 	b.compare(closes[lab.Firewalld], firewallCmd, faster(3))

@@ -63,8 +63,12 @@ func restoreState(s *Store, done *Restored) error {
 		}
 		from := state.Commit
 		state.Commit.Generation = slices.Max(generations)
-		if err = setAside(s, filepath.Join(s.dir, stateFile), done); err == nil {
-			err = s.commit(state, unitstate.Change{Reason: fmt.Sprintf("restore generation %d", from.Generation)})
+		next, err := encode(state, unitstate.Change{Reason: fmt.Sprintf("restore generation %d", from.Generation)})
+		if err == nil {
+			err = setAside(s, filepath.Join(s.dir, stateFile), done)
+		}
+		if err == nil {
+			err = s.commit(next)
 		}
 		if err == nil {
 			done.From = &from

@@ -5,13 +5,11 @@ package store
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
-	"sync/atomic"
-	"time"
+
+	"golang.org/x/sys/unix"
 
 	"portcullis/unitstate"
 	"portcullis/unitstate/disk"
@@ -43,15 +41,7 @@ type Store struct {
 	records records
 
 	endpoints func(charmDir string) (unitstate.Endpoints, error)
-	last      atomic.Pointer[decoded]
-}
-
-// decoded is a state file and what it holds, none of which may be changed. Each
-// step of a command loads the state anew, and most find the same bytes.
-type decoded struct {
-	file  []byte
-	data  []byte // the state as JSON of the current format
-	state *unitstate.State
+	cache     cache
 }
 
 // Open returns the store in dir, an absolute path that need not exist. It
@@ -71,7 +61,10 @@ func Open(dir string, options Options) (*Store, error) {
 }
 
 // Close releases what the store holds, and discards what a dry run wrote.
-func (s *Store) Close() error { return errors.Join(s.Blobs.Unpin(), s.dryRun.discard()) }
+func (s *Store) Close() error {
+	s.cache.set(nil, nil)
+	return errors.Join(s.Blobs.Unpin(), s.dryRun.discard())
+}
 
 // Load returns the committed state, which is the caller's to change. A state
 // file that is damaged, or missing beside its history or a record, is a *DamagedError.
@@ -83,67 +76,14 @@ func (s *Store) Load() (*unitstate.State, error) {
 	return current.state.Clone(), nil
 }
 
-func (s *Store) load() (*decoded, error) {
-	path := filepath.Join(s.dir, stateFile)
-	file, err := s.read(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		if len(s.list(historyDir))+len(s.list(recordsDir)) == 0 {
-			empty := &decoded{state: unitstate.New()}
-			empty.data, err = json.Marshal(empty.state)
-			return empty, err
-		}
-		// The first commit may have landed between the two looks.
-		if file, err = s.read(path); errors.Is(err, fs.ErrNotExist) {
-			return nil, withRestore(&DamagedError{Path: path, Cause: "it is missing"})
-		}
-	}
-	if err != nil {
-		return nil, unreadable(err)
-	}
-	last := s.last.Load()
-	if last == nil || !bytes.Equal(last.file, file) {
-		if last, err = s.decode(path, file); err != nil {
-			return nil, withRestore(err)
-		}
-		s.last.Store(last)
-	}
-	return last, nil
-}
-
-func (s *Store) decode(path string, file []byte) (*decoded, error) {
-	data, format, err := unseal(path, file, Format)
-	if err != nil {
-		return nil, err
-	}
-	state := unitstate.New()
-	if err := json.Unmarshal(data, state); err != nil {
-		return nil, &DamagedError{Path: path, Cause: err.Error()}
-	}
-	for _, content := range unitstate.Contents(state) {
-		content.ReadWith(s.Blobs.value)
-	}
-	if format < Format {
-		upgrade(s, state)
-		data, err = json.Marshal(state)
-	}
-	return &decoded{file: file, data: data, state: state}, err
-}
-
 // Stamp is a cheap way to see that somebody has committed: two are equal only
 // if nobody has in between.
-type Stamp struct{ head [stampSize]byte }
-
-// stampSize reaches past the checksum at the start of the state file.
-const stampSize = 128
+type Stamp struct{ current *decoded }
 
 // Stamp returns the stamp of the committed state.
 func (s *Store) Stamp() Stamp {
-	var stamp Stamp
-	if f, err := os.Open(filepath.Join(s.dir, stateFile)); err == nil {
-		_, _ = f.Read(stamp.head[:]) // Load reports what is wrong with the file
-		_ = f.Close()
-	}
-	return stamp
+	current, _ := s.load() // Load reports what is wrong with the file
+	return Stamp{current}
 }
 
 // Update runs the change's edit on the current state under the commit lock, and
@@ -163,39 +103,43 @@ func (s *Store) Update(ctx context.Context, change unitstate.Change) (stored boo
 	if err := change.Edit(state); err != nil {
 		return false, err
 	}
-	if after, err := json.Marshal(state); err != nil {
+	next, err := encode(state, change)
+	if err != nil {
 		return false, err
-	} else if bytes.Equal(current.data, after) {
+	}
+	if bytes.Equal(current.body(), next.body()) {
+		state.Commit, state.Outdated = current.state.Commit, current.state.Outdated
 		return false, s.finishCommit(current)
 	}
-	if state.Outdated {
+	if current.state.Outdated {
 		if err := keepOldFormat(s, current.file); err != nil {
 			return false, err
 		}
 	}
-	err = s.commit(state, change)
+	err = s.commit(next)
 	return err == nil && !s.DryRun(), err
 }
 
-// commit stores state as the next generation. The caller holds the commit lock.
-func (s *Store) commit(state *unitstate.State, change unitstate.Change) error {
-	for _, content := range unitstate.Contents(state) {
+// commit stores the next generation. The caller holds the commit lock.
+func (s *Store) commit(next *decoded) error {
+	for _, content := range unitstate.Contents(next.state) {
 		if data := content.Unsaved(); data != nil {
 			if err := s.Blobs.putValue(data); err != nil {
 				return err
 			}
+			content.Saved(s.Blobs.value)
 		}
 	}
-	state.Commit, state.Outdated = state.Commit.Next(change, time.Now()), false
-	data, err := json.Marshal(state)
-	if err != nil {
+	path := filepath.Join(s.dir, stateFile)
+	s.cache.set(nil, nil) // the file is about to be replaced
+	if err := s.write(path, next.file); err != nil {
 		return err
 	}
-	file := seal(data, Format)
-	if err := s.write(filepath.Join(s.dir, stateFile), file); err != nil {
-		return err
+	s.history.add(next.state.Commit.Generation, next.file)
+	if !s.DryRun() {
+		f, _ := os.OpenFile(path, unix.O_PATH, 0) // without it, the next load reads the file
+		s.cache.set(next, f)
 	}
-	s.history.add(state.Commit.Generation, file)
 	return nil
 }
 
