@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"portcullis/hooks/charm"
 	"portcullis/hooks/toolapi"
 	"portcullis/unitstate"
 	"portcullis/unitstate/disk"
@@ -13,8 +14,7 @@ import (
 
 // What hooks are told of their surroundings.
 const (
-	// JujuVersion is the release of Juju whose hook tools ours follow.
-	JujuVersion = "3.6.0"
+	JujuVersion = charm.JujuVersion
 	ModelName   = "portcullis"
 )
 

@@ -141,7 +141,7 @@ func (op *Operation) prepare(unit string) (*unitstate.State, string, error) {
 	if err != nil {
 		return nil, "", err
 	}
-	dir, err := op.runner.Dirs.Prepare(unit, app.Charm.Digest, slices.Contains(op.recopy, unit))
+	dir, err := op.runner.Dirs.Prepare(unit, app.Charm, slices.Contains(op.recopy, unit))
 	op.recopy = slices.DeleteFunc(op.recopy, func(name string) bool { return name == unit })
 	return state, dir, err
 }

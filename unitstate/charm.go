@@ -21,6 +21,8 @@ type Charm struct {
 	Options     Lazy[Options] `json:"options,omitzero"`
 	// Resources maps each resource that it declares to the file's name.
 	Resources map[string]string `json:"resources,omitempty"`
+	// Revision counts the refreshes that have changed the application's charm.
+	Revision int `json:"revision,omitempty"`
 }
 
 // CheckResource returns an error unless the charm declares the resource.
@@ -65,6 +67,9 @@ func (s *State) SetCharm(name string, charm Charm) ([]string, error) {
 			delete(app.Exposure, endpoint)
 			warnings = append(warnings, fmt.Sprintf("the charm no longer has endpoint %q: its exposure to %s is removed", endpoint, entry))
 		}
+	}
+	if charm.Revision = app.Charm.Revision; charm.Digest != app.Charm.Digest {
+		charm.Revision++
 	}
 	app.Charm = charm
 	options, config, err := app.LoadConfig()

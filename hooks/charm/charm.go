@@ -84,10 +84,7 @@ func (c *Charm) read() error {
 		twin.name = "metadata.yaml"
 		c.entries = append(c.entries, twin)
 	}
-	if c.index("src/charm.py") >= 0 && c.index("dispatch") < 0 && c.index("hooks") < 0 {
-		c.Warnings = append(c.Warnings, c.path+` has src/charm.py but no dispatch file, so its code will not run; deploy what "charmcraft pack" makes of it`)
-	}
-	c.Warnings = append(c.Warnings, c.actionWarnings()...)
+	c.warn()
 	return c.verify()
 }
 

@@ -103,8 +103,8 @@ func (r Reporter) examineState() (*unitstate.State, []Finding) {
 		return state, e.otherwise("nothing is stored yet in %s", dir)
 	}
 
-	if info, err := os.Stat(dir); err == nil && info.Mode().Perm()&0o077 != 0 {
-		e.problem("chmod 700 "+shellWord(dir), "other users can look into %s, which holds charms' secrets", dir)
+	for _, path := range store.Exposed(r.Store) {
+		e.problem("chmod 700 "+shellWord(path), "other users can look into %s, which may hold charms' secrets", path)
 	}
 	const lowSpace = 16 << 20
 	var fs unix.Statfs_t

@@ -24,7 +24,6 @@ import (
 const HookLock = "hook"
 
 const (
-	unitsDir     = "units"
 	resourcesDir = "resources"
 	unpackedFile = "unpacked.json"
 )
@@ -49,7 +48,7 @@ func (u unpacked) hooks() []string {
 func folderName(unit string) string { return strings.ReplaceAll(unit, "/", "-") }
 
 func (d Dirs) path(unit, name string) string {
-	return filepath.Join(d.Store.Dir(), unitsDir, folderName(unit), name)
+	return filepath.Join(d.Store.Dir(), store.UnitsDir, folderName(unit), name)
 }
 
 // CharmDir returns where the unit's copy of its charm is.
@@ -65,21 +64,26 @@ func (d Dirs) lastUnpacked(unit string) (last unpacked) {
 // Prepare makes the unit's charm folder a copy of the stored charm, unless it is
 // one and again is false, and returns it. In a dry run it returns the stored
 // charm itself. The caller holds the hook lock.
-func (d Dirs) Prepare(unit string, digest unitstate.Digest, again bool) (string, error) {
+func (d Dirs) Prepare(unit string, wanted unitstate.Charm, again bool) (string, error) {
+	digest := wanted.Digest
 	stored, dir := d.Store.Charms.Dir(digest), d.CharmDir(unit)
 	if d.Store.DryRun() {
 		return stored, nil
+	}
+	if _, err := store.MkdirPassable(d.Store, filepath.Join(store.UnitsDir, folderName(unit))); err != nil {
+		return "", err
 	}
 	last := d.lastUnpacked(unit)
 	// A hook that has gone would count as one that succeeded.
 	gone := func(name string) bool { _, err := os.Lstat(filepath.Join(dir, name)); return err != nil }
 	if !again && last.Charm == digest && !gone(".") && !slices.ContainsFunc(last.hooks(), gone) {
-		return dir, nil
+		if !gone(charm.RevisionFile) {
+			return dir, nil
+		}
+		// An earlier release made this copy. The unit may have changed it since, so it is only added to.
+		return dir, d.complete(unit, wanted, last.Files)
 	}
 	if err := d.Store.Charms.Check(digest); err != nil {
-		return "", err
-	}
-	if _, err := d.Store.Mkdir(filepath.Join(unitsDir, folderName(unit))); err != nil {
 		return "", err
 	}
 	defer d.Console.Progress("copying the charm for " + unit)()
@@ -87,12 +91,21 @@ func (d Dirs) Prepare(unit string, digest unitstate.Digest, again bool) (string,
 	if err != nil {
 		return "", err
 	}
-	data, err := json.Marshal(unpacked{Charm: digest, Files: files})
+	return dir, d.complete(unit, wanted, files)
+}
+
+// complete adds what Juju would to a copy of the charm that has these files, and records all of them.
+func (d Dirs) complete(unit string, copied unitstate.Charm, files []string) error {
+	added, err := charm.Complete(d.CharmDir(unit), copied.Revision)
 	if err != nil {
-		return "", err
+		return err
+	}
+	data, err := json.Marshal(unpacked{Charm: copied.Digest, Files: slices.Sorted(slices.Values(append(files, added...)))})
+	if err != nil {
+		return err
 	}
 	path := d.path(unit, unpackedFile)
-	return dir, errors.Join(disk.RemoveLeftovers(path), disk.WriteFile(path, data, disk.Attrs{Mode: 0o600}))
+	return errors.Join(disk.RemoveLeftovers(path), disk.WriteFile(path, data, disk.Attrs{Mode: 0o600}))
 }
 
 // AlteredHooks lists the hooks in a unit's copy of a charm that are not as they
@@ -136,7 +149,7 @@ func (d Dirs) Resource(state *unitstate.State, unit, name string) (string, error
 	if !ok {
 		return "", fmt.Errorf("resource %q not found; attach it with: portcullis attach-resource %s %s=FILE", name, unitstate.ApplicationOf(unit), name)
 	}
-	dir, err := d.Store.Mkdir(filepath.Join(unitsDir, folderName(unit), resourcesDir, name))
+	dir, err := d.Store.Mkdir(filepath.Join(store.UnitsDir, folderName(unit), resourcesDir, name))
 	if err != nil {
 		return "", err
 	}
@@ -149,7 +162,7 @@ func (d Dirs) Resource(state *unitstate.State, unit, name string) (string, error
 
 // Stale lists the folders of units that are gone, and what killed writes left in the others.
 func (d Dirs) Stale() ([]string, error) {
-	top := filepath.Join(d.Store.Dir(), unitsDir)
+	top := filepath.Join(d.Store.Dir(), store.UnitsDir)
 	entries, _ := os.ReadDir(top) // missing until the first hook
 	if len(entries) == 0 {
 		return nil, nil

@@ -8,6 +8,7 @@ import (
 
 	"portcullis/integration/scratch"
 	"portcullis/tools/host"
+	"portcullis/unitstate"
 )
 
 func TestAMissingHookIsCopiedAgainAndAnAlteredOneIsNamed(t *testing.T) {
@@ -16,7 +17,7 @@ func TestAMissingHookIsCopiedAgainAndAnAlteredOneIsNamed(t *testing.T) {
 	dirs, digest := h.Runner.Dirs, h.State().Applications["a"].Charm.Digest
 	stop := filepath.Join(dirs.CharmDir("a/0"), "hooks/stop")
 	alteredAfter := func(again bool) []string {
-		_, err := dirs.Prepare("a/0", digest, again)
+		_, err := dirs.Prepare("a/0", unitstate.Charm{Digest: digest}, again)
 		h.Must(err)
 		return dirs.AlteredHooks("a/0", digest)
 	}

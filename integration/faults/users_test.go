@@ -38,6 +38,13 @@ func TestFaultAnotherUserChangesNothing(t *testing.T) {
 	}
 	h.shows(before, "after another user's commands")
 
+	// A hook may run its charm's scripts as another user, who can open nothing else of ours.
+	h.must(h.asNobody("cd " + faultStore + "/units/shop-0/charm && cat $PWD/metadata.yaml $PWD/revision && test -x $PWD/hooks/config-changed").Err())
+	others := strings.Fields(h.Sh("find " + faultStore + " -path '*/units/*/charm' -prune -o ! -type l -print"))
+	if out := h.asNobody("for path in " + strings.Join(others, " ") + "; do test ! -r $path -a ! -w $path || echo $path; done"); out.Stdout != "" {
+		t.Errorf("another user can read or write:\n%s", out.Stdout)
+	}
+
 	// The name of a draft's socket is no secret, so the draft checks each caller.
 	h.Sh("mkfifo go")
 	hook := h.Start("portcullis", "run", "--unit", "shop/0", "echo $JUJU_CONTEXT_ID $JUJU_AGENT_SOCKET_ADDRESS; read </root/go")

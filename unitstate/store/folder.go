@@ -91,7 +91,7 @@ func (f *folder) checkOwner() error {
 // create makes the store's own folder, or makes it private if it is not.
 func (f *folder) create() error {
 	if info, err := os.Stat(f.dir); err == nil {
-		if info.Mode().Perm() == privateDir {
+		if mode := info.Mode().Perm(); mode == privateDir || mode == passableDir {
 			return nil
 		}
 		return os.Chmod(f.dir, privateDir)
