@@ -52,7 +52,7 @@ func RunAction(ctx context.Context, r *Runner, unit string, request action.Reque
 			return nil
 		}
 		program.Stdout, program.Stderr = task.Streams()
-		changes, status, err := r.execute(ctx, state, unit, unitstate.Event{}, program, task)
+		changes, status, err := r.execute(ctx, state, unit, nil, program, task)
 		if err == nil && status != 0 {
 			err = fmt.Errorf("exit status %d", status)
 		}

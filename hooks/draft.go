@@ -7,6 +7,7 @@ import (
 
 	"portcullis/hooks/toolapi"
 	"portcullis/unitstate"
+	"portcullis/unitstate/relation"
 	"portcullis/unitstate/store"
 )
 
@@ -17,6 +18,8 @@ type draft struct {
 	store   *store.Store
 	unit    string
 	changes []toolapi.Change
+	// begin makes the view what the hook should see as it starts. It is never committed.
+	begin unitstate.Edit
 
 	stamp store.Stamp
 	base  *unitstate.State // as committed
@@ -34,8 +37,12 @@ func (d *draft) state() (*unitstate.State, error) {
 	if err != nil {
 		return nil, err
 	}
+	view := base.Clone()
+	if err := d.begin(view); err != nil {
+		return nil, err
+	}
 	d.stamp = stamp
-	if view := base.Clone(); d.replay(view) == nil {
+	if d.replay(view) == nil {
 		d.base, d.view = base, view
 	}
 	return d.view, nil
@@ -48,6 +55,15 @@ func (d *draft) View(part toolapi.Part) (toolapi.UnitView, error) {
 		return toolapi.UnitView{}, err
 	}
 	return toolapi.ViewOf(state, d.unit, part)
+}
+
+// Relation implements toolapi.Session.
+func (d *draft) Relation(query toolapi.RelationQuery) (*toolapi.RelationView, error) {
+	state, err := d.state()
+	if err != nil {
+		return nil, err
+	}
+	return toolapi.RelationOf(state, d.unit, query)
 }
 
 // Apply implements toolapi.Session. It adds a change to the draft, unless the view refuses it.
@@ -73,6 +89,7 @@ func (d *draft) Changes() ([]toolapi.Change, error) { return slices.Clone(d.chan
 // replay makes the draft's changes, in order, to a state that may be newer than
 // the one they were asked of. On error the caller discards that state.
 func (d *draft) replay(state *unitstate.State) error {
+	defer relation.Watch(state, d.unit)()
 	for _, change := range d.changes {
 		if _, err := change.Apply(state, d.unit); err != nil {
 			return fmt.Errorf("cannot apply changes: %w", err)

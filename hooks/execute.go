@@ -15,9 +15,13 @@ import (
 )
 
 // execute runs a program in the unit's context, and returns the draft that its
-// tools made. event is zero for a command or an action, and task is nil unless it is an action.
-func (r *Runner) execute(ctx context.Context, state *unitstate.State, unit string, event unitstate.Event, program process.Program, task *action.Task) (*draft, int, error) {
-	id, changes := toolapi.NewContextID(unit, event.Hook(), r.Store.Dir()), &draft{store: r.Store, unit: unit}
+// tools made. It handles the last of events, which may be empty or have no kind for a command or an action, and task is nil unless it is an action.
+func (r *Runner) execute(ctx context.Context, state *unitstate.State, unit string, events []unitstate.Event, program process.Program, task *action.Task) (*draft, int, error) {
+	var event unitstate.Event
+	if len(events) > 0 {
+		event = events[len(events)-1]
+	}
+	id, changes := toolapi.NewContextID(unit, event.Hook(), r.Store.Dir()), &draft{store: r.Store, unit: unit, begin: beginHook(state, unit, events)}
 	tools, err := r.Links.ForHooks()
 	if err != nil {
 		return nil, 0, err

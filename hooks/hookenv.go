@@ -37,9 +37,11 @@ func (r *Runner) hookEnv(state *unitstate.State, id toolapi.ContextID, event uni
 		"JUJU_AGENT_SOCKET_ADDRESS=" + id.Socket(),
 		"JUJU_AGENT_SOCKET_NETWORK=unix",
 		"JUJU_SLA=unsupported",
-		"JUJU_PRINCIPAL_UNIT=", "JUJU_AVAILABILITY_ZONE=", "JUJU_API_ADDRESSES=", "CLOUD_API_VERSION=",
+		"JUJU_PRINCIPAL_UNIT=" + state.Units[id.Unit()].Principal,
+		"JUJU_AVAILABILITY_ZONE=", "JUJU_API_ADDRESSES=", "CLOUD_API_VERSION=",
 		"DEBIAN_FRONTEND=noninteractive", "APT_LISTCHANGES_FRONTEND=none", "LANG=C.UTF-8", "TERM=tmux-256color",
 	}
+	env = append(env, relationEnv(state, id.Unit(), event)...)
 	if hook != "" {
 		env = append(env, "JUJU_DISPATCH_PATH="+filepath.Join("hooks", hook))
 	}

@@ -41,7 +41,8 @@ type Operation struct {
 	total       unitstate.Result
 	interrupted bool
 	// recopy lists the units whose charm is to be copied again, even if it is the same one.
-	recopy []string
+	recopy   []string
+	settling settling
 }
 
 // Check returns the error that Do would refuse the request with, before it takes any lock.
@@ -56,8 +57,8 @@ func (r *Runner) Check(request Request) error {
 	return err
 }
 
-// Do runs work under the hook lock. It returns work's error, and what the
-// operation's commits left not in force.
+// Do runs work under the hook lock, and then the hooks that its commits call for.
+// It returns their errors, and what the operation's commits left not in force.
 func (r *Runner) Do(ctx context.Context, request Request, work func(*Operation) error) error {
 	if err := r.Check(request); err != nil {
 		return err
@@ -67,7 +68,9 @@ func (r *Runner) Do(ctx context.Context, request Request, work func(*Operation) 
 		return err
 	}
 	op := &Operation{runner: r}
-	err = work(op)
+	if op.settling.start, err = r.Store.Load(); err == nil {
+		err = errors.Join(work(op), op.finish(ctx))
+	}
 	if unlock(); op.interrupted {
 		r.Console.Interrupted()
 	}
@@ -120,6 +123,7 @@ func (op *Operation) Commit(ctx context.Context, reason string, edit unitstate.E
 	if err != nil {
 		return err
 	}
+	op.settling.changed = true
 	op.total.Stored = op.total.Stored || result.Stored
 	op.total.Outcome = unitstate.Outcome{NotInForce: result.NotInForce, Refused: errors.Join(op.total.Refused, result.Refused)}
 	return nil

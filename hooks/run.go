@@ -63,6 +63,7 @@ type Command struct {
 	// Name is the command line's own name, for messages.
 	Name           string
 	Script         string
+	In             InRelation
 	Stdout, Stderr io.Writer
 }
 
@@ -85,7 +86,11 @@ func (r *Runner) Run(ctx context.Context, unit string, command Command) (status 
 		if err != nil {
 			return err
 		}
-		changes, code, err := r.execute(ctx, state, unit, unitstate.Event{}, command.program(dir), nil)
+		event, err := command.In.event(state, unit, "")
+		if err != nil {
+			return err
+		}
+		changes, code, err := r.execute(ctx, state, unit, []unitstate.Event{event}, command.program(dir), nil)
 		if status = code; err == nil {
 			err = op.Commit(ctx, "run "+unit, changes.replay)
 		}

@@ -14,7 +14,6 @@ import (
 	"portcullis/hooks/toolapi"
 	"portcullis/integration/scratch"
 	"portcullis/tools/host"
-	"portcullis/unitstate"
 	"portcullis/unitstate/ports"
 )
 
@@ -30,7 +29,7 @@ func inHook(t *testing.T, h *scratch.Host, status int, tools func(toolapi.Client
 	_ = os.Remove(pipe)
 	h.Must(syscall.Mkfifo(pipe, 0o600))
 	ended := make(chan error)
-	go func() { ended <- h.Runner.Hook(t.Context(), "a/0", unitstate.Event{Kind: unitstate.UpdateStatus}) }()
+	go func() { ended <- h.Runner.Hook(t.Context(), "a/0", "update-status", hooks.InRelation{}) }()
 	id, err := os.ReadFile(pipe)
 	h.Must(err)
 	tools(toolapi.Client{ID: toolapi.ContextID(id)})

@@ -2,9 +2,11 @@ package hooks
 
 import (
 	"context"
+	"errors"
 
 	"portcullis/hooks/toolapi"
 	"portcullis/unitstate"
+	"portcullis/unitstate/relation"
 )
 
 // unitTools is the part of a toolapi.Session that is the same inside a hook and outside one.
@@ -48,6 +50,14 @@ func (s directSession) View(part toolapi.Part) (toolapi.UnitView, error) {
 	return toolapi.ViewOf(state, s.unit, part)
 }
 
+func (s directSession) Relation(query toolapi.RelationQuery) (*toolapi.RelationView, error) {
+	state, err := s.runner.Store.Load()
+	if err != nil {
+		return nil, err
+	}
+	return toolapi.RelationOf(state, s.unit, query)
+}
+
 func (directSession) Changes() ([]toolapi.Change, error) { return nil, nil }
 
 func (s directSession) Apply(change toolapi.Change) ([]string, error) {
@@ -58,11 +68,15 @@ func (s directSession) Apply(change toolapi.Change) ([]string, error) {
 	if (change.Open != nil || change.Close != nil) && result.After.Applications[unitstate.ApplicationOf(s.unit)].Adopted {
 		s.runner.Console.Warn("Juju runs %[1]s and was not told, so the next sync undoes this; to make it last: juju-exec %[1]s '%[2]s'", s.unit, change)
 	}
-	return warnings, result.Err()
+	if change.Open != nil || change.Close != nil {
+		return warnings, result.Err() // these wake nobody
+	}
+	return warnings, errors.Join(result.Err(), s.runner.settleSince(s.ctx, result))
 }
 
 func (r *Runner) commitChange(ctx context.Context, change toolapi.Change, unit, reason string) (warnings []string, result unitstate.Result, err error) {
 	result, err = r.Committer.Commit(ctx, unitstate.Change{Reason: reason, Edit: func(state *unitstate.State) (err error) {
+		defer relation.Watch(state, unit)()
 		warnings, err = change.Apply(state, unit)
 		return err
 	}})

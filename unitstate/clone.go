@@ -14,6 +14,7 @@ func (s *State) Clone() *State {
 	c := *s
 	c.Applications = cloneMap(s.Applications, func(a *Application) *Application { return clonePointer(a, Application.clone) })
 	c.Units = cloneMap(s.Units, func(u *Unit) *Unit { return clonePointer(u, Unit.clone) })
+	c.Relations = cloneSlice(s.Relations, cloneRelation)
 	c.Spaces = cloneSpaces(s.Spaces)
 	c.Firewall = s.Firewall.clone()
 	c.Overrides = maps.Clone(s.Overrides)

@@ -84,6 +84,9 @@ func factsOf(s *State) facts {
 	for _, name := range s.UnitNames() {
 		s.Units[name].addFacts(&fs, name)
 	}
+	for _, relation := range s.Relations {
+		relation.addFacts(&fs)
+	}
 	for _, rule := range s.Ingress() {
 		fs.addIfSet(fmt.Sprintf("%s ingress %s", rule.Unit, rule.Range), strings.Join(rule.Sources, ","))
 	}
@@ -110,6 +113,7 @@ func (a *Application) addFacts(fs *facts, name string) {
 
 func (u *Unit) addFacts(fs *facts, name string) {
 	fs.add("unit "+name, "")
+	fs.addIfSet(name+" principal", u.Principal)
 	for _, open := range u.Ports {
 		fs.add(fmt.Sprintf("%s port %s", name, open.Range), "open on "+strings.Join(open.Endpoints, ", "))
 	}

@@ -34,7 +34,7 @@ type Event struct {
 
 // Hook returns the name of the hook that handles the event.
 func (e Event) Hook() string {
-	if e.Endpoint != "" {
+	if e.Endpoint != "" && e.Kind != "" {
 		return e.Endpoint + "-" + string(e.Kind)
 	}
 	return string(e.Kind)
@@ -64,17 +64,24 @@ type Failure struct {
 	Cause string `json:"cause"`
 }
 
-// Queue adds events to the unit's pending ones. Each is pending once, and they
-// run in the order of a unit's life. A unit that is not yet installed needs no upgrade.
+// lifeOrder is the order of the events that Queue takes.
+func lifeOrder() []EventKind {
+	return []EventKind{Install, UpgradeCharm, LeaderElected, LeaderSettingsChanged, ConfigChanged, Start}
+}
+
+// Queue adds events to the unit's pending ones. Each is pending once, and they run
+// in the order of a unit's life, ahead of any others. A unit that is not yet installed
+// needs no upgrade, and a leader is not told of the leader's settings.
 func (u *Unit) Queue(kinds ...EventKind) {
 	wanted := func(kind EventKind) bool { return slices.Contains(kinds, kind) || u.Awaits(kind) }
 	var pending []Event
-	for _, kind := range []EventKind{Install, UpgradeCharm, LeaderElected, ConfigChanged, Start} {
-		if wanted(kind) && (kind != UpgradeCharm || !wanted(Install)) {
+	for _, kind := range lifeOrder() {
+		if wanted(kind) && (kind != UpgradeCharm || !wanted(Install)) && (kind != LeaderSettingsChanged || !wanted(LeaderElected)) {
 			pending = append(pending, Event{Kind: kind})
 		}
 	}
-	u.Pending = pending
+	others := slices.DeleteFunc(slices.Clone(u.Pending), func(e Event) bool { return slices.Contains(lifeOrder(), e.Kind) })
+	u.Pending = append(pending, others...)
 }
 
 // Awaits reports whether an event of that kind is pending.
@@ -82,27 +89,32 @@ func (u *Unit) Awaits(kind EventKind) bool {
 	return slices.ContainsFunc(u.Pending, func(e Event) bool { return e.Kind == kind })
 }
 
-// Done records that the events' hooks succeeded or were skipped. If the first is
-// the unit's next pending event, none of them is pending any more, and the unit's
-// files follow the present charm, config and resources of app, its application.
+// Done records that the events' hooks succeeded or were skipped. If the unit's next
+// pending event or its failed one is among them, none of them is pending any more. If
+// one was for a change to app, its application, the unit's files follow app from now on.
 func (u *Unit) Done(app *Application, events ...Event) (err error) {
+	inOrder := len(u.Pending) > 0 && slices.Contains(events, u.Pending[0])
 	if u.Failure != nil && slices.Contains(events, u.Failure.Event) {
+		inOrder = inOrder || slices.Contains(u.Pending, u.Failure.Event)
 		u.Failure = nil
 	}
-	if len(events) > 0 && len(u.Pending) > 0 && u.Pending[0] == events[0] {
-		u.Pending = slices.DeleteFunc(slices.Clone(u.Pending), func(e Event) bool { return slices.Contains(events, e) })
+	if !inOrder {
+		return nil
+	}
+	u.Pending = slices.DeleteFunc(slices.Clone(u.Pending), func(e Event) bool { return slices.Contains(events, e) })
+	if slices.ContainsFunc(events, func(e Event) bool { return e.Kind != LeaderSettingsChanged && slices.Contains(lifeOrder(), e.Kind) }) {
 		u.Applied, err = app.Inputs()
 	}
 	return err
 }
 
 // Fail records that the hook of the last event failed, and that the charm has none
-// for the events before it. A failure that holds up pending events is not
-// replaced by one that does not.
-func (u *Unit) Fail(events []Event, cause string) {
+// for the events before it. due is all that the unit has yet to run: a failure that
+// holds those up is not replaced by one that does not.
+func (u *Unit) Fail(events, due []Event, cause string) {
 	failed := events[len(events)-1]
 	u.Pending = slices.DeleteFunc(slices.Clone(u.Pending), func(e Event) bool { return e != failed && slices.Contains(events, e) })
-	if u.Failure == nil || slices.Contains(u.Pending, failed) || !slices.Contains(u.Pending, u.Failure.Event) {
+	if u.Failure == nil || slices.Contains(due, failed) || !slices.Contains(due, u.Failure.Event) {
 		u.Failure = &Failure{Event: failed, Cause: cause}
 	}
 }

@@ -122,6 +122,9 @@ func Contents(s *State) iter.Seq2[string, *Content] {
 			}
 			return true
 		}
+		if !eachRelationData(s, yield) {
+			return
+		}
 		for name, app := range s.Applications {
 			if !each(name, &app.Charm.Options.Content, &app.Config.Content, &app.LeaderSettings.Content) {
 				return

@@ -97,15 +97,23 @@ func (s *State) Unit(name string) (*Unit, *Application, error) {
 func (s *State) ApplicationNames() []string { return slices.Sorted(maps.Keys(s.Applications)) }
 
 // UnitNames returns every unit's name, by application and then by number.
-func (s *State) UnitNames() []string {
-	return slices.SortedFunc(maps.Keys(s.Units), func(a, b string) int {
-		return cmp.Or(cmp.Compare(ApplicationOf(a), ApplicationOf(b)), cmp.Compare(len(a), len(b)), cmp.Compare(a, b))
-	})
+func (s *State) UnitNames() []string { return slices.SortedFunc(maps.Keys(s.Units), CompareUnits) }
+
+// CompareUnits orders units' names by application and then by number.
+func CompareUnits(a, b string) int {
+	return cmp.Or(cmp.Compare(ApplicationOf(a), ApplicationOf(b)), cmp.Compare(len(a), len(b)), cmp.Compare(a, b))
 }
 
 // UnitsOf returns the names of an application's units, by number.
 func (s *State) UnitsOf(app string) []string {
-	return slices.DeleteFunc(s.UnitNames(), func(unit string) bool { return ApplicationOf(unit) != app })
+	var units []string
+	for unit := range s.Units {
+		if ApplicationOf(unit) == app {
+			units = append(units, unit)
+		}
+	}
+	slices.SortFunc(units, CompareUnits)
+	return units
 }
 
 // Leader returns the application's unit with the lowest number, or "" if it has none.

@@ -23,6 +23,9 @@ type State struct {
 	Spaces       expose.Spaces           `json:"spaces,omitempty"`
 	Firewall     Firewall                `json:"firewall,omitzero"`
 	Overrides    Overrides               `json:"overrides,omitempty"`
+	// Relations are sorted by ID, and NextRelation is the ID that the next one gets.
+	Relations    []*Relation `json:"relations,omitempty"`
+	NextRelation int         `json:"next-relation,omitempty"`
 	// Undo is what rollback can take back, oldest first.
 	Undo []Undo `json:"undo,omitempty"`
 }
@@ -60,7 +63,10 @@ type Unit struct {
 	CharmState Settings `json:"charm-state,omitzero"`
 	// Pending is the events whose hooks have yet to run, next first. They are
 	// stored with the change that calls for them, so that a crash cannot lose one.
+	// Those of relations are not among them: relation.Due has both.
 	Pending []Event `json:"pending,omitempty"`
+	// Principal is the unit that a subordinate is attached to, if any.
+	Principal string `json:"principal,omitempty"`
 	// Failure is the hook that failed and has not succeeded since, if any.
 	Failure *Failure `json:"failure,omitempty"`
 	// JujuContext is the real Juju hook in which an adopted unit's ports were

@@ -12,6 +12,7 @@ import (
 	"portcullis/hooks"
 	"portcullis/unitstate"
 	"portcullis/unitstate/diag"
+	"portcullis/unitstate/relation"
 )
 
 // Manager makes the changes of one command.
@@ -56,6 +57,8 @@ func addUnits(s *unitstate.State, app string, count int) {
 		unit.Queue(unitstate.Install, unitstate.ConfigChanged, unitstate.Start)
 		if s.IsLeader(name) {
 			unit.Queue(unitstate.LeaderElected)
+		} else if !s.Applications[app].LeaderSettings.IsZero() {
+			unit.Queue(unitstate.LeaderSettingsChanged)
 		}
 	}
 }
@@ -71,6 +74,7 @@ func queue(s *unitstate.State, app string, kinds ...unitstate.EventKind) {
 // application, leader-elected is queued for the next unit.
 func deleteUnit(s *unitstate.State, name string) {
 	app, led := unitstate.ApplicationOf(name), s.IsLeader(name)
+	relation.DeleteUnit(s, name)
 	delete(s.Units, name)
 	if next := s.Leader(app); led && next != "" && !s.Applications[app].Adopted {
 		s.Units[next].Queue(unitstate.LeaderElected)
@@ -80,5 +84,6 @@ func deleteUnit(s *unitstate.State, name string) {
 // deleteApplication removes an application and its units.
 func deleteApplication(s *unitstate.State, app string) {
 	maps.DeleteFunc(s.Units, func(name string, _ *unitstate.Unit) bool { return unitstate.ApplicationOf(name) == app })
+	relation.DeleteApplication(s, app)
 	delete(s.Applications, app)
 }

@@ -9,43 +9,26 @@ import (
 	"portcullis/hooks"
 	"portcullis/unitstate"
 	"portcullis/unitstate/diag"
+	"portcullis/unitstate/relation"
 )
 
-// RemoveUnits runs stop and remove for each unit, and removes it. A unit whose
-// hook fails stays, unless Force is set.
+// RemoveUnits takes each unit out of its relations, runs stop and remove, and
+// removes it with its subordinates. A unit whose hook fails stays, unless Force is set.
 func (m *Manager) RemoveUnits(ctx context.Context, units []string) error {
 	check := func(state *unitstate.State) error {
 		for _, unit := range units {
 			if _, _, err := state.Unit(unit); err != nil {
 				return err
 			}
+			if err := checkRemovable(state, unit, units); err != nil {
+				return err
+			}
 		}
 		return nil
 	}
 	return m.Runner.Do(ctx, hooks.Request{Command: "remove-unit", Subject: strings.Join(units, " "), Check: check}, func(op *hooks.Operation) error {
-		var apps []string
-		for _, unit := range units {
-			apps = append(apps, unitstate.ApplicationOf(unit))
-		}
-		slices.Sort(apps)
-		err := m.removeUnits(ctx, op, units)
-		return errors.Join(err, m.electLeaders(ctx, op, slices.Compact(apps)), m.Runner.Committer.Collect())
+		return errors.Join(m.removeUnits(ctx, op, units), m.Runner.Committer.Collect())
 	})
-}
-
-// electLeaders runs leader-elected for those who took over. A unit that is held
-// up by a failed hook is left for the operator.
-func (m *Manager) electLeaders(ctx context.Context, op *hooks.Operation, apps []string) error {
-	state, err := m.Runner.Store.Load()
-	if err != nil {
-		return err
-	}
-	for _, app := range apps {
-		if leader := state.Leader(app); leader != "" && slices.Equal(state.Units[leader].Pending, []unitstate.Event{{Kind: unitstate.LeaderElected}}) {
-			err = errors.Join(err, op.RunPending(ctx, leader))
-		}
-	}
-	return err
 }
 
 // RemoveApplications removes each application's units as RemoveUnits does, its
@@ -60,17 +43,20 @@ func (m *Manager) RemoveApplications(ctx context.Context, apps []string) error {
 		return nil
 	}
 	return m.Runner.Do(ctx, hooks.Request{Command: "remove-application", Subject: strings.Join(apps, " "), Check: check}, func(op *hooks.Operation) error {
-		state, err := m.Runner.Store.Load()
-		if err != nil {
-			return err
-		}
 		for _, app := range apps {
+			state, err := m.Runner.Store.Load()
+			if err != nil {
+				return err
+			}
 			units := state.UnitsOf(app)
 			slices.Reverse(units)
+			if err := m.leaveRelations(ctx, op, "remove-application "+app, units, app); err != nil {
+				return err
+			}
 			if err := m.removeUnits(ctx, op, units); err != nil {
 				return err
 			}
-			err := op.Commit(ctx, "remove-application "+app, func(state *unitstate.State) error {
+			err = op.Commit(ctx, "remove-application "+app, func(state *unitstate.State) error {
 				deleteApplication(state, app)
 				return nil
 			})
@@ -78,7 +64,7 @@ func (m *Manager) RemoveApplications(ctx context.Context, apps []string) error {
 				return err
 			}
 		}
-		return m.Runner.Committer.Collect()
+		return errors.Join(m.removeDetached(ctx, op), m.Runner.Committer.Collect())
 	})
 }
 
@@ -91,6 +77,28 @@ func (m *Manager) removeUnits(ctx context.Context, op *hooks.Operation, units []
 	return nil
 }
 
+// leaveRelations takes the units out of their relations, and runs their hooks for
+// that. If app is not empty, its relations to other applications are removed too.
+func (m *Manager) leaveRelations(ctx context.Context, op *hooks.Operation, reason string, units []string, app string) error {
+	events := map[string][]unitstate.Event{}
+	err := op.Commit(ctx, reason, func(state *unitstate.State) error {
+		relation.RemoveAll(state, app)
+		for _, unit := range units {
+			relation.Leave(state, unit)
+			events[unit] = relation.Events(state, unit)
+		}
+		return nil
+	})
+	for _, unit := range units {
+		for _, event := range events[unit] {
+			if err == nil {
+				err = m.lastHook(ctx, op, unit, event)
+			}
+		}
+	}
+	return err
+}
+
 func (m *Manager) removeUnit(ctx context.Context, op *hooks.Operation, unit string) error {
 	state, err := m.Runner.Store.Load()
 	if err != nil {
@@ -100,15 +108,23 @@ func (m *Manager) removeUnit(ctx context.Context, op *hooks.Operation, unit stri
 	if !ok {
 		return nil // named twice, or removed while we waited
 	}
+	if err := m.removeUnits(ctx, op, relation.Subordinates(state, unit)); err != nil {
+		return err
+	}
+	if len(relation.Of(state, unit)) > 0 {
+		if err := m.leaveRelations(ctx, op, "remove-unit "+unit, []string{unit}, ""); err != nil {
+			return err
+		}
+	}
 	if _, err := hooks.Runnable(state, unit); err == nil && !u.Awaits(unitstate.Install) {
 		for _, kind := range []unitstate.EventKind{unitstate.Stop, unitstate.Remove} {
-			if err := m.lastHook(ctx, op, unit, kind); err != nil {
+			if err := m.lastHook(ctx, op, unit, unitstate.Event{Kind: kind}); err != nil {
 				return err
 			}
 		}
 	}
 	var released []string
-	last := len(state.Units) == 1
+	var last bool
 	err = op.Commit(ctx, "remove-unit "+unit, func(state *unitstate.State) error {
 		for _, r := range state.Units[unit].Guarded {
 			if state.Firewall.Enabled() {
@@ -116,6 +132,7 @@ func (m *Manager) removeUnit(ctx context.Context, op *hooks.Operation, unit stri
 			}
 		}
 		deleteUnit(state, unit)
+		last = len(state.Units) == 0
 		return nil
 	})
 	if err != nil {
@@ -130,8 +147,8 @@ func (m *Manager) removeUnit(ctx context.Context, op *hooks.Operation, unit stri
 	return errors.Join(err, op.Tidy())
 }
 
-func (m *Manager) lastHook(ctx context.Context, op *hooks.Operation, unit string, kind unitstate.EventKind) error {
-	err := op.RunEvent(ctx, unit, unitstate.Event{Kind: kind})
+func (m *Manager) lastHook(ctx context.Context, op *hooks.Operation, unit string, event unitstate.Event) error {
+	err := op.RunEvent(ctx, unit, event)
 	if failed, ok := errors.AsType[*hooks.HookError](err); ok {
 		err = errors.New(failed.Summary())
 	}
@@ -140,6 +157,9 @@ func (m *Manager) lastHook(ctx context.Context, op *hooks.Operation, unit string
 		return nil
 	case m.Force && !op.Interrupted():
 		m.Runner.Console.Warn("%v", err)
+		if event.InRelation() {
+			return op.Skip(ctx, "remove-unit "+unit+" --force", unit, event)
+		}
 		return nil
 	}
 	return diag.Hinted(err, unit+" is not removed; fix the cause and try again, or pass --force")

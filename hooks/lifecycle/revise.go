@@ -12,6 +12,7 @@ import (
 	"portcullis/hooks/charm"
 	"portcullis/unitstate"
 	"portcullis/unitstate/diag"
+	"portcullis/unitstate/relation"
 	"portcullis/unitstate/store"
 )
 
@@ -45,6 +46,7 @@ func (m *Manager) Revise(ctx context.Context, command string, revision *Revision
 func (m *Manager) revise(ctx context.Context, request hooks.Request, revisions []*Revision, more unitstate.Edit) error {
 	runner := m.Runner
 	var warnings []string
+	noHooks := slices.ContainsFunc(revisions, func(r *Revision) bool { return r.NoHooks })
 	edit := func(state *unitstate.State) error {
 		var problems diag.Problems
 		warnings = nil
@@ -53,10 +55,17 @@ func (m *Manager) revise(ctx context.Context, request hooks.Request, revisions [
 			warnings = append(warnings, found...)
 			problems.Add(err)
 		}
-		if len(problems) > 0 || more == nil {
-			return problems.Err()
+		if len(problems) == 0 && more != nil {
+			problems.Add(more(state))
 		}
-		return more(state)
+		if len(problems) > 0 {
+			return problems
+		}
+		updateRelations(state)
+		if noHooks {
+			return skipHooks(state, unitsOf(state, revisions))
+		}
+		return nil
 	}
 
 	// All that is wrong is reported at once, before anything is stored.
@@ -92,25 +101,38 @@ func (m *Manager) revise(ctx context.Context, request hooks.Request, revisions [
 				}
 			}
 			err := edit(state)
-			waiting = withPendingEvents(state, revisions)
+			waiting = unitsOf(state, revisions)
 			return err
 		})
 		if err != nil {
 			return err
 		}
 		diag.WarnAll(runner.Console, warnings)
+		if noHooks {
+			op.RunNoHooks()
+		}
 		return op.RunPending(ctx, waiting...)
 	})
 	return errors.Join(err, runner.Committer.Collect())
 }
 
-// withPendingEvents returns the revised applications' units that have hooks to run.
-func withPendingEvents(state *unitstate.State, revisions []*Revision) []string {
+// unitsOf returns the units of the revised applications.
+func unitsOf(state *unitstate.State, revisions []*Revision) []string {
 	var units []string
 	for _, r := range revisions {
 		units = append(units, state.UnitsOf(r.Application)...)
 	}
-	return slices.DeleteFunc(units, func(unit string) bool { return len(state.Units[unit].Pending) == 0 })
+	return units
+}
+
+// skipHooks counts every event of the units as done.
+func skipHooks(state *unitstate.State, units []string) (err error) {
+	for _, name := range units {
+		unit := state.Units[name]
+		err = errors.Join(err, unit.Done(state.Applications[unitstate.ApplicationOf(name)], unit.Pending...))
+	}
+	relation.Skip(state, units)
+	return err
 }
 
 func (r *Revision) openResources() error {
@@ -171,11 +193,7 @@ func (r *Revision) apply(state *unitstate.State) (warnings []string, err error) 
 		queue(state, r.Application, unitstate.ConfigChanged)
 	}
 	addUnits(state, r.Application, r.Units)
-	if r.NoHooks {
-		for _, unit := range state.UnitsOf(r.Application) {
-			problems.Add(state.Units[unit].Done(app, state.Units[unit].Pending...))
-		}
-	}
+	relation.AddPeers(state, r.Application)
 	return warnings, problems.Err()
 }
 
@@ -194,6 +212,9 @@ func (r *Revision) setCharm(state *unitstate.State) (*unitstate.Application, []s
 	if r.Charm.Name != app.Charm.Name {
 		return nil, nil, diag.Hinted(fmt.Errorf("cannot refresh %q to %q", app.Charm.Name, r.Charm.Name),
 			"a refresh keeps the charm's name; deploy a different charm as an application of its own")
+	}
+	if err := relation.FitCharm(state, r.Application, r.Charm.Charm); err != nil {
+		return nil, nil, err
 	}
 	dropped, err := state.SetCharm(r.Application, r.Charm.Charm)
 	return app, slices.Concat(r.Charm.Warnings, dropped), err

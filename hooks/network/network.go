@@ -68,6 +68,15 @@ func Primary() (Info, error) {
 	return Info{}, errors.New("this machine has no address; bring a network interface up")
 }
 
+// PrimaryAddress returns the Address of Primary, or "" if the machine has none.
+func PrimaryAddress() string {
+	info, err := Primary()
+	if err != nil {
+		return ""
+	}
+	return info.Address()
+}
+
 // defaultRoute returns the interface of the best default route in the text of /proc/net/route.
 func defaultRoute(table string) string {
 	const name, destination, metric, mask = 0, 1, 6, 7

@@ -15,6 +15,7 @@ import (
 	"portcullis/unitstate"
 	"portcullis/unitstate/diag"
 	"portcullis/unitstate/disk"
+	"portcullis/unitstate/relation"
 	"portcullis/unitstate/store"
 )
 
@@ -170,8 +171,8 @@ func (r Reporter) examineUnits(state *unitstate.State) []Finding {
 	for _, name := range state.UnitNames() {
 		if unit := state.Units[name]; unit.Failure != nil {
 			e.problem(fmt.Sprintf("portcullis hook %s %s", name, unit.Failure.Event.Hook()), "hook %q of %s failed: %s", unit.Failure.Event.Hook(), name, unit.Failure.Cause)
-		} else if len(unit.Pending) > 0 {
-			e.warn(fmt.Sprintf("portcullis hook %s %s", name, unit.Pending[0].Hook()), "%s has yet to run %s", name, strings.Join(unitstate.Hooks(unit.Pending), ", "))
+		} else if due := relation.DueHooks(state, name); len(due) > 0 {
+			e.warn(fmt.Sprintf("portcullis hook %s %s", name, due[0]), "%s has yet to run %s", name, strings.Join(due, ", "))
 		}
 		app := unitstate.ApplicationOf(name)
 		charm := state.Applications[app].Charm

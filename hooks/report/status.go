@@ -11,11 +11,13 @@ import (
 	"portcullis/hooks/unitdir"
 	"portcullis/render/firewall"
 	"portcullis/unitstate"
+	"portcullis/unitstate/relation"
 )
 
 // Status has the shape of Juju's where Juju has the same thing to say.
 type Status struct {
 	Applications map[string]ApplicationStatus `json:"applications" yaml:"applications"`
+	Relations    []Relation                   `json:"relations,omitempty" yaml:"relations,omitempty"`
 	Ports        []Port                       `json:"ports" yaml:"ports"`
 	// AllPorts also has the closed ranges that are still guarded.
 	AllPorts []Port               `json:"-" yaml:"-"`
@@ -27,18 +29,21 @@ type Status struct {
 
 // ApplicationStatus is one application in a Status.
 type ApplicationStatus struct {
-	Charm   string                `json:"charm" yaml:"charm"`
-	Adopted bool                  `json:"adopted,omitempty" yaml:"adopted,omitempty"`
-	Exposed bool                  `json:"exposed" yaml:"exposed"`
-	Version string                `json:"version,omitempty" yaml:"version,omitempty"`
-	Status  WorkloadStatus        `json:"application-status" yaml:"application-status"`
-	Units   map[string]UnitStatus `json:"units" yaml:"units"`
+	Charm   string         `json:"charm" yaml:"charm"`
+	Adopted bool           `json:"adopted,omitempty" yaml:"adopted,omitempty"`
+	Exposed bool           `json:"exposed" yaml:"exposed"`
+	Version string         `json:"version,omitempty" yaml:"version,omitempty"`
+	Status  WorkloadStatus `json:"application-status" yaml:"application-status"`
+	// Relations has the applications that are related to each endpoint.
+	Relations map[string][]Related  `json:"relations,omitempty" yaml:"relations,omitempty"`
+	Units     map[string]UnitStatus `json:"units" yaml:"units"`
 }
 
 // UnitStatus is one unit in a Status.
 type UnitStatus struct {
 	Status    WorkloadStatus `json:"workload-status" yaml:"workload-status"`
 	Leader    bool           `json:"leader,omitempty" yaml:"leader,omitempty"`
+	Principal string         `json:"principal,omitempty" yaml:"principal,omitempty"`
 	OpenPorts []string       `json:"open-ports,omitempty" yaml:"open-ports,omitempty"`
 	// Pending is the hooks that the unit has yet to run.
 	Pending []string `json:"pending-hooks,omitempty" yaml:"pending-hooks,omitempty"`
@@ -59,6 +64,7 @@ func (s WorkloadStatus) severity() int {
 func (r Reporter) Status(ctx context.Context, state *unitstate.State) (Status, error) {
 	status := Status{
 		Applications: map[string]ApplicationStatus{},
+		Relations:    relationsOf(state),
 		Problems:     append([]txn.Problem{}, txn.Problems(r.Store, files.Part, firewall.Part)...),
 		Running:      r.Store.Locks.Holder(unitdir.HookLock).String(),
 	}
@@ -89,7 +95,7 @@ func (r Reporter) Enforcement(ctx context.Context) (firewall.Enforcement, error)
 func statusOf(state *unitstate.State, name string, mark func(unit, message string) string) ApplicationStatus {
 	app := state.Applications[name]
 	status := ApplicationStatus{
-		Charm: app.Charm.Name, Adopted: app.Adopted, Exposed: len(app.Exposure) > 0, Version: app.Version,
+		Charm: app.Charm.Name, Adopted: app.Adopted, Exposed: len(app.Exposure) > 0, Version: app.Version, Relations: relatedTo(state, name),
 		Status: WorkloadStatus{Current: cmp.Or(app.Status.Code, "unknown"), Message: app.Status.Message}, Units: map[string]UnitStatus{},
 	}
 	for _, unitName := range state.UnitsOf(name) {
@@ -99,7 +105,7 @@ func statusOf(state *unitstate.State, name string, mark func(unit, message strin
 			own = WorkloadStatus{Current: "error", Message: fmt.Sprintf("hook failed: %q", unit.Failure.Event.Hook())}
 		}
 		own.Message = mark(unitName, own.Message)
-		u := UnitStatus{Status: own, Leader: !app.Adopted && state.IsLeader(unitName), Pending: unitstate.Hooks(unit.Pending)}
+		u := UnitStatus{Status: own, Leader: !app.Adopted && state.IsLeader(unitName), Principal: unit.Principal, Pending: relation.DueHooks(state, unitName)}
 		for _, open := range unit.Ports {
 			u.OpenPorts = append(u.OpenPorts, open.Range.String())
 		}

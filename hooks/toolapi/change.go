@@ -15,13 +15,14 @@ const maxSettings = 2 << 20
 
 // Change is one request of a tool. Exactly one field is set.
 type Change struct {
-	Open     *Port     `json:"open,omitempty"`
-	Close    *Port     `json:"close,omitempty"`
-	Expose   *Exposure `json:"expose,omitempty"`
-	Unexpose *Exposure `json:"unexpose,omitempty"`
-	Status   *Status   `json:"status,omitempty"`
-	Version  *string   `json:"version,omitempty"`
-	Settings *Settings `json:"settings,omitempty"`
+	Open     *Port         `json:"open,omitempty"`
+	Close    *Port         `json:"close,omitempty"`
+	Expose   *Exposure     `json:"expose,omitempty"`
+	Unexpose *Exposure     `json:"unexpose,omitempty"`
+	Status   *Status       `json:"status,omitempty"`
+	Relation *RelationData `json:"relation,omitempty"`
+	Version  *string       `json:"version,omitempty"`
+	Settings *Settings     `json:"settings,omitempty"`
 
 	Action *ActionUpdate `json:"action,omitempty"`
 }
@@ -76,6 +77,8 @@ func (c Change) String() string {
 		return "unexpose " + c.Unexpose.Application
 	case c.Status != nil:
 		return "status-set"
+	case c.Relation != nil:
+		return "relation-set"
 	case c.Settings != nil:
 		return string(c.Settings.Scope)
 	}
@@ -92,6 +95,8 @@ func (c Change) Apply(s *unitstate.State, name string) (warnings []string, err e
 		return nil, s.OpenPort(name, c.Open.Range, c.Open.Endpoints)
 	case c.Close != nil:
 		return nil, s.ClosePort(name, c.Close.Range, c.Close.Endpoints)
+	case c.Relation != nil:
+		return nil, c.Relation.apply(s, name)
 	case c.Expose != nil:
 		return s.Expose(c.Expose.Application, c.Expose.Endpoints, c.Expose.Spaces, c.Expose.CIDRs)
 	case c.Unexpose != nil:

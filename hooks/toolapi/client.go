@@ -12,10 +12,11 @@ import (
 
 // request is one call of a Session. At most one field is set; none asks for the changes.
 type request struct {
-	View     Part     `json:"view,omitempty"`
-	Change   *Change  `json:"change,omitempty"`
-	Log      *logLine `json:"log,omitempty"`
-	Resource *string  `json:"resource,omitempty"`
+	View     Part           `json:"view,omitempty"`
+	Relation *RelationQuery `json:"relation,omitempty"`
+	Change   *Change        `json:"change,omitempty"`
+	Log      *logLine       `json:"log,omitempty"`
+	Resource *string        `json:"resource,omitempty"`
 }
 
 type logLine struct {
@@ -38,6 +39,15 @@ type Client struct{ ID ContextID }
 // View implements Session.
 func (c Client) View(part Part) (view UnitView, err error) {
 	answer, err := c.call(request{View: part})
+	if err == nil {
+		err = json.Unmarshal(answer.Value, &view)
+	}
+	return view, err
+}
+
+// Relation implements Session.
+func (c Client) Relation(query RelationQuery) (view *RelationView, err error) {
+	answer, err := c.call(request{Relation: &query})
 	if err == nil {
 		err = json.Unmarshal(answer.Value, &view)
 	}

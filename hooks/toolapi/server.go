@@ -83,6 +83,8 @@ func (s *Server) answer(req request) (answer response, open bool) {
 		err = s.session.Log(req.Log.Level, req.Log.Message)
 	case req.Resource != nil:
 		answer.Path, err = s.session.Resource(*req.Resource)
+	case req.Relation != nil:
+		answer.Value, err = encoded(s.session.Relation(*req.Relation))
 	case req.View != "":
 		answer.Value, err = encoded(s.session.View(req.View))
 	default:

@@ -15,6 +15,8 @@ import (
 type Session interface {
 	// View returns a part of what the unit sees, with the session's own changes.
 	View(Part) (UnitView, error)
+	// Relation is View for one relation. It returns nil if the unit is in no such relation.
+	Relation(RelationQuery) (*RelationView, error)
 	Apply(Change) (warnings []string, err error)
 	// Changes returns those that were applied and are not yet committed, in order.
 	Changes() ([]Change, error)
@@ -35,9 +37,11 @@ const (
 	ConfigPart         Part = "config"
 	CharmStatePart     Part = "charm-state"
 	LeaderSettingsPart Part = "leader-settings"
+	RelationIDsPart    Part = "relation-ids"
+	GoalStatePart      Part = "goal-state"
 )
 
-// UnitView is what one unit may see. It holds nothing of other applications.
+// UnitView is what one unit may see. Of other applications it holds only what its relations show.
 type UnitView struct {
 	// Leader and Endpoints come with every part.
 	Leader    bool     `json:"leader,omitempty"`
@@ -54,6 +58,9 @@ type UnitView struct {
 	Options []string         `json:"options,omitempty"`
 	// Settings is the charm's state or the leader's settings, whichever was asked for.
 	Settings map[string]string `json:"settings,omitempty"`
+	// RelationIDs has those of each endpoint.
+	RelationIDs map[string][]string `json:"relation-ids,omitempty"`
+	GoalState   *GoalState          `json:"goal-state,omitempty"`
 }
 
 // ApplicationStatus is the status of an application, and of each of its units.
@@ -90,6 +97,10 @@ func ViewOf(state *unitstate.State, name string, part Part) (UnitView, error) {
 		view.Settings, err = unit.CharmState.Load()
 	case LeaderSettingsPart:
 		view.Settings, err = app.LeaderSettings.Load()
+	case RelationIDsPart:
+		view.RelationIDs, err = relationIDs(state, name)
+	case GoalStatePart:
+		view.GoalState = goalState(state, name)
 	default:
 		err = errUnknownRequest
 	}

@@ -89,6 +89,9 @@ func changingLines() []string {
 		"portcullis sync",
 		"portcullis deploy ./shop",
 		"portcullis attach-resource shop catalogue=inventory.yaml",
+		`: ; mkdir till; echo '{name: till, subordinate: true, requires: {host: {interface: juju-info, scope: container}}}' >till/metadata.yaml; portcullis deploy ./till`,
+		"portcullis integrate shop till",
+		"portcullis remove-relation shop till",
 		"portcullis add-unit shop",
 		"portcullis remove-unit shop/1",
 		`: ; printf '#!/bin/sh\ntest -e /root/fixed\n' >shop/hooks/start; chmod +x shop/hooks/start`,
@@ -117,7 +120,7 @@ func reportLines() []string {
 		"portcullis overrides can member compute os_compute_api:servers:create",
 		"portcullis opened-ports", "portcullis opened-ports --endpoints", "portcullis config-get", "portcullis status-get --include-data",
 		"portcullis is-leader", "portcullis leader-get", "portcullis state-get", "portcullis unit-get private-address",
-		"portcullis network-get db", "portcullis relation-ids db",
+		"portcullis network-get db", "portcullis relation-ids db", "portcullis goal-state", "portcullis show-unit dashboard/0",
 	}
 }
 
@@ -160,12 +163,12 @@ func TestJSONIsStable(t *testing.T) {
 	t.Parallel()
 	requireCovered(t, reportLines(), "has JSON output; add it to reportLines", func(_ string, command *cmdline.Command) bool {
 		format, _ := findFlag(command, "format")
-		// The scripts of tools/portcullis cover those that need an action to be running.
-		return slices.Contains(format.Choices, cmdline.JSON) && !slices.Contains([]string{"run-action", "action-get"}, command.Name)
+		// The scripts of tools/portcullis cover those that need a relation, or an action to be running.
+		return slices.Contains(format.Choices, cmdline.JSON) && !slices.Contains([]string{"run-action", "action-get", "relation-list", "relation-get", "relation-model-get"}, command.Name)
 	})
 	host := newHost(t)
 	null := regexp.MustCompile(`(^|[:,\[])null($|[,\]}\n])`)
-	needsUnit := regexp.MustCompile(`dashboard|run|-get|opened-ports|is-leader|relation-ids`)
+	needsUnit := regexp.MustCompile(`dashboard|run|-get|opened-ports|is-leader|relation-ids|goal-state`)
 	for _, setUp := range []string{
 		"",
 		"portcullis overrides apply examples/policy; portcullis deploy ./shop dashboard --no-hooks",

@@ -32,7 +32,7 @@ func Commands(outside Outside) []*cmdline.Command {
 		configGet, resourceGet, statusGet, statusSet, applicationVersionSet, jujuLog,
 		actionGet, actionSet, actionFail, actionLog,
 		isLeader, leaderGet, leaderSet, stateGet, stateSet, stateDelete,
-		unitGet, networkGet, relationIDs,
+		unitGet, networkGet, relationIDs, relationList, relationGet, relationSet, relationModelGet, goalState,
 	} {
 		tool := define(caller{outside})
 		tool.Terse = true

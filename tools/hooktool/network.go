@@ -7,6 +7,7 @@ import (
 	"portcullis/hooks/network"
 	"portcullis/hooks/toolapi"
 	"portcullis/tools/cmdline"
+	"portcullis/unitstate/relation"
 )
 
 func unitGet(unit caller) *cmdline.Command {
@@ -48,12 +49,16 @@ func networkGet(unit caller) *cmdline.Command {
 			cmdline.Flag{Name: "egress-subnets", Usage: "Print the networks that outgoing traffic comes from"},
 			cmdline.Flag{Name: "relation", Aliases: []string{"r"}, Value: "ID", Hidden: true},
 		),
-		Run: unit.reading(toolapi.BasicsPart, func(c *cmdline.Call, v toolapi.UnitView) error {
-			if c.Args[0] != "juju-info" && !slices.Contains(v.Endpoints, c.Args[0]) {
-				return fmt.Errorf("no network config found for binding %q", c.Args[0])
+		Run: unit.inSession(func(c *cmdline.Call, session toolapi.Session) error {
+			v, err := session.View(toolapi.BasicsPart)
+			if err == nil && c.IsSet("relation") {
+				_, _, err = askRelation(c, session, "")
 			}
-			if c.IsSet("relation") {
-				return cmdline.Usagef("invalid value %q for option -r: relation not found", c.String("relation"))
+			if err != nil {
+				return err
+			}
+			if c.Args[0] != relation.JujuInfo && !slices.Contains(v.Endpoints, c.Args[0]) {
+				return fmt.Errorf("no network config found for binding %q", c.Args[0])
 			}
 			info, err := network.Primary()
 			if err != nil {
@@ -85,15 +90,4 @@ func printNetwork(c *cmdline.Call, info network.Info) error {
 		return printList(c, parts.Egress)
 	}
 	return printText(c, info.Address(), info.Address())
-}
-
-func relationIDs(unit caller) *cmdline.Command {
-	return &cmdline.Command{
-		Name: "relation-ids", Args: "<name>", MinArgs: 1, MaxArgs: 1, Missing: "no endpoint name specified",
-		Summary:  "List the relations on an endpoint",
-		Details:  "The list is always empty: Portcullis has no relations.",
-		Examples: []string{"relation-ids db --format json"},
-		Flags:    outputFlags(),
-		Run:      unit.reading(toolapi.BasicsPart, func(c *cmdline.Call, _ toolapi.UnitView) error { return printList(c, nil) }),
-	}
 }

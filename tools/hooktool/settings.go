@@ -113,20 +113,30 @@ func stateSet(unit caller) *cmdline.Command {
 		Summary:  "Store values for the unit's later hooks",
 		Details:  "Arguments win over the file.",
 		Examples: []string{"state-set port=80", "state-set --file - <state.yaml"},
-		Flags:    []cmdline.Flag{{Name: "file", Value: "FILE", Usage: `Read keys and values from a YAML file, or from standard input for "-"`}},
+		Flags:    []cmdline.Flag{settingsFileFlag()},
 		Run: unit.changing(func(c *cmdline.Call) (toolapi.Change, error) {
-			pairs, err := cmdline.KeyValues(c.Args)
-			if err != nil {
-				return toolapi.Change{}, err
-			}
-			set, err := readSettings(c.String("file"), c.Stdin)
-			if err != nil {
-				return toolapi.Change{}, err
-			}
-			maps.Copy(set, pairs)
-			return toolapi.Change{Settings: &toolapi.Settings{Scope: toolapi.CharmState, Set: set}}, nil
+			set, err := givenSettings(c)
+			return toolapi.Change{Settings: &toolapi.Settings{Scope: toolapi.CharmState, Set: set}}, err
 		}),
 	}
+}
+
+func settingsFileFlag() cmdline.Flag {
+	return cmdline.Flag{Name: "file", Value: "FILE", Usage: `Read keys and values from a YAML file, or from standard input for "-"`}
+}
+
+// givenSettings returns the keys and values of --file, with those of the arguments on top.
+func givenSettings(c *cmdline.Call) (map[string]string, error) {
+	pairs, err := cmdline.KeyValues(c.Args)
+	if err != nil {
+		return nil, err
+	}
+	set, err := readSettings(c.String("file"), c.Stdin)
+	if err != nil {
+		return nil, err
+	}
+	maps.Copy(set, pairs)
+	return set, nil
 }
 
 func readSettings(file string, stdin io.Reader) (map[string]string, error) {

@@ -69,7 +69,7 @@ func Open(o Options) (*Host, error) {
 	if err != nil {
 		return nil, err
 	}
-	s, err := store.Open(dir, store.Options{DryRun: o.DryRun, Endpoints: charm.Endpoints, Waiting: func(lock string, holder store.Holder) {
+	s, err := store.Open(dir, store.Options{DryRun: o.DryRun, Endpoints: charm.Endpoints, Upgrade: lifecycle.AddPeerRelations, Waiting: func(lock string, holder store.Holder) {
 		o.Console.Note("waiting for the %s lock, held by %s", lock, cmp.Or(holder.String(), "another portcullis command"))
 	}})
 	if err != nil {

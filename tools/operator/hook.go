@@ -5,7 +5,6 @@ import (
 
 	"portcullis/tools/cmdline"
 	"portcullis/tools/host"
-	"portcullis/unitstate"
 )
 
 func hookCommand() *cmdline.Command {
@@ -15,14 +14,14 @@ func hookCommand() *cmdline.Command {
 		Details: `Its output and exit status pass through, and its changes commit only if it exits
 with 0. A hook that the charm lacks counts as a success. When it is the hook that
 failed, the hooks that were waiting for it follow.`,
-		Examples: []string{"portcullis hook dashboard/0 update-status"},
-		Flags:    []cmdline.Flag{timeoutFlag()},
+		Examples: []string{"portcullis hook dashboard/0 update-status", "portcullis hook wiki/0 db-relation-changed --remote-unit mysql/1"},
+		Flags:    append(inRelationFlags(), timeoutFlag()),
 		Run: func(c *cmdline.Call) error {
 			if name := c.Args[1]; name == "" || strings.HasPrefix(name, ".") || strings.ContainsAny(name, "/ \t\n") {
 				return cmdline.Usagef("%q is not a hook's name; give one such as config-changed, with no folder", name)
 			}
 			return host.Use(host.OptionsOf(c), func(h *host.Host) error {
-				return passOutcome(0, h.Runner.Hook(c.Context, c.Args[0], unitstate.Event{Kind: unitstate.EventKind(c.Args[1])}))
+				return passOutcome(0, h.Runner.Hook(c.Context, c.Args[0], c.Args[1], inRelation(c)))
 			})
 		},
 	}
@@ -35,7 +34,7 @@ func resolvedCommand() *cmdline.Command {
 		Examples: []string{"portcullis resolved dashboard/0", "portcullis resolved dashboard/0 --no-retry"},
 		Flags:    hookFlags(cmdline.Flag{Name: "no-retry", Usage: "Count the failed hook as done without running it"}, modelFlag()),
 		Run: host.Run(func(c *cmdline.Call, h *host.Host) error {
-			return h.Runner.Resolve(c.Context, c.Args[0], !c.Bool("no-retry"))
+			return h.Lifecycle.Resolve(c.Context, c.Args[0], !c.Bool("no-retry"))
 		}),
 	}
 }

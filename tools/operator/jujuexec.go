@@ -20,10 +20,7 @@ func JujuExec(name string) *cmdline.Command {
 		{Name: "u", Value: "UNIT", Usage: "The unit; all the arguments are then the command"},
 		{Name: "no-context", Usage: "Run for no unit, while no hook runs"},
 		timeoutFlag(),
-		{Name: "relation", Aliases: []string{"r"}, Value: "ID", Hidden: true},
-		{Name: "remote-unit", Value: "UNIT", Hidden: true},
-		{Name: "remote-app", Value: "APP", Hidden: true},
-		{Name: "force-remote-unit", Hidden: true},
+		{Name: "remote-app", Value: "APP", Hidden: true}, // the relation says which it is
 		{Name: "operator", Hidden: true},
 	}
 	return &cmdline.Command{
@@ -33,7 +30,7 @@ func JujuExec(name string) *cmdline.Command {
 out when the machine has only one. Beside a real Juju, a call for one of its
 units goes to its own program.`,
 		Examples: []string{name + ` dashboard/0 "open-port 8080"`, name + " -u dashboard/0 JUJU_DISPATCH_PATH=hooks/update-status ./dispatch"},
-		Flags:    flags,
+		Flags:    append(flags, inRelationFlags()...),
 		Run:      jujuExec,
 	}
 }
@@ -84,10 +81,7 @@ func execOn(c *cmdline.Call, h *host.Host, unit string, words []string) (err err
 	if len(words) == 0 {
 		return cmdline.Usagef("missing commands")
 	}
-	if c.String("relation")+c.String("remote-unit")+c.String("remote-app") != "" {
-		return fmt.Errorf("relation %q not found; Portcullis has no relations, so leave out --relation and --remote-unit", c.String("relation"))
-	}
-	command := hooks.Command{Name: c.Name, Script: shellText(words), Stdout: c.Stdout, Stderr: c.Stderr}
+	command := hooks.Command{Name: c.Name, Script: shellText(words), In: inRelation(c), Stdout: c.Stdout, Stderr: c.Stderr}
 	if alone {
 		return passOutcome(h.Runner.RunAlone(c.Context, command))
 	}

@@ -31,6 +31,7 @@ brought into line with it. "portcullis COMMAND --help" explains a command.`,
 		Subcommands: slices.Concat(
 			section("Charms", deployCommand(), configCommand(), attachResourceCommand(), refreshCommand(),
 				addUnitCommand(), removeUnitCommand(), removeApplicationCommand(), adoptCommand()),
+			section("Relations", integrateCommand(), removeRelationCommand(), showUnitCommand()),
 			section("Running", runCommand(), actionsCommand(), runActionCommand(), hookCommand(), resolvedCommand()),
 			section("Exposure", exposeCommand(), unexposeCommand(), showApplicationCommand(), exportBundleCommand(),
 				spacesCommand(), addSpaceCommand(), moveToSpaceCommand(), removeSubnetCommand(), removeSpaceCommand()),

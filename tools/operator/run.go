@@ -58,7 +58,7 @@ see "portcullis run-action --help".`,
 			{Name: "all", Usage: "Run on every unit"},
 			{Name: "machine", Value: "ID", Usage: "Run for no unit, on machine 0: this one"},
 			timeoutFlag(), cmdline.FormatFlagOf(plain, cmdline.JSON, cmdline.YAML), modelFlag(),
-		}, actionFlags()...),
+		}, slices.Concat(inRelationFlags(), actionFlags())...),
 		Run: func(c *cmdline.Call) error {
 			targets := hooks.Targets{Units: c.Lists("unit"), Applications: c.Lists("application"), All: c.Bool("all")}
 			named := len(targets.Units)+len(targets.Applications) > 0
@@ -75,7 +75,7 @@ see "portcullis run-action --help".`,
 				return cmdline.Usagef("You must specify a target, either through --all, --machine, --application or --unit")
 			}
 			return host.Use(host.OptionsOf(c), func(h *host.Host) error {
-				command := hooks.Command{Name: c.Command.Name, Script: shellText(c.Args), Stdout: c.Stdout, Stderr: c.Stderr}
+				command := hooks.Command{Name: c.Command.Name, Script: shellText(c.Args), In: inRelation(c), Stdout: c.Stdout, Stderr: c.Stderr}
 				if c.IsSet("machine") {
 					return passOutcome(h.Runner.RunAlone(c.Context, command))
 				}

@@ -24,11 +24,11 @@ func statusColour(s report.WorkloadStatus) cmdline.Colour {
 func statusCommand() *cmdline.Command {
 	return &cmdline.Command{
 		Name:    "status",
-		Summary: "Show the applications, units and ports, and anything that is not in force",
+		Summary: "Show the applications, units, relations and ports, and anything that is not in force",
 		Details: `It never waits for a hook. A star marks each application's leader. "PO:" before
 a message means that policy overrides are in force.`,
 		Examples: []string{"portcullis status", "portcullis status --format json"},
-		Flags:    []cmdline.Flag{cmdline.FormatFlag(), cmdline.OutputFlag(), modelFlag()},
+		Flags:    []cmdline.Flag{cmdline.FormatFlag(), cmdline.OutputFlag(), modelFlag(), {Name: "relations", Aliases: []string{"integrations"}, Hidden: true}},
 		Run: viewing(func(c *cmdline.Call, h *host.Host, state *unitstate.State) error {
 			status, err := h.Report.Status(c.Context, state)
 			if err != nil {
@@ -39,6 +39,7 @@ a message means that policy overrides are in force.`,
 					p.Linef("No applications in %s; deploy one with: portcullis deploy CHARM", h.Store.Dir())
 				}
 				printUnits(p, state, status)
+				printRelations(p, status.Relations)
 				printPorts(p, status.AllPorts, status.Firewall)
 				printSummary(p, state, status)
 			})
@@ -69,8 +70,20 @@ func printUnits(p *cmdline.Page, state *unitstate.State, status report.Status) {
 		if unit.Leader {
 			name += "*"
 		}
+		if unit.Principal != "" {
+			name += " (on " + unit.Principal + ")"
+		}
 		p.Row(name, unit.Status.Current, unit.Status.Message)
 		p.Colour(1, statusColour(unit.Status))
+	}
+}
+
+func printRelations(p *cmdline.Page, relations []report.Relation) {
+	if len(relations) > 0 {
+		p.Table("Relation", "Provider", "Requirer", "Interface", "Type", "Status")
+	}
+	for _, r := range relations {
+		p.Row(strconv.Itoa(r.ID), r.Provider, r.Requirer, r.Interface, r.Type, r.Status)
 	}
 }
 
@@ -92,11 +105,11 @@ func printSummary(p *cmdline.Page, state *unitstate.State, status report.Status)
 		p.Linef("Running: %s", status.Running)
 	}
 	for _, name := range state.UnitNames() {
-		switch unit := state.Units[name]; {
+		switch unit, due := state.Units[name], status.Applications[unitstate.ApplicationOf(name)].Units[name].Pending; {
 		case unit.Failure != nil:
 			p.Linef("%s %s of %s: %s; run it again with: portcullis resolved %s", p.Paint(cmdline.Red, "Failed:"), unit.Failure.Event.Hook(), name, unit.Failure.Cause, name)
-		case len(unit.Pending) > 0 && status.Running == "":
-			p.Linef("%s %s has yet to run %s; go on with: portcullis resolved %s", p.Paint(cmdline.Yellow, "Unfinished:"), name, strings.Join(unitstate.Hooks(unit.Pending), ", "), name)
+		case len(due) > 0 && status.Running == "":
+			p.Linef("%s %s has yet to run %s; go on with: portcullis resolved %s", p.Paint(cmdline.Yellow, "Unfinished:"), name, strings.Join(due, ", "), name)
 		}
 	}
 	for _, problem := range status.Problems {

@@ -27,6 +27,8 @@ type Options struct {
 	// Endpoints, if set, reads the endpoints of the charm in a folder. Format 1
 	// stored only their names.
 	Endpoints func(charmDir string) (unitstate.Endpoints, error)
+	// Upgrade, if set, completes a state of format 1 once it has its endpoints.
+	Upgrade func(*unitstate.State)
 }
 
 // Store is the folder that holds a machine's state. Reading takes no lock and
@@ -40,8 +42,8 @@ type Store struct {
 	history history
 	records records
 
-	endpoints func(charmDir string) (unitstate.Endpoints, error)
-	cache     cache
+	options Options
+	cache   cache
 }
 
 // Open returns the store in dir, an absolute path that need not exist. It
@@ -54,7 +56,7 @@ func Open(dir string, options Options) (*Store, error) {
 	if options.DryRun {
 		f.dryRun = &dryRun{files: map[string][]byte{}}
 	}
-	s := &Store{folder: f, Locks: &Locks{folder: f, waiting: options.Waiting}, history: history{f}, records: records{f}, endpoints: options.Endpoints}
+	s := &Store{folder: f, Locks: &Locks{folder: f, waiting: options.Waiting}, history: history{f}, records: records{f}, options: options}
 	s.Blobs = &Blobs{folder: f, locks: s.Locks}
 	s.Charms = &Charms{folder: f, blobs: s.Blobs}
 	return s, nil

@@ -28,15 +28,18 @@ func upgrade(s *Store, state *unitstate.State) {
 	}
 
 	for _, app := range state.Applications {
-		if s.endpoints == nil || app.Adopted {
+		if s.options.Endpoints == nil || app.Adopted {
 			continue // the next sync reads an adopted charm again
 		}
 		// A charm that cannot be read keeps bare names until a refresh stores it again.
-		whole, _ := s.endpoints(s.Charms.Dir(app.Charm.Digest))
+		whole, _ := s.options.Endpoints(s.Charms.Dir(app.Charm.Digest))
 		for _, named := range app.Charm.Endpoints {
 			whole = whole.With(named)
 		}
 		app.Charm.Endpoints = whole
+	}
+	if s.options.Upgrade != nil {
+		s.options.Upgrade(state)
 	}
 }
 

@@ -1,0 +1,159 @@
+package relation
+
+import (
+	"slices"
+
+	"portcullis/unitstate"
+)
+
+// Update gives every local unit its place in each relation of its application.
+// It follows any change to units or relations. address returns this machine's,
+// and is called only if there is a relation.
+func Update(s *unitstate.State, address func() string) {
+	if len(s.Relations) == 0 {
+		return
+	}
+	current := address()
+	for _, r := range s.Relations {
+		if r.Removing {
+			continue
+		}
+		moved := r.Address != current
+		r.Address = current
+		for _, side := range r.Sides {
+			if side.Remote {
+				continue
+			}
+			for _, unit := range s.UnitsOf(side.Application) {
+				if member := side.Members[unit]; member == nil {
+					addMember(s, r, side, unit)
+				} else if moved && member.Left == 0 {
+					member.Changed = advance(r)
+				}
+			}
+		}
+	}
+}
+
+func addMember(s *unitstate.State, r *unitstate.Relation, side *unitstate.Side, unit string) {
+	member := &unitstate.Member{}
+	if r.Scope == unitstate.ContainerScope && !r.IsPeer() && s.Applications[side.Application].Charm.Subordinate {
+		// A subordinate takes no part in its application's relations to other principals.
+		_, other := r.SidesOf(side.Application)
+		member.Principal = s.Units[unit].Principal
+		if member.Principal == "" || !s.Applications[other.Application].Charm.Subordinate && unitstate.ApplicationOf(member.Principal) != other.Application {
+			return
+		}
+	}
+	if side.Members == nil {
+		side.Members = map[string]*unitstate.Member{}
+	}
+	side.Members[unit] = member
+}
+
+// AddPeers gives the application a relation for each peer endpoint of its charm that has none. Update follows.
+func AddPeers(s *unitstate.State, app string) {
+	for _, e := range s.Applications[app].Charm.Endpoints {
+		if e.Role == unitstate.Peer && len(on(s, app, e.Name)) == 0 {
+			insert(s, newRelation(end{app, e}))
+		}
+	}
+}
+
+// on returns the relations on one endpoint of a local application.
+func on(s *unitstate.State, app, endpoint string) []*unitstate.Relation {
+	return slices.DeleteFunc(slices.Clone(s.Relations), func(r *unitstate.Relation) bool {
+		own, _ := r.SidesOf(app)
+		return own == nil || own.Endpoint != endpoint
+	})
+}
+
+// Remove starts to remove a relation. It goes once every unit in it has run relation-broken.
+func Remove(s *unitstate.State, r *unitstate.Relation) {
+	if !r.Removing {
+		r.Removing = true
+		advance(r)
+	}
+	for _, side := range r.Sides {
+		for _, member := range side.Members {
+			if member.Joined == 0 {
+				finish(member) // it was never told of the relation
+			}
+		}
+	}
+	dropFinished(s)
+	forgetFailures(s)
+}
+
+// RemoveAll is Remove for each relation between the application and another.
+func RemoveAll(s *unitstate.State, app string) {
+	for _, r := range slices.Clone(s.Relations) {
+		if own, _ := r.SidesOf(app); own != nil && !r.IsPeer() {
+			Remove(s, r)
+		}
+	}
+}
+
+// Leave takes a unit out of its relations, for good. It has relation-departed
+// and relation-broken to run, and the units that knew it have relation-departed.
+func Leave(s *unitstate.State, unit string) {
+	for _, p := range Of(s, unit) {
+		if p.Member.Left == 0 {
+			p.Member.Left = advance(p.Relation)
+		}
+		if p.Member.Joined == 0 {
+			finish(p.Member)
+		}
+	}
+	forgetFailures(s)
+}
+
+// Leaving reports whether Leave has been called for a unit that still has a place in some relation.
+func Leaving(s *unitstate.State, unit string) bool {
+	return slices.ContainsFunc(Of(s, unit), func(p Place) bool { return p.Member.Left > 0 })
+}
+
+// DeleteUnit is Leave for a unit that will run no more hooks.
+func DeleteUnit(s *unitstate.State, unit string) {
+	Leave(s, unit)
+	for _, p := range Of(s, unit) {
+		finish(p.Member)
+	}
+	dropFinished(s)
+}
+
+// DeleteApplication ends the relations of an application whose units are gone.
+func DeleteApplication(s *unitstate.State, app string) {
+	RemoveAll(s, app)
+	s.Relations = slices.DeleteFunc(s.Relations, func(r *unitstate.Relation) bool { return r.IsPeer() && r.Sides[0].Application == app })
+}
+
+func finish(member *unitstate.Member) { member.Finished, member.Seen, member.SeenOf = true, 0, nil }
+
+// dropFinished deletes the relations that are being removed and have no hooks left to run.
+func dropFinished(s *unitstate.State) {
+	s.Relations = slices.DeleteFunc(s.Relations, func(r *unitstate.Relation) bool {
+		for _, side := range r.Sides {
+			for _, member := range side.Members {
+				if !member.Finished {
+					return false
+				}
+			}
+		}
+		return r.Removing
+	})
+}
+
+// UnitsLeaving returns the units that have yet to run relation-broken in the relation with that ID.
+func UnitsLeaving(s *unitstate.State, id int) []string {
+	return slices.DeleteFunc(s.UnitNames(), func(unit string) bool {
+		p, err := Find(s, unit, id)
+		return err != nil || !p.Leaving()
+	})
+}
+
+// Delete drops the relation with that ID at once, with the hooks that are due in it.
+func Delete(s *unitstate.State, id int) {
+	s.Relations = slices.DeleteFunc(s.Relations, func(r *unitstate.Relation) bool { return r.ID == id })
+	forgetFailures(s)
+}
