@@ -63,11 +63,12 @@ func Open(path string) (*Charm, error) {
 	return c, nil
 }
 
-// Close releases the .charm file, if that is what was opened.
+// Close releases the list of files and any .charm file. What the charm declares stays.
 func (c *Charm) Close() {
 	if c.archive != nil {
 		_ = c.archive.Close() // it was only read
 	}
+	c.entries, c.archive = nil, nil
 }
 
 func (c *Charm) read() error {

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -34,6 +35,8 @@ type entry struct {
 	open func() (io.ReadCloser, error) // nil for a folder
 }
 
+func byName(a, b entry) int { return strings.Compare(a.name, b.name) }
+
 // head returns at most the first n bytes of a file.
 func (e entry) head(n int64) ([]byte, error) {
 	r, err := e.open()
@@ -42,6 +45,15 @@ func (e entry) head(n int64) ([]byte, error) {
 	}
 	defer r.Close()
 	return io.ReadAll(io.LimitReader(r, n))
+}
+
+// spareMemory has garbage collected sooner, for the rest of the program, once a
+// charm has so many files that their names fill much of the heap. Go would let
+// the heap grow to twice that.
+func spareMemory(entries int) {
+	if entries > maxEntries/5 {
+		debug.SetGCPercent(15)
+	}
 }
 
 // isClutter reports whether a name is of the workplace rather than the charm.
@@ -84,6 +96,7 @@ func listFolder(dir string) ([]entry, error) {
 			return diag.Unreadable(filepath.Join(dir, name), err)
 		}
 		entries = append(entries, e)
+		spareMemory(len(entries))
 		return nil
 	})
 	return entries, err
@@ -111,7 +124,8 @@ func listArchive(file string) ([]entry, io.Closer, error) {
 		return nil, nil, diag.Problem{File: file, Cause: fmt.Sprintf("cannot read it as a charm (%v)", err),
 			Fix: "give a charm's folder, a .charm file or a bundle's .yaml file"}
 	}
-	var entries []entry
+	entries := make([]entry, 0, len(archive.File)+1)
+	spareMemory(len(archive.File))
 	for _, f := range archive.File {
 		e := entry{name: strings.ReplaceAll(f.Name, `\`, "/"), mode: f.Mode(), size: f.UncompressedSize64, open: f.Open}
 		if slices.Contains(strings.Split(e.name, "/"), "..") || path.IsAbs(e.name) {
@@ -140,33 +154,32 @@ func unwrap(entries []entry) []entry {
 		return nil
 	}
 	wrapper, _, _ := strings.Cut(entries[0].name, "/")
-	var inner []entry
 	for _, e := range entries {
-		if rest, ok := strings.CutPrefix(e.name, wrapper+"/"); ok {
-			e.name = rest
-			inner = append(inner, e)
-		} else if e.name != wrapper || !e.mode.IsDir() {
+		if !strings.HasPrefix(e.name, wrapper+"/") && (e.name != wrapper || !e.mode.IsDir()) {
 			return entries
 		}
 	}
-	return inner
+	entries = slices.DeleteFunc(entries, func(e entry) bool { return e.name == wrapper })
+	for i := range entries {
+		entries[i].name = strings.TrimPrefix(entries[i].name, wrapper+"/")
+	}
+	return entries
 }
 
 // checkEntries refuses a charm that is too large, or that could not be unpacked
-// wholly inside its own folder.
+// wholly inside its own folder. It sorts the entries.
 func checkEntries(charm string, entries []entry) error {
 	var problems diag.Problems
 	fail := func(e entry, cause, fix string) {
 		problems.Add(diag.Problem{File: charm, Cause: fmt.Sprintf("%q %s", e.name, cause), Fix: fix})
 	}
-	isDir := make(map[string]bool, len(entries))
+	slices.SortStableFunc(entries, byName)
 	var size uint64
-	for _, e := range entries {
+	for i, e := range entries {
 		size += min(e.size, maxSize+1)
-		if wasDir, twice := isDir[e.name]; twice && (!wasDir || !e.mode.IsDir()) {
+		if i > 0 && entries[i-1].name == e.name && (!entries[i-1].mode.IsDir() || !e.mode.IsDir()) {
 			fail(e, "is there twice", "pack the charm again")
 		}
-		isDir[e.name] = e.mode.IsDir()
 		switch {
 		case !isPath(e.name):
 			fail(e, "is no name that a file can have", "rename it")
@@ -182,7 +195,7 @@ func checkEntries(charm string, entries []entry) error {
 	}
 	for _, e := range entries {
 		for dir := path.Dir(e.name); dir != "."; dir = path.Dir(dir) {
-			if is, listed := isDir[dir]; listed && !is {
+			if i, listed := slices.BinarySearchFunc(entries, entry{name: dir}, byName); listed && !entries[i].mode.IsDir() {
 				fail(e, fmt.Sprintf("is under %q, which is no folder", dir), "pack the charm again")
 			}
 		}

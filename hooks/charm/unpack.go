@@ -10,7 +10,6 @@ import (
 	"os"
 	"path"
 	"slices"
-	"strings"
 	"syscall"
 
 	"portcullis/unitstate/diag"
@@ -65,8 +64,10 @@ func write(charm string, entries []entry, dir string) error {
 		return err
 	}
 	defer root.Close()
-	for _, e := range slices.SortedFunc(slices.Values(entries), func(a, b entry) int { return strings.Compare(a.name, b.name) }) {
-		if err := e.write(root); err != nil {
+	slices.SortFunc(entries, byName)
+	buffer := bufio.NewReaderSize(nil, 64<<10)
+	for _, e := range entries {
+		if err := e.write(root, buffer); err != nil {
 			if fix := disk.Fix(err); fix != "" {
 				return fmt.Errorf("cannot copy %q into %s: %w%s", e.name, dir, err, fix)
 			}
@@ -85,8 +86,8 @@ func write(charm string, entries []entry, dir string) error {
 	return nil
 }
 
-// write puts the entry in place of whatever has its name.
-func (e entry) write(root *os.Root) error {
+// write puts the entry in place of whatever has its name, reading it through buffer.
+func (e entry) write(root *os.Root, buffer *bufio.Reader) error {
 	if have, err := root.Lstat(e.name); err == nil && (!have.IsDir() || !e.mode.IsDir()) {
 		if err := root.RemoveAll(e.name); err != nil {
 			return err
@@ -106,7 +107,8 @@ func (e entry) write(root *os.Root) error {
 		return err
 	}
 	defer source.Close()
-	content, isScript, err := runnable(source)
+	buffer.Reset(struct{ io.Reader }{source})
+	content, isScript, err := runnable(buffer)
 	if err != nil {
 		return err
 	}
@@ -118,7 +120,7 @@ func (e entry) write(root *os.Root) error {
 	if err != nil {
 		return err
 	}
-	_, err = io.Copy(f, content)
+	_, err = io.Copy(struct{ io.Writer }{f}, content) // with only Read and Write in sight, the one buffer serves
 	return errors.Join(err, f.Chmod(mode), f.Close())
 }
 
@@ -126,8 +128,7 @@ func (e entry) write(root *os.Root) error {
 // line has a byte order mark or a carriage return could never start, so it is
 // returned as Linux text. Every other file keeps its bytes, as does a script
 // so large that it must carry a payload.
-func runnable(source io.Reader) (content io.Reader, isScript bool, err error) {
-	buffered := bufio.NewReader(source)
+func runnable(buffered *bufio.Reader) (content io.Reader, isScript bool, err error) {
 	head, _ := buffered.Peek(buffered.Size()) // a read error comes again below
 	first, _, _ := bytes.Cut(head, []byte("\n"))
 	marked := slices.ContainsFunc([]string{"\ufeff#!", "\xff\xfe#\x00!\x00"}, func(start string) bool { return bytes.HasPrefix(head, []byte(start)) })

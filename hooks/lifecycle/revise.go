@@ -156,7 +156,11 @@ func (r *Revision) closeResources() {
 // store puts the charm and resources where the commit will refer to them.
 func (r *Revision) store(s *store.Store, attached func(unitstate.Digest, string)) (err error) {
 	if r.Charm != nil {
-		if r.Charm.Digest, err = s.Charms.Put(r.Charm.Unpack); err != nil {
+		r.Charm.Digest, err = s.Charms.Put(func(dir string) error {
+			defer r.Charm.Close() // its list of files can be large
+			return r.Charm.Unpack(dir)
+		})
+		if err != nil {
 			return err
 		}
 	}
