@@ -16,6 +16,7 @@ import (
 	"golang.org/x/net/dns/dnsmessage"
 
 	"portcullis/integration/scratch"
+	"portcullis/render/firewall"
 	"portcullis/tools/host"
 	"portcullis/unitstate"
 	"portcullis/unitstate/policy"
@@ -108,7 +109,7 @@ func (h *namesHost) load(text string) {
 	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 		h.t.Fatal(err)
 	}
-	if _, err := h.Firewall.Load(h.t.Context(), []string{path}, ""); err != nil {
+	if _, err := h.Firewall.Load(h.t.Context(), firewall.PolicyFiles{Paths: []string{path}}); err != nil {
 		h.t.Fatal(err)
 	}
 }
