@@ -3,6 +3,7 @@ module portcullis
 go 1.26.0
 
 require (
+	github.com/coder/websocket v1.8.17
 	github.com/coreos/go-systemd/v22 v22.7.0
 	github.com/creack/pty v1.1.24
 	github.com/godbus/dbus/v5 v5.2.4

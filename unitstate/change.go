@@ -45,6 +45,8 @@ const (
 	// FollowDNS stores new addresses for the policy's names. They may rotate every
 	// minute, so a run of these is one generation and crowds nothing out of the history.
 	FollowDNS Kind = "dns"
+	// FollowModel stores, or forgets, what a Juju model asks of the firewall.
+	FollowModel Kind = "model"
 
 	// Sync stores nothing, and only converges. SyncRetry also tries again with
 	// files that took a service down.
@@ -54,7 +56,7 @@ const (
 
 // FirewallOnly reports whether a change of this kind can affect nothing but the firewall.
 func (k Kind) FirewallOnly() bool {
-	return k == SetFirewall || k == SetBackend || k == Confirm || k == Expire || k == FollowDNS
+	return k == SetFirewall || k == SetBackend || k == Confirm || k == Expire || k == FollowDNS || k == FollowModel
 }
 
 // Thorough reports whether converging should also look for drift and

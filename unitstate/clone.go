@@ -47,7 +47,7 @@ func (u Unit) clone() Unit {
 }
 
 func (f Firewall) clone() Firewall {
-	f.Policy = f.Policy.clone()
+	f.Policy, f.Model = f.Policy.clone(), f.Model.Clone()
 	f.Unconfirmed = clonePointer(f.Unconfirmed, func(p Unconfirmed) Unconfirmed {
 		p.Earlier.Firewall = p.Earlier.Firewall.clone()
 		p.Earlier.Spaces = cloneSpaces(p.Earlier.Spaces)

@@ -94,6 +94,7 @@ func factsOf(s *State) facts {
 	fs.addIfSet("firewall backend", s.Firewall.Backend)
 	fs.addIfSet("firewall policy", s.Firewall.Policy.Digest.Short())
 	s.Firewall.Policy.addFacts(&fs)
+	s.Firewall.Model.addFacts(&fs)
 	return fs
 }
 

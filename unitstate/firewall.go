@@ -15,6 +15,8 @@ type Firewall struct {
 	Mark uint32 `json:"mark,omitempty"`
 	// Policy is what "firewall load" stored. A rollback restores it as a whole.
 	Policy StoredPolicy `json:"policy,omitzero"`
+	// Model is the Juju model that "follow" stored.
+	Model FollowedModel `json:"model,omitzero"`
 	// Unconfirmed is the change that waits for "firewall confirm", if any. It is
 	// kept out of what the host restores at boot.
 	Unconfirmed *Unconfirmed `json:"pending,omitempty"`

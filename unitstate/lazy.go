@@ -111,7 +111,8 @@ func (c *Content) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-// Contents yields every Lazy in the state, with the name of the application or unit that has it.
+// Contents yields every Lazy in the state, with the name of the application or
+// unit that has it, or "" for the followed model.
 func Contents(s *State) iter.Seq2[string, *Content] {
 	return func(yield func(string, *Content) bool) {
 		each := func(owner string, contents ...*Content) bool {
@@ -123,6 +124,9 @@ func Contents(s *State) iter.Seq2[string, *Content] {
 			return true
 		}
 		if !eachRelationData(s, yield) {
+			return
+		}
+		if waiting := s.Firewall.Unconfirmed; !each("", &s.Firewall.Model.Hosts.Content) || waiting != nil && !each("", &waiting.Earlier.Firewall.Model.Hosts.Content) {
 			return
 		}
 		for name, app := range s.Applications {

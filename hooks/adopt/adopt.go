@@ -10,6 +10,7 @@ import (
 
 	"portcullis/hooks/charm"
 	"portcullis/hooks/juju"
+	"portcullis/hooks/juju/listing"
 	"portcullis/hooks/toolapi"
 	"portcullis/hooks/txn"
 	"portcullis/unitstate"
@@ -119,8 +120,9 @@ func (a *Adopter) MirrorPortCall(ctx context.Context, call juju.Call, change too
 	return 0, a.commit(ctx, unitstate.Change{Reason: call.Names[0] + " through Juju (" + unit + ")", Edit: edit}, warnings)
 }
 
-// Refresh stores the ports that Juju lists now for each adopted unit. A
-// unit that Juju does not answer for keeps what it had. The caller converges afterwards.
+// Refresh stores the ports that Juju lists now for each adopted unit that may
+// have changed them. A unit that Juju does not answer for keeps what it had.
+// The caller converges afterwards.
 func (a *Adopter) Refresh(ctx context.Context, state *unitstate.State) error {
 	var failed error
 	for _, unit := range state.UnitNames() {
@@ -145,7 +147,11 @@ func (a *Adopter) refreshUnit(ctx context.Context, unit string, known unitstate.
 	var err error
 	switch {
 	case !toolapi.InJujuHook(a.Juju.Env):
-		listed, err = a.Juju.PortsOf(ctx, unit)
+		lister := listing.Lister{Juju: a.Juju, Store: a.Committer.Store}
+		if last, recent := lister.Recent(unit); recent && last.Watched() && slices.EqualFunc(last.Listed, had, ports.Entry.Equal) {
+			return nil
+		}
+		listed, err = lister.Ask(ctx, unit, nil)
 	case unit == a.Juju.Env.Get("JUJU_UNIT_NAME"):
 		listed, err = a.Juju.OwnPorts(ctx)
 	default:

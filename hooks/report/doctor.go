@@ -150,7 +150,9 @@ func LostCopies(s *store.Store, state *unitstate.State) []Finding {
 		lost[owner] = lost[owner] || !content.Readable()
 	}
 	for _, owner := range slices.Sorted(maps.Keys(lost)) {
-		if lost[owner] {
+		if lost[owner] && owner == "" {
+			e.problem("portcullis follow --user NAME --password-file FILE", "the stored machines of model %q are missing or damaged", state.Firewall.Model.Name)
+		} else if lost[owner] {
 			app := unitstate.ApplicationOf(owner)
 			e.problem(fmt.Sprintf("portcullis remove-application --force %s && portcullis deploy CHARM %[1]s", app),
 				"the stored config or values of %s are missing or damaged", owner)

@@ -34,7 +34,7 @@ func (r Reporter) examineFirewall(ctx context.Context, state *unitstate.State) [
 		}
 	}
 	if !status.Enabled {
-		if state.Firewall.Policy.Digest != "" || len(state.Guards()) > 0 {
+		if state.Firewall.Policy.Digest != "" || len(state.Guards()) > 0 || state.Firewall.Model.Following() {
 			e.warn(r.enableFix(ctx, state), "it is off, so neither the policy nor the units' ports are enforced")
 		}
 		return append(e.otherwise("it is off, and there is nothing to enforce"), boot.findings...)

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"portcullis/unitstate"
+	"portcullis/unitstate/jujumodel"
 	"portcullis/unitstate/policy"
 	"portcullis/unitstate/ports"
 )
@@ -40,6 +41,9 @@ func (r Reporter) Ports(state *unitstate.State) ([]Port, error) {
 		}
 		all, open = append(all, port), append(open, rule.Range)
 	}
+	for _, followed := range state.Firewall.Model.Ports() {
+		all, open = withFollowed(all, followed), append(open, followed.Range)
+	}
 	for _, name := range state.UnitNames() {
 		shut := state.Units[name].Guarded
 		for _, taken := range open {
@@ -57,6 +61,27 @@ func (r Reporter) Ports(state *unitstate.State) ([]Port, error) {
 	return all, nil
 }
 
+// withFollowed adds a range of the followed model's to all, or to its row there if the unit is also adopted.
+func withFollowed(all []Port, followed jujumodel.Port) []Port {
+	i := slices.IndexFunc(all, func(p Port) bool { return p.Unit == followed.Unit && p.Range == followed.Range })
+	if i < 0 {
+		i, all = len(all), append(all, Port{Unit: followed.Unit, Range: followed.Range, Endpoints: append([]string{}, followed.Endpoints...), Sources: []string{}})
+	}
+	port := &all[i]
+	port.Sources, port.Notes = append(port.Sources, followed.Sources...), nil
+	slices.Sort(port.Sources)
+	switch port.Sources = slices.Compact(port.Sources); {
+	case len(followed.Endpoints) == 0:
+		port.Notes = []string{"its endpoints are not known yet"}
+	case len(port.Sources) > 0:
+	case followed.Exposed:
+		port.Notes = []string{"Juju exposes it to nobody on these endpoints"}
+	default:
+		port.Notes = []string{"not exposed in Juju"}
+	}
+	return all
+}
+
 func (p *Port) annotate(in policy.Input) {
 	for _, port := range in.Units.SSHPorts {
 		if p.Range.Contains(ports.TCP, port) {
@@ -72,6 +97,9 @@ func (p *Port) annotate(in policy.Input) {
 			return s.From <= p.Range.To && p.Range.From <= s.To
 		})
 	}
+	if in.Model != nil {
+		p.Notes = append(p.Notes, "open to "+trustedMachines(in.Model))
+	}
 	var allow, deny []string
 	if !in.Policy.Trusted.IsZero() {
 		allow = append(allow, "trusted sources")
@@ -80,7 +108,7 @@ func (p *Port) annotate(in policy.Input) {
 		allow = append(allow, "everyone, as a host port")
 	}
 	for i := range in.Policy.Rules {
-		if rule := &in.Policy.Rules[i]; rule.Direction != policy.In || !touches(rule.Protocol, rule.Ports...) {
+		if rule := &in.Policy.Rules[i]; rule.Direction != policy.In || rule.FromModel() || !touches(rule.Protocol, rule.Ports...) {
 			continue
 		} else if rule.Action == policy.Allow {
 			allow = append(allow, fmt.Sprintf("by %q", rule.Label()))
@@ -90,6 +118,21 @@ func (p *Port) annotate(in policy.Input) {
 	}
 	p.noteFew("policy allows", allow)
 	p.noteFew("policy denies", deny)
+}
+
+// trustedMachines says which of a model's machines reach every port.
+func trustedMachines(model *policy.Model) string {
+	const few = 4
+	var ids []string
+	for _, host := range model.Hosts {
+		if host.Trusted {
+			ids = append(ids, host.ID)
+		}
+	}
+	if len(ids) > few {
+		return fmt.Sprintf("%d machines of model %s", len(ids), model.Name)
+	}
+	return fmt.Sprintf("model %s's machines %s", model.Name, strings.Join(ids, ", "))
 }
 
 func (p *Port) noteFew(lead string, items []string) {

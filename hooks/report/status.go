@@ -7,10 +7,12 @@ import (
 	"slices"
 
 	"portcullis/hooks/files"
+	"portcullis/hooks/follow"
 	"portcullis/hooks/txn"
 	"portcullis/hooks/unitdir"
 	"portcullis/render/firewall"
 	"portcullis/unitstate"
+	"portcullis/unitstate/jujumodel"
 	"portcullis/unitstate/relation"
 )
 
@@ -23,8 +25,18 @@ type Status struct {
 	AllPorts []Port               `json:"-" yaml:"-"`
 	Firewall firewall.Enforcement `json:"firewall" yaml:"firewall"`
 	Problems []txn.Problem        `json:"problems" yaml:"problems"`
+	// Model is the Juju model that the firewall follows, if any.
+	Model *ModelStatus `json:"followed-model,omitempty" yaml:"followed-model,omitempty"`
 	// Running is the command that holds the hook lock.
 	Running string `json:"running,omitempty" yaml:"running,omitempty"`
+}
+
+// ModelStatus is a followed model in a Status.
+type ModelStatus struct {
+	Name     string          `json:"name" yaml:"name"`
+	Machine  string          `json:"machine" yaml:"machine"`
+	Trust    jujumodel.Trust `json:"trust" yaml:"trust"`
+	Warnings []string        `json:"warnings,omitempty" yaml:"warnings,omitempty"`
 }
 
 // ApplicationStatus is one application in a Status.
@@ -67,6 +79,9 @@ func (r Reporter) Status(ctx context.Context, state *unitstate.State) (Status, e
 		Relations:    relationsOf(state),
 		Problems:     append([]txn.Problem{}, txn.Problems(r.Store, files.Part, firewall.Part)...),
 		Running:      r.Store.Locks.Holder(unitdir.HookLock).String(),
+	}
+	if model := state.Firewall.Model; model.Following() {
+		status.Model = &ModelStatus{Name: model.Name, Machine: model.Machine, Trust: model.Trust, Warnings: follow.Warnings(state)}
 	}
 	mark, err := r.Files.MarkOverrides()
 	if err != nil {

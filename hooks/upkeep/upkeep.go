@@ -9,6 +9,7 @@ import (
 
 	"portcullis/hooks"
 	"portcullis/hooks/adopt"
+	"portcullis/hooks/follow"
 	"portcullis/hooks/report"
 	"portcullis/hooks/txn"
 	"portcullis/render/firewall"
@@ -21,6 +22,7 @@ type Upkeep struct {
 	Committer *txn.Committer
 	Runner    *hooks.Runner
 	Adopter   *adopt.Adopter
+	Follower  *follow.Follower
 	Firewall  *firewall.Admin
 }
 
@@ -40,6 +42,7 @@ func (u Upkeep) Sync(ctx context.Context, kind unitstate.Kind) error {
 		u.Firewall.WatchUnconfirmed(ctx, state), // first, since somebody may be locked out
 		u.Adopter.Refresh(ctx, state),
 		u.Committer.Converge(ctx, kind).Err(),
+		u.Follower.RefreshEndpoints(ctx),
 		u.Firewall.RefreshNames(ctx, state),
 		u.Runner.Tidy(),
 		u.Committer.Collect(),

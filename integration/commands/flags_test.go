@@ -102,6 +102,8 @@ func changingLines() []string {
 		"portcullis install-tools /root/bin",
 		": ; echo damaged >scratch/var/lib/portcullis/state.json",
 		"portcullis restore",
+		"portcullis follow --from examples/model.json --machine 0",
+		"portcullis follow --stop",
 		"portcullis firewall disable",
 		"PATH=/root/juju:$PATH JUJU_CONTEXT_ID=real/0-start-1 JUJU_UNIT_NAME=real/0 JUJU_CHARM_DIR=/root/shop portcullis adopt",
 		"portcullis firewall push inventory.yaml --backend nftables",

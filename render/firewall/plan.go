@@ -19,7 +19,7 @@ import (
 // Input returns everything that decides the firewall's verdicts under state. It
 // reads the policy's blob, and writes nothing.
 func (e *Enforcer) Input(state *unitstate.State) (policy.Input, error) {
-	p, err := storedPolicy(e.Store, state.Firewall.Policy.Digest)
+	p, model, err := effectivePolicy(e, state)
 	if err != nil {
 		return policy.Input{}, err
 	}
@@ -27,7 +27,7 @@ func (e *Enforcer) Input(state *unitstate.State) (policy.Input, error) {
 	if err != nil {
 		return policy.Input{}, err
 	}
-	return policy.Input{Policy: p, Bindings: bindingsOf(state), Units: unitsOf(state, sshPorts)}, nil
+	return policy.Input{Policy: p, Model: model, Bindings: bindingsOf(state), Units: unitsOf(state, sshPorts)}, nil
 }
 
 // plan returns what state asks of a backend. It reads the policy only when the backend asks for it.
@@ -36,10 +36,10 @@ func (e *Enforcer) plan(state *unitstate.State, sshPorts []uint16) backend.Plan 
 	return backend.Plan{
 		Mark:     markOf(state),
 		Units:    policy.CompileUnits(unitsOf(state, sshPorts)),
-		PolicyID: policy.SetsID(string(state.Firewall.Policy.Digest), bindings),
+		PolicyID: policy.SetsID(effectiveDigest(state), bindings),
 		Warn:     e.Console.Warn,
 		Policy: sync.OnceValues(func() (backend.Policy, error) {
-			p, err := storedPolicy(e.Store, state.Firewall.Policy.Digest)
+			p, _, err := effectivePolicy(e, state)
 			return backend.Policy{Written: p, Bindings: bindings}, err
 		}),
 	}
@@ -91,6 +91,7 @@ func unitsOf(state *unitstate.State, sshPorts []uint16) policy.Units {
 	for _, guard := range guards {
 		units.Guarded = append(units.Guarded, policy.UnitRange{Unit: guard.Unit, Service: serviceOf(guard.Range)})
 	}
+	addModelUnits(&units, state)
 	return units
 }
 

@@ -11,7 +11,9 @@ import (
 	"portcullis/hooks/adopt"
 	"portcullis/hooks/charm"
 	"portcullis/hooks/files"
+	"portcullis/hooks/follow"
 	"portcullis/hooks/juju"
+	"portcullis/hooks/juju/listing"
 	"portcullis/hooks/lifecycle"
 	"portcullis/hooks/report"
 	"portcullis/hooks/toollinks"
@@ -54,6 +56,7 @@ type Host struct {
 	Runner    *hooks.Runner
 	Lifecycle *lifecycle.Manager
 	Adopter   *adopt.Adopter
+	Follower  *follow.Follower
 	Firewall  *firewall.Admin
 	Upkeep    upkeep.Upkeep
 	Report    report.Reporter
@@ -99,8 +102,9 @@ func Open(o Options) (*Host, error) {
 	}
 	h.Lifecycle = &lifecycle.Manager{Runner: h.Runner, Force: o.Safety.Force, Attached: h.Files.Attached}
 	h.Adopter = &adopt.Adopter{Juju: agent, Committer: h.Committer}
+	h.Follower = &follow.Follower{Committer: h.Committer, Lister: listing.Lister{Juju: agent, Store: s}}
 	h.Firewall = &firewall.Admin{Enforcer: h.Enforcer, Committer: h.Committer, Timer: timer}
-	h.Upkeep = upkeep.Upkeep{Committer: h.Committer, Runner: h.Runner, Adopter: h.Adopter, Firewall: h.Firewall}
+	h.Upkeep = upkeep.Upkeep{Committer: h.Committer, Runner: h.Runner, Adopter: h.Adopter, Follower: h.Follower, Firewall: h.Firewall}
 	h.Report = report.Reporter{Root: root, Store: s, Dirs: dirs, Files: h.Files, Firewall: h.Enforcer}
 	return h, nil
 }

@@ -30,7 +30,7 @@ brought into line with it. "portcullis COMMAND --help" explains a command.`,
 		},
 		Subcommands: slices.Concat(
 			section("Charms", deployCommand(), configCommand(), attachResourceCommand(), refreshCommand(),
-				addUnitCommand(), removeUnitCommand(), removeApplicationCommand(), adoptCommand()),
+				addUnitCommand(), removeUnitCommand(), removeApplicationCommand(), adoptCommand(), followCommand()),
 			section("Relations", integrateCommand(), removeRelationCommand(), showUnitCommand()),
 			section("Running", runCommand(), actionsCommand(), runActionCommand(), hookCommand(), resolvedCommand()),
 			section("Exposure", exposeCommand(), unexposeCommand(), showApplicationCommand(), exportBundleCommand(),

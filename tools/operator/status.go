@@ -35,7 +35,7 @@ a message means that policy overrides are in force.`,
 				return err
 			}
 			return cmdline.Print(c, status, func(p *cmdline.Page) {
-				if len(state.Applications) == 0 {
+				if len(state.Applications) == 0 && status.Model == nil {
 					p.Linef("No applications in %s; deploy one with: portcullis deploy CHARM", h.Store.Dir())
 				}
 				printUnits(p, state, status)
@@ -97,6 +97,12 @@ func printSummary(p *cmdline.Page, state *unitstate.State, status report.Status)
 		p.Linef("%s %s", p.Paint(cmdline.Yellow, "Firewall:"), status.Firewall.Problem)
 	default:
 		p.Linef("%s %s", p.Paint(cmdline.Yellow, "Firewall:"), firewall.OffAdvice)
+	}
+	if model := status.Model; model != nil {
+		p.Linef("Model: %s, followed as machine %s, with trust %s", model.Name, model.Machine, model.Trust)
+		for _, warning := range model.Warnings {
+			p.Linef("%s %s", p.Paint(cmdline.Yellow, "Warning:"), warning)
+		}
 	}
 	if status.Firewall.Unconfirmed != "" {
 		p.Linef("%s %s", p.Paint(cmdline.Yellow, "Unconfirmed:"), status.Firewall.Unconfirmed)

@@ -13,6 +13,8 @@ type Input struct {
 	Policy   *Policy // nil means an empty one
 	Bindings Bindings
 	Units    Units
+	// Model, if one is followed, names sources. Its rules are already in Policy.
+	Model *Model
 }
 
 // Packet is a packet from the side that began its connection. Replies always pass.
@@ -65,6 +67,10 @@ type Explanation struct {
 // Explain returns the verdict on a packet. It does not compile the policy, and
 // takes time in proportion to the number of rules rather than the size of list files.
 func (in Input) Explain(packet Packet) Explanation {
+	return in.Model.describe(packet, in.decide(packet))
+}
+
+func (in Input) decide(packet Packet) Explanation {
 	packet.Remote, packet.Local = packet.Remote.Unmap().WithZone(""), packet.Local.Unmap().WithZone("")
 	packet.Protocol = packet.Protocol.In(FamilyOf(packet.Remote))
 	if packet.Remote.IsLoopback() && packet.Direction != Forward {

@@ -15,6 +15,9 @@ func AccessChanged(s *unitstate.State, before *unitstate.State) bool {
 	if !isEmpty(replaced(s, before)) || s.Firewall.Backend != before.Firewall.Backend || s.Firewall.Mark != before.Firewall.Mark {
 		return true
 	}
+	if !s.Firewall.Model.SameChoice(before.Firewall.Model) {
+		return true
+	}
 	for name, unit := range s.Units {
 		if old, ok := before.Units[name]; ok && releasedAny(old.Guarded, unit.Guarded) {
 			return true
@@ -77,11 +80,15 @@ func trim(s *unitstate.State) {
 }
 
 // Revert takes back the unconfirmed change, which must exist, and returns its
-// reason. What hooks have done since stays done.
+// reason. What hooks have done since stays done, as does what a followed model has.
 func Revert(s *unitstate.State) string {
 	trim(s)
 	pending := s.Firewall.Unconfirmed
+	model := s.Firewall.Model
 	s.Firewall, s.Undo = pending.Earlier.Firewall, pending.Earlier.Undo
+	if model.SameChoice(s.Firewall.Model) {
+		s.Firewall.Model = model
+	}
 	s.Spaces = expose.Spaces{}
 	maps.Copy(s.Spaces, pending.Earlier.Spaces)
 	for name, app := range s.Applications {

@@ -1,0 +1,241 @@
+package operator
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+
+	"portcullis/hooks/follow"
+	"portcullis/hooks/juju/controller"
+	"portcullis/render/firewall"
+	"portcullis/tools/cmdline"
+	"portcullis/tools/host"
+	"portcullis/unitstate"
+	"portcullis/unitstate/diag"
+	"portcullis/unitstate/jujumodel"
+	"portcullis/unitstate/textfile"
+)
+
+func followCommand() *cmdline.Command {
+	return &cmdline.Command{
+		Name:    "follow",
+		Summary: "Make the firewall follow a Juju model",
+		Details: `The model's machines then reach everything here. Others reach SSH, what "juju
+expose" gives them and what the policy allows; all else is closed.
+
+It reads the model once, or with --watch until it is stopped. The machine's ID,
+and the controller's addresses, CA and model, come from the machine's Juju agent
+unless you give them. The user needs read access to the model and nothing more.
+If the model cannot be read, the last rules stay.`,
+		Examples: []string{
+			"portcullis follow --user portcullis --password-file /root/password",
+			"portcullis follow --user portcullis --password-file /root/password --record model.json --dry-run",
+			"portcullis follow --from model.json --machine 2/lxd/0 --trust related --dry-run",
+			"portcullis follow --stop",
+		},
+		Flags: guardedFlags(
+			cmdline.Flag{Name: "machine", Value: "ID", Usage: "This machine's ID in the model, such as 3 or 2/lxd/0"},
+			cmdline.Flag{
+				Name: "trust", Value: "WHOM", Choices: []string{string(jujumodel.TrustModel), string(jujumodel.TrustRelated)},
+				Usage: "Admit the whole model, or only machines with related units; as last time if left out",
+				Check: func(text string) error { _, err := jujumodel.ParseTrust(strings.ToLower(text)); return err },
+			},
+			cmdline.Flag{Name: "user", Value: "NAME", Usage: "Log in as this Juju user"},
+			cmdline.Flag{Name: "password-file", Value: "FILE", Usage: "Read the user's password from this file"},
+			cmdline.Flag{Name: "controller", Value: "ADDRESSES", Usage: "The controller's HOST:PORT, or several with commas between"},
+			cmdline.Flag{Name: "model-uuid", Value: "UUID", Usage: "The model to read"},
+			cmdline.Flag{Name: "ca-cert", Value: "FILE", Usage: "The controller's CA certificate"},
+			cmdline.Flag{Name: "watch", Usage: "Keep polling the controller until stopped"},
+			cmdline.Flag{
+				Name: "poll-interval", Value: "DURATION", Default: controller.DefaultInterval.String(), Usage: "How often --watch polls",
+				Check: func(text string) error { _, err := controller.ParseInterval(text); return err },
+			},
+			cmdline.Flag{Name: "from", Value: "FILE", Usage: "Read the model from a recording, not from a controller"},
+			cmdline.Flag{Name: "record", Value: "FILE", Usage: "Also write the model to this file, with no credentials; even with --dry-run"},
+			cmdline.Flag{Name: "stop", Usage: "Forget the model"},
+		),
+		Run: func(c *cmdline.Call) error {
+			if err := checkFollowFlags(c); err != nil {
+				return err
+			}
+			if c.Bool("stop") {
+				return host.Run(stopFollowing)(c)
+			}
+			return host.Use(host.OptionsOf(c), func(h *host.Host) error { return followModel(c, h) })
+		},
+	}
+}
+
+func checkFollowFlags(c *cmdline.Call) error {
+	given := func(flag string) bool { return c.IsSet(flag) || c.Bool(flag) }
+	live := []string{"user", "password-file", "controller", "model-uuid", "ca-cert", "watch", "poll-interval"}
+	for _, clash := range []struct {
+		flag   string
+		others []string
+	}{
+		{"stop", append([]string{"from", "record", "trust"}, live...)},
+		{"from", live},
+		{"watch", []string{"dry-run", "confirm-within"}},
+	} {
+		if i := slices.IndexFunc(clash.others, given); i >= 0 && given(clash.flag) {
+			return cmdline.Usagef("--%s cannot be used with --%s; leave one of them out", clash.flag, clash.others[i])
+		}
+	}
+	switch {
+	case given("poll-interval") && !given("watch"):
+		return cmdline.Usagef("--poll-interval has no effect without --watch; add that, or leave it out")
+	case !given("stop") && c.String("from") == "" && (c.String("user") == "" || c.String("password-file") == ""):
+		return cmdline.Usagef("no model to follow; give --user and --password-file to read it from its controller, or --from FILE")
+	}
+	return nil
+}
+
+func stopFollowing(c *cmdline.Call, h *host.Host) error {
+	followed, err := h.Follower.Stop(c.Context)
+	switch {
+	case err != nil || h.Store.DryRun():
+	case followed:
+		fmt.Fprintln(c.Stdout, "The model is forgotten; only the policy and this machine's own units now decide.")
+	default:
+		fmt.Fprintf(c.Stdout, "No model is followed in %s.\n", h.Store.Dir())
+	}
+	return err
+}
+
+func followModel(c *cmdline.Call, h *host.Host) error {
+	request, err := readModel(c, h)
+	if err != nil {
+		return err
+	}
+	result, err := h.Follower.Follow(c.Context, request)
+	if result.After == nil {
+		return err
+	}
+	diag.WarnAll(c, follow.Warnings(result.After))
+	if !result.After.Firewall.Enabled() {
+		c.Warn("the firewall is %s", firewall.OffAdvice)
+	}
+	if model := result.After.Firewall.Model; err == nil && !h.Store.DryRun() {
+		fmt.Fprintf(c.Stdout, "Following model %q as machine %s, with trust %s.\n", model.Name, model.Machine, model.Trust)
+	}
+	if err == nil && c.Bool("watch") {
+		ctx, stop := signal.NotifyContext(c.Context, os.Interrupt, syscall.SIGTERM)
+		defer stop()
+		h.Follower.Watch(ctx, func() (controller.Target, controller.User, error) { return loginOf(c, h) }, c.Duration("poll-interval"), request)
+	}
+	return err
+}
+
+// readModel returns the request that the command line describes, and writes any recording.
+func readModel(c *cmdline.Call, h *host.Host) (request follow.Request, err error) {
+	defer c.Progress("reading the model")()
+	state, err := h.Store.Load()
+	if err != nil {
+		return request, err
+	}
+	agent, _ := controller.ReadAgent(h.Enforcer.Root) // loginOf reports it, where it matters
+	request.Trust = jujumodel.Trust(strings.ToLower(c.String("trust")))
+	if request.Machine = cmp.Or(strings.TrimSpace(c.String("machine")), agent.Machine, state.Firewall.Model.Machine); request.Machine == "" {
+		return request, cmdline.Usagef("no machine specified, and %v; give its ID with --machine", controller.ErrNoAgent)
+	}
+	read := readController
+	if c.IsSet("from") {
+		read = readRecording
+	}
+	recording, err := read(c, h, state, &request)
+	// A model that cannot be used is recorded too, since that is what a bug report needs.
+	if path := c.String("record"); path != "" && recording != nil {
+		text, writeErr := recording.Encode()
+		err = errors.Join(err, cmp.Or(writeErr, os.WriteFile(path, text, 0o600)))
+	}
+	return request, err
+}
+
+func readRecording(c *cmdline.Call, _ *host.Host, state *unitstate.State, request *follow.Request) (*controller.Recording, error) {
+	path := c.String("from")
+	recording, err := controller.ReadRecording(path)
+	if err != nil {
+		return nil, err
+	}
+	if request.Model, err = recording.Model(); err == nil {
+		request.Listed, err = recording.Listed()
+	}
+	if err != nil {
+		return nil, diag.Problem{File: path, Cause: err.Error(), Fix: controller.RecordAgain}
+	}
+	if err := request.Edit(state); err != nil {
+		return nil, diag.Problem{File: path, Cause: err.Error()}
+	}
+	return recording, nil
+}
+
+func readController(c *cmdline.Call, h *host.Host, state *unitstate.State, request *follow.Request) (*controller.Recording, error) {
+	target, user, err := loginOf(c, h)
+	if err != nil {
+		return nil, err
+	}
+	client, err := controller.Dial(c.Context, target, user)
+	if err != nil {
+		return nil, err
+	}
+	defer client.Close()
+	replies, err := client.Read(c.Context)
+	if err != nil {
+		return nil, err
+	}
+	if request.Model, err = replies.Model(); err == nil {
+		err = request.Edit(state)
+	}
+	if err != nil {
+		return controller.NewRecording(replies, nil), err
+	}
+	units := state.Firewall.Model.Units
+	if request.Listed, err = h.Follower.List(c.Context, units); err != nil {
+		c.Warn("%v; a port whose endpoints are not known is open only to those to whom every endpoint is exposed", err)
+	}
+	for _, unit := range units {
+		if _, answered := request.Listed[unit.Name]; !answered && len(unit.Listed) > 0 {
+			request.Listed[unit.Name] = unit.Listed
+		}
+	}
+	return controller.NewRecording(replies, request.Listed), nil
+}
+
+// loginOf returns the controller and the user that the flags name. The local agent fills in the rest.
+func loginOf(c *cmdline.Call, h *host.Host) (controller.Target, controller.User, error) {
+	agent, agentErr := controller.ReadAgent(h.Enforcer.Root)
+	target := agent.Target
+	target.ModelUUID = cmp.Or(c.String("model-uuid"), target.ModelUUID)
+	if c.IsSet("controller") {
+		target.Addresses = c.Lists("controller")
+	}
+	for _, address := range target.Addresses {
+		if _, _, err := net.SplitHostPort(address); err != nil {
+			return target, controller.User{}, cmdline.Usagef("%q is not HOST:PORT; write a controller's address like 10.0.0.2:17070", address)
+		}
+	}
+	const limit = 1 << 20
+	if c.IsSet("ca-cert") {
+		pem, err := textfile.ReadFile(c.String("ca-cert"), limit)
+		if err != nil {
+			return target, controller.User{}, err
+		}
+		target.CACert = string(pem)
+	}
+	if len(target.Addresses) == 0 || target.ModelUUID == "" || target.CACert == "" {
+		return target, controller.User{}, fmt.Errorf("cannot tell where the controller is: %w; give --controller, --model-uuid and --ca-cert",
+			cmp.Or(agentErr, errors.New("the machine's agent.conf does not say")))
+	}
+	password, err := textfile.ReadFile(c.String("password-file"), limit)
+	user := controller.User{Name: c.String("user"), Password: strings.Trim(string(password), "\n")}
+	if err == nil && user.Password == "" {
+		err = diag.Problem{File: c.String("password-file"), Cause: "it is empty", Fix: "put the user's password in it"}
+	}
+	return target, user, err
+}
