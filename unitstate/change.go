@@ -94,6 +94,9 @@ func (r Result) Err() error { return diag.AfterDiskFault(r.Outcome.Err(), "the c
 
 // Outcome is how a converge ended.
 type Outcome struct {
+	// Changed is set if the machine was changed or, in a Result, the state was.
+	// In a dry run it says whether they would be.
+	Changed bool
 	// NotInForce is why some of the state could not be put in force. The part
 	// that failed is as it was, and status shows this until a converge succeeds.
 	NotInForce error

@@ -77,6 +77,7 @@ func (c *Converger) Converge(ctx context.Context, state *unitstate.State, kind u
 	changes, outcome := c.writeFiles(tracker, state)
 	c.reportChanges(changes, kind)
 	return func() unitstate.Outcome {
+		outcome.Changed = len(changes) > 0 || len(tracker.PendingReloads()) > 0 && !c.Root.Scratch()
 		outcome.NotInForce = errors.Join(recoverErr, outcome.NotInForce, c.reloadServices(ctx, tracker), tracker.CleanUp())
 		if len(changes) > 0 {
 			// Drop the copies that were kept in case of a failure. Sync reports any trouble with it.

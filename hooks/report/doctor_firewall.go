@@ -44,12 +44,11 @@ func (r Reporter) examineFirewall(ctx context.Context, state *unitstate.State) [
 		e.warn("nft --handle list ruleset",
 			"%q allows %s, but %s stops it; change that rule, or drop the allow", override.Rule, override.Packet, override.By)
 	}
+	for _, warning := range status.Warnings {
+		e.warn(warning.Fix, "%s", warning.Cause)
+	}
 	if gap := status.BootGap; gap != nil {
-		fix := "apt-get install nftables"
-		if backend.FindProgram(r.Root, "nft") != "" {
-			fix = `echo "@reboot root $(command -v portcullis) sync" >/etc/cron.d/portcullis`
-		}
-		boot.warn(fix, "%s", gap.Cause)
+		boot.warn(gap.Command, "%s", gap.Cause)
 	}
 	bootText := "the firewall is restored at boot"
 	if r.Root.Scratch() {

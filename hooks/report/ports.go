@@ -20,6 +20,8 @@ type Port struct {
 	Sources []string `json:"sources" yaml:"sources"`
 	// SSH is the ports in the range that are never guarded, since sshd uses them.
 	SSH []uint16 `json:"ssh,omitempty" yaml:"ssh,omitempty"`
+	// Juju is the ports in the range that Juju needs, and that are never guarded from those who use them.
+	Juju []uint16 `json:"juju,omitempty" yaml:"juju,omitempty"`
 	// Notes say why nobody can reach it, and what else decides who can.
 	Notes []string `json:"-" yaml:"-"`
 	// Closed marks a range that is only guarded. Ports lists these last.
@@ -87,6 +89,15 @@ func (p *Port) annotate(in policy.Input) {
 		if p.Range.Contains(ports.TCP, port) {
 			p.SSH = append(p.SSH, port)
 			p.Notes = append(p.Notes, fmt.Sprintf("%d is for SSH, and never guarded", port))
+		}
+	}
+	for _, need := range in.Units.Spared {
+		if need.Direction == policy.In && p.Range.Contains(ports.TCP, need.Port) && !slices.Contains(p.Juju, need.Port) {
+			note := fmt.Sprintf("%d is for %s, and never guarded", need.Port, need.What)
+			if need.Remote.IsValid() {
+				note += " from the controllers"
+			}
+			p.Juju, p.Notes = append(p.Juju, need.Port), append(p.Notes, note)
 		}
 	}
 	touches := func(protocol policy.Protocol, spans ...policy.PortRange) bool {

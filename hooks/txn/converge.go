@@ -75,7 +75,11 @@ func (c *Committer) convergeParts(ctx context.Context, kind unitstate.Kind, part
 	if err := problem.Save(cause); err != nil {
 		c.Console.Warn("status may be out of date: %v", err)
 	}
-	return unitstate.Outcome{NotInForce: errors.Join(own.NotInForce, err, others.NotInForce), Refused: errors.Join(own.Refused, others.Refused)}
+	return unitstate.Outcome{
+		Changed:    own.Changed || others.Changed,
+		NotInForce: errors.Join(own.NotInForce, err, others.NotInForce),
+		Refused:    errors.Join(own.Refused, others.Refused),
+	}
 }
 
 // Problem is a part of the machine that the last converge could not put in force.

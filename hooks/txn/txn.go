@@ -64,14 +64,17 @@ func (c *Committer) Commit(ctx context.Context, change unitstate.Change) (unitst
 	if result.Stored, err = c.Store.Update(ctx, guarded); err != nil {
 		return unitstate.Result{}, err
 	}
+	edited := result.Stored
 	if c.Store.DryRun() {
 		for _, line := range unitstate.Difference(result.Before, result.After) {
+			edited = true
 			fmt.Fprintln(c.Out, line)
 		}
 	}
 	if change.Kind != unitstate.Note {
 		result.Outcome = c.converge(context.WithoutCancel(ctx), change.Kind)
 	}
+	result.Changed = result.Changed || edited
 	if result.Stored && addsBlobs(result.After) {
 		_ = c.Collect() // sync reports any trouble with it
 	}

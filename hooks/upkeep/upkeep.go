@@ -28,25 +28,25 @@ type Upkeep struct {
 
 // Sync brings the machine into line with the state, repairs drift, and removes
 // what killed commands left behind. With nothing to do it writes nothing. kind
-// is unitstate.Sync or unitstate.SyncRetry.
-func (u Upkeep) Sync(ctx context.Context, kind unitstate.Kind) error {
+// is unitstate.Sync or unitstate.SyncRetry. It reports whether it changed the
+// state, a file, a service or the firewall.
+func (u Upkeep) Sync(ctx context.Context, kind unitstate.Kind) (changed bool, err error) {
 	state, err := u.Committer.Store.Load()
 	if err != nil {
-		return err
+		return false, err
 	}
 	if state.Commit.Generation == 0 {
 		u.Committer.Console.Note("nothing to do: no state is stored in %s", u.Committer.Store.Dir())
-		return u.Committer.Collect()
+		return false, u.Committer.Collect()
 	}
-	return errors.Join(
+	err = errors.Join(
 		u.Firewall.WatchUnconfirmed(ctx, state), // first, since somebody may be locked out
 		u.Adopter.Refresh(ctx, state),
-		u.Committer.Converge(ctx, kind).Err(),
-		u.Follower.RefreshEndpoints(ctx),
-		u.Firewall.RefreshNames(ctx, state),
-		u.Runner.Tidy(),
-		u.Committer.Collect(),
 	)
+	outcome := u.Committer.Converge(ctx, kind)
+	err = errors.Join(err, outcome.Err(), u.Follower.RefreshEndpoints(ctx), u.Firewall.RefreshNames(ctx, state), u.Runner.Tidy(), u.Committer.Collect())
+	now, loadErr := u.Committer.Store.Load()
+	return outcome.Changed || loadErr == nil && now.Commit != state.Commit, err
 }
 
 // Restore brings back the state and the records that are damaged, and converges
@@ -63,7 +63,7 @@ func (u Upkeep) Restore(ctx context.Context) (store.Restored, error) {
 		return done, err
 	}
 	if done.Any() && !s.DryRun() {
-		err = u.Sync(ctx, unitstate.Sync)
+		_, err = u.Sync(ctx, unitstate.Sync)
 	}
 	for _, lost := range report.LostCopies(s, state) {
 		err = errors.Join(err, fmt.Errorf("%s, and has no second; give it again with: %s", lost.Text, lost.Fix))

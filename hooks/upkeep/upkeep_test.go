@@ -12,8 +12,8 @@ import (
 
 func TestSyncRemovesLeftoversAndRestoreBringsBackTheState(t *testing.T) {
 	h := scratch.New(t, host.Options{})
-	if h.Must(h.Upkeep.Sync(t.Context(), unitstate.Sync)); h.Store.Exists() {
-		t.Error("a sync with no state made the folder")
+	if changed, err := h.Upkeep.Sync(t.Context(), unitstate.Sync); changed || err != nil || h.Store.Exists() {
+		t.Errorf("a sync with no state made the folder, or returned %t, %v", changed, err)
 	}
 	h.Must(h.Deploy(1, map[string]string{"metadata.yaml": "name: a"}))
 	leftovers := []string{"units/gone-0", "charms/.new-1"}
@@ -21,7 +21,7 @@ func TestSyncRemovesLeftoversAndRestoreBringsBackTheState(t *testing.T) {
 		h.Must(os.Mkdir(filepath.Join(h.Store.Dir(), name), 0o700))
 	}
 	h.Must(os.WriteFile(filepath.Join(h.Store.Dir(), "state.json"), []byte("damaged"), 0o600))
-	if h.Upkeep.Sync(t.Context(), unitstate.Sync) == nil {
+	if _, err := h.Upkeep.Sync(t.Context(), unitstate.Sync); err == nil {
 		t.Error("a damaged state was synced")
 	}
 

@@ -1,11 +1,13 @@
 package firewall
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
 	"portcullis/render/firewall/backend"
 	"portcullis/render/firewall/boot"
+	"portcullis/render/firewall/ufw"
 	"portcullis/unitstate"
 )
 
@@ -13,7 +15,7 @@ import (
 type Settings struct {
 	// Backend is empty to keep the one in use or, with the firewall off, to choose one.
 	Backend string
-	// Mark is the bit for the ufw backend to use, or 0 to keep the one it has.
+	// Mark is the bit for the ufw backend to use, or 0 to keep the one it has, or else pick one.
 	Mark uint32
 }
 
@@ -25,24 +27,48 @@ func (s Settings) apply(state *unitstate.State) error {
 	return nil
 }
 
-// Enable turns the firewall on, or repairs it if it is, and returns the backend's name.
-func (a *Admin) Enable(ctx context.Context, settings Settings) (string, error) {
+// Enabled is what turning the firewall on did.
+type Enabled struct {
+	// Changed is set if the stored settings or the host's firewall changed.
+	Changed bool   `json:"changed" yaml:"changed"`
+	Backend string `json:"backend" yaml:"backend"`
+}
+
+// Enable turns the firewall on, or repairs it if it is. The result is nil if nothing was stored.
+func (a *Admin) Enable(ctx context.Context, settings Settings) (*Enabled, error) {
 	e := a.Enforcer
 	state, err := e.Store.Load()
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	if settings, err = checkSettings(ctx, e, state, settings); err != nil {
-		return "", err
+		return nil, err
+	}
+	if settings.Backend == backend.UFW {
+		var mark uint32
+		used := ufw.UsedMarks(ctx)
+		if settings.Mark, mark = chooseMark(state, settings.Mark, used); mark&used != 0 {
+			e.Console.Warn("other rules on this host use bit %#x of the packet mark, which Portcullis sets and clears; choose a free bit with --mark", mark)
+		}
 	}
 	result, err := a.Committer.Commit(ctx, unitstate.Change{Kind: unitstate.SetBackend, Reason: "firewall enable", Edit: settings.apply})
 	if err != nil {
-		return "", err
+		return nil, err
 	}
-	if gap := boot.FindGap(e.Root); result.Err() == nil && gap != nil {
+	if gap := boot.FindGap(ctx, e.Root); result.Err() == nil && gap != nil {
 		e.Console.Warn("%s; %s", gap.Cause, gap.Fix)
 	}
-	return settings.Backend, result.Err()
+	return &Enabled{result.Changed, settings.Backend}, result.Err()
+}
+
+// chooseMark returns the bit to store, or 0 to leave the state as it is, and the
+// bit that is then in use. One that was asked for, stored or in use is always kept.
+func chooseMark(state *unitstate.State, asked, usedByOthers uint32) (store, inUse uint32) {
+	if kept := cmp.Or(asked, state.Firewall.Mark, markOf(state)); kept != 0 {
+		return asked, kept
+	}
+	free := ufw.FreeMark(usedByOthers)
+	return free, free
 }
 
 // checkSettings returns the settings with their backend chosen, having checked

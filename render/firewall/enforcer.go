@@ -49,7 +49,7 @@ func (e *Enforcer) Converge(ctx context.Context, state *unitstate.State, kind un
 			fmt.Fprintln(e.Out, "~", change)
 		}
 	}
-	return func() unitstate.Outcome { return unitstate.Outcome{NotInForce: err} }
+	return func() unitstate.Outcome { return unitstate.Outcome{Changed: len(changes) > 0, NotInForce: err} }
 }
 
 // Drift returns what sync would do to the firewall. It writes nothing.

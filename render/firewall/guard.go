@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"portcullis/render/firewall/backend"
+	"portcullis/render/firewall/jujuagent"
 	"portcullis/render/firewall/lockout"
 	"portcullis/render/firewall/sockets"
 	"portcullis/render/firewall/undotimer"
@@ -68,7 +69,7 @@ func (g *LockoutGuard) Check(ctx context.Context, change unitstate.Change, befor
 		return fmt.Errorf("an earlier change is waiting: %s; keep it with \"portcullis firewall confirm\", "+
 			"undo it with \"portcullis rollback\", or add this change to it with --confirm-within", waiting)
 	}
-	if !g.Safety.Force && (changed || len(after.Units) < len(before.Units)) {
+	if changed || len(after.Units) < len(before.Units) {
 		if err := g.checkConnections(ctx, before, after); err != nil {
 			return err
 		}
@@ -118,28 +119,38 @@ func (g *LockoutGuard) startTimer(id string) error {
 }
 
 // checkConnections refuses a change that would shut out the caller's SSH
-// connection or, when it turns the firewall on, any peer that is connected.
+// connection or, when it turns the firewall on, any peer that is connected. Of a
+// change that goes ahead, it names the peers that are shut out.
 func (g *LockoutGuard) checkConnections(ctx context.Context, before, after *unitstate.State) error {
 	if !before.Firewall.Enabled() && !after.Firewall.Enabled() {
 		return nil
 	}
 	change, err := lockoutChange(g.Enforcer, before, after)
-	if err != nil {
+	switch {
+	case err != nil && g.Safety.Force:
+		return nil
+	case err != nil:
 		return fmt.Errorf("cannot tell whether this change would shut you out: %w; use --force to go ahead anyway", err)
+	case !g.Safety.Force:
+		if err := change.Check(ctx); err != nil {
+			return err
+		}
 	}
-	return change.Check(ctx)
+	for _, warning := range change.Warnings() {
+		g.Enforcer.Console.Warn("%s", warning)
+	}
+	return nil
 }
 
 func lockoutChange(e *Enforcer, before, after *unitstate.State) (change lockout.Change, err error) {
 	if change.Sessions, err = sockets.Caller(); err != nil {
 		return change, err
 	}
-	if !before.Firewall.Enabled() {
-		if change.Peers, err = sockets.Inbound(); err != nil {
-			return change, err
-		}
+	if change.Peers, err = sockets.Peers(); err != nil {
+		return change, err
 	}
-	if len(change.Sessions)+len(change.Peers) == 0 {
+	change.StartsEnforcing = !before.Firewall.Enabled()
+	if juju, _ := jujuagent.Needs(e.Root); len(change.Sessions)+len(change.Peers)+len(juju) == 0 {
 		return change, nil // and no policy, however large, has been read
 	}
 
@@ -156,7 +167,7 @@ func lockoutChange(e *Enforcer, before, after *unitstate.State) (change lockout.
 		}
 		change.After = &in
 	}
-	for _, frontEnd := range []lockout.FrontEnd{lockout.UFW{Root: e.Root}, lockout.Firewalld{}} {
+	for _, frontEnd := range lockout.FrontEnds(e.Root) {
 		if frontEnd.Name() == before.Firewall.Backend {
 			change.FrontEnd, change.LeavesFrontEnd = frontEnd, after.Firewall.Backend != before.Firewall.Backend
 		}

@@ -20,9 +20,16 @@ type PolicyFiles struct {
 	Labels map[string]string
 }
 
+// Loaded is what loading a policy did.
+type Loaded struct {
+	policy.Difference `yaml:",inline"`
+	// Changed is set if the stored policy or the host's firewall changed.
+	Changed bool `json:"changed" yaml:"changed"`
+}
+
 // Load replaces the stored policy with the union of the files, and returns what
-// came and went. The difference is nil if nothing was stored.
-func (a *Admin) Load(ctx context.Context, files PolicyFiles) (*policy.Difference, error) {
+// came and went. The result is nil if nothing was stored.
+func (a *Admin) Load(ctx context.Context, files PolicyFiles) (*Loaded, error) {
 	e := a.Enforcer
 	state, err := e.Store.Load()
 	if err != nil {
@@ -54,7 +61,7 @@ func (a *Admin) Load(ctx context.Context, files PolicyFiles) (*policy.Difference
 	}
 	answers.warnOfFailures(e.Console, result.After.Firewall.Policy.Names)
 	warnIfOff(e.Console, result.After)
-	return new(differenceFrom(e, result.Before, p)), result.Err()
+	return &Loaded{differenceFrom(e, result.Before, p), result.Changed}, result.Err()
 }
 
 // readPolicy reads the files, and refuses a policy that the enabled backend could not enforce.

@@ -116,7 +116,7 @@ func (h *namesHost) load(text string) {
 
 func (h *namesHost) sync(ctx context.Context) (generation uint64) {
 	h.t.Helper()
-	if err := h.Upkeep.Sync(ctx, unitstate.Sync); err != nil {
+	if _, err := h.Upkeep.Sync(ctx, unitstate.Sync); err != nil {
 		h.t.Fatal(err)
 	}
 	state, err := h.Store.Load()

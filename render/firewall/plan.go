@@ -3,10 +3,12 @@ package firewall
 import (
 	"cmp"
 	"net/netip"
+	"path/filepath"
 	"slices"
 	"sync"
 
 	"portcullis/render/firewall/backend"
+	"portcullis/render/firewall/jujuagent"
 	"portcullis/render/firewall/sockets"
 	"portcullis/render/firewall/ufw"
 	"portcullis/unitstate"
@@ -23,19 +25,36 @@ func (e *Enforcer) Input(state *unitstate.State) (policy.Input, error) {
 	if err != nil {
 		return policy.Input{}, err
 	}
-	sshPorts, err := sockets.SSHServer{Root: e.Root}.Ports()
+	needs, err := e.hostNeeds(true)
 	if err != nil {
 		return policy.Input{}, err
 	}
-	return policy.Input{Policy: p, Model: model, Bindings: bindingsOf(state), Units: unitsOf(state, sshPorts)}, nil
+	return policy.Input{Policy: p, Model: model, Bindings: bindingsOf(state), Units: unitsOf(state, needs)}, nil
+}
+
+// hostNeeds is what is never closed, because the host is managed through it.
+type hostNeeds struct {
+	sshPorts []uint16
+	juju     []policy.Spared
+}
+
+// hostNeeds looks at the host. Unless readOnly is set, the caller holds the firewall's lock.
+func (e *Enforcer) hostNeeds(readOnly bool) (*hostNeeds, error) {
+	sshd := sockets.SSHServer{Root: e.Root}
+	if !readOnly {
+		sshd.Cache = filepath.Join(e.Store.Dir(), "listeners")
+	}
+	sshPorts, err := sshd.Ports()
+	juju, _ := jujuagent.Needs(e.Root) // status warns of a damaged file, which must not stop a port from closing
+	return &hostNeeds{sshPorts, juju}, err
 }
 
 // plan returns what state asks of a backend. It reads the policy only when the backend asks for it.
-func (e *Enforcer) plan(state *unitstate.State, sshPorts []uint16) backend.Plan {
+func (e *Enforcer) plan(state *unitstate.State, needs *hostNeeds) backend.Plan {
 	bindings := bindingsOf(state)
 	return backend.Plan{
 		Mark:     markOf(state),
-		Units:    policy.CompileUnits(unitsOf(state, sshPorts)),
+		Units:    policy.CompileUnits(unitsOf(state, needs)),
 		PolicyID: policy.SetsID(effectiveDigest(state), bindings),
 		Warn:     e.Console.Warn,
 		Policy: sync.OnceValues(func() (backend.Policy, error) {
@@ -47,13 +66,13 @@ func (e *Enforcer) plan(state *unitstate.State, sshPorts []uint16) backend.Plan 
 
 // planForHost is plan with what only this host can tell, and with what a reboot should bring.
 func (e *Enforcer) planForHost(state *unitstate.State, options backend.Options) (backend.Plan, error) {
-	sshPorts, err := sockets.SSHServer{Root: e.Root}.Ports()
-	plan := e.plan(state, sshPorts)
+	needs, err := e.hostNeeds(options.DryRun)
+	plan := e.plan(state, needs)
 	if plan.Options = options; options.Provisional {
 		// What hooks do meanwhile is not undone, so a port that they close must stay shut at boot.
 		undone := state.Clone()
 		if undo.Revert(undone); undone.Firewall.Enabled() {
-			plan.Undone = new(e.plan(undone, sshPorts))
+			plan.Undone = new(e.plan(undone, needs))
 		}
 	}
 	return plan, err
@@ -76,9 +95,12 @@ func bindingsOf(state *unitstate.State) policy.Bindings {
 	return bindings
 }
 
-// unitsOf returns what the units ask of the firewall, on a host whose sshd listens on sshPorts.
-func unitsOf(state *unitstate.State, sshPorts []uint16) policy.Units {
-	units := policy.Units{SSHPorts: sshPorts}
+// unitsOf returns what the units ask of the firewall. A caller that only checks limits passes no needs.
+func unitsOf(state *unitstate.State, needs *hostNeeds) policy.Units {
+	var units policy.Units
+	if needs != nil {
+		units.SSHPorts, units.Spared = needs.sshPorts, needs.juju
+	}
 	ingress, guards := state.Ingress(), state.Guards()
 	units.Exposed, units.Guarded = slices.Grow(units.Exposed, len(ingress)), slices.Grow(units.Guarded, len(guards))
 	var networks []netip.Prefix

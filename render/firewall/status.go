@@ -2,14 +2,18 @@ package firewall
 
 import (
 	"context"
+	"fmt"
 	"net/netip"
 
 	"portcullis/render/firewall/backend"
 	"portcullis/render/firewall/boot"
+	"portcullis/render/firewall/jujuagent"
+	"portcullis/render/firewall/lockout"
 	"portcullis/render/firewall/nftables"
 	"portcullis/render/firewall/sockets"
 	"portcullis/render/firewall/trace"
 	"portcullis/unitstate"
+	"portcullis/unitstate/disk"
 	"portcullis/unitstate/policy"
 	"portcullis/unitstate/store"
 )
@@ -31,6 +35,15 @@ type Status struct {
 	Counters  []nftables.Counter  `json:"counters" yaml:"counters"`
 	Overrides []trace.Override    `json:"overridden" yaml:"overridden"`
 	Unmanaged []UnmanagedListener `json:"unmanaged-listeners" yaml:"unmanaged-listeners"`
+	Overruled []lockout.Overruled `json:"overruled" yaml:"overruled"`
+	Warnings  []Warning           `json:"warnings" yaml:"warnings"`
+}
+
+// Warning is something about the host that may come to shut out those who manage it.
+type Warning struct {
+	Cause string `json:"cause" yaml:"cause"`
+	// Fix is a command.
+	Fix string `json:"fix" yaml:"fix"`
 }
 
 // UnmanagedListener is a public listener on which our firewall has no verdict for a stranger.
@@ -56,6 +69,7 @@ func (e *Enforcer) Status(ctx context.Context) (Status, error) {
 	status := Status{
 		Enabled: state.Firewall.Enabled(), Backend: state.Firewall.Backend, Problems: []string{}, Drift: []backend.Change{},
 		Counters: []nftables.Counter{}, Overrides: []trace.Override{}, Unmanaged: []UnmanagedListener{},
+		Overruled: []lockout.Overruled{}, Warnings: []Warning{},
 	}
 	if waiting := state.Firewall.Unconfirmed; waiting != nil {
 		status.Unconfirmed = waiting.String()
@@ -64,8 +78,9 @@ func (e *Enforcer) Status(ctx context.Context) (Status, error) {
 	status.Drift = append(status.Drift, drift...)
 	status.note(err)
 	if status.Enabled {
-		status.BootGap = boot.FindGap(e.Root)
-		status.note(inspectKernel(e, state, &status))
+		status.BootGap = boot.FindGap(ctx, e.Root)
+		status.Warnings = append(status.Warnings, hostWarnings(e.Root)...)
+		status.note(inspectKernel(ctx, e, state, &status))
 	} else if isStranded(e) {
 		status.Problems = append(status.Problems, `rules from a state that is gone are still in `+backend.ConfigDir+
 			`; remove them with "portcullis firewall disable", or replace them with "portcullis firewall enable"`)
@@ -89,7 +104,22 @@ func (s *Status) note(err error) {
 	}
 }
 
-func inspectKernel(e *Enforcer, state *unitstate.State, status *Status) error {
+func hostWarnings(root disk.Root) []Warning {
+	var warnings []Warning
+	if tracking := sockets.ReadTracking(); tracking.NearlyFull() {
+		warnings = append(warnings, Warning{
+			fmt.Sprintf("the connection-tracking table is nearly full, with %d of %d entries; once it is, the kernel drops new connections, SSH too",
+				tracking.Entries, tracking.Limit),
+			fmt.Sprint("sysctl -w net.netfilter.nf_conntrack_max=", 2*max(tracking.Limit, tracking.Entries)),
+		})
+	}
+	if _, err := jujuagent.Needs(root); err != nil {
+		warnings = append(warnings, Warning{fmt.Sprint("a Juju agent's connections may be closed, since its file cannot be read: ", err), "juju status"})
+	}
+	return warnings
+}
+
+func inspectKernel(ctx context.Context, e *Enforcer, state *unitstate.State, status *Status) error {
 	counters, _, err := e.table().Counters(nil)
 	if err != nil {
 		return err
@@ -98,6 +128,11 @@ func inspectKernel(e *Enforcer, state *unitstate.State, status *Status) error {
 	in, err := e.Input(state)
 	if err != nil {
 		return err
+	}
+	for _, frontEnd := range lockout.FrontEnds(e.Root) {
+		if running, _ := e.Running(ctx, frontEnd.Name()); running {
+			status.Overruled = append(status.Overruled, lockout.FindOverruled(ctx, frontEnd, in)...)
+		}
 	}
 	others, err := trace.Read()
 	if err != nil {

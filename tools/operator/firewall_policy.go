@@ -54,12 +54,12 @@ prints what came and went; "portcullis rollback" brings the earlier policy back.
 		},
 		Flags: guardedFlags(inventoryHostFlag(), nodeLabelFlag(), cmdline.FormatFlag()),
 		Run: host.RunReporting(func(c *cmdline.Call, h *host.Host) error {
-			difference, err := h.Firewall.Load(c.Context, policyFilesOf(c))
-			if difference == nil {
+			loaded, err := h.Firewall.Load(c.Context, policyFilesOf(c))
+			if loaded == nil {
 				return err
 			}
-			return errors.Join(err, cmdline.Print(c, difference, func(p *cmdline.Page) {
-				printDifference(p, difference.String(), "the policy is unchanged")
+			return errors.Join(err, cmdline.Print(c, loaded, func(p *cmdline.Page) {
+				printDifference(p, loaded.String(), "the policy is unchanged")
 			}))
 		}),
 	}

@@ -14,14 +14,18 @@ func firewallStatusCommand() *cmdline.Command {
 		Name:    "status",
 		Summary: "Show what the kernel enforces, and what stands in its way",
 		Details: `It reads the kernel and shows packet counters, drift from the stored state,
-rules of others' that stop what we allow, and public listeners that are left
-to the host's own firewall. It changes nothing, and exits 0 whatever it finds.`,
+rules of others' that stop what we allow, allows of ufw's or firewalld's that we
+shut, and public listeners that are left to the host's own firewall. It changes
+nothing, and exits 0 whatever it finds.`,
 		Examples: []string{"portcullis firewall status", "portcullis firewall status --format json"},
 		Flags:    []cmdline.Flag{cmdline.FormatFlag()},
 		Run: host.Run(func(c *cmdline.Call, h *host.Host) error {
 			status, err := h.Enforcer.Status(c.Context)
 			if err != nil {
 				return err
+			}
+			for _, warning := range status.Warnings {
+				c.Warn("%s; try: %s", warning.Cause, warning.Fix)
 			}
 			return cmdline.Print(c, status, func(p *cmdline.Page) {
 				printFirewallHealth(p, status, h.Store.Dir())
@@ -68,6 +72,13 @@ func printFirewallFindings(p *cmdline.Page, status firewall.Status) {
 		p.Table("Our allow", "For example", "Is overridden by")
 		for _, override := range status.Overrides {
 			p.Row(override.Rule, override.Packet, override.By.String())
+			p.Colour(2, cmdline.Yellow)
+		}
+	}
+	if len(status.Overruled) > 0 {
+		p.Table("Front end's allow", "For example", "Is overruled by")
+		for _, o := range status.Overruled {
+			p.Row(o.FrontEnd+": "+o.Allow, o.Packet, fmt.Sprintf("%s (%s)", o.Rule, o.Verdict))
 			p.Colour(2, cmdline.Yellow)
 		}
 	}

@@ -1,6 +1,7 @@
 package operator
 
 import (
+	"errors"
 	"fmt"
 	"math/bits"
 	"slices"
@@ -47,20 +48,25 @@ Run again, it repairs drift, or moves to the backend that you name.`,
 			backendFlag("Use this backend instead of choosing one"),
 			cmdline.Flag{
 				Name: "mark", Value: "BIT",
-				Usage: fmt.Sprintf("On ufw, mark allowed packets with this bit instead of %#x", ufw.DefaultMark),
+				Usage: "On ufw, mark allowed packets with this bit instead of picking a free one",
 				Check: func(text string) error {
 					_, err := parseMark(text)
 					return err
 				},
-			}),
-		Run: host.Run(func(c *cmdline.Call, h *host.Host) error {
+			},
+			cmdline.FormatFlag()),
+		Run: host.RunReporting(func(c *cmdline.Call, h *host.Host) error {
 			settings := firewall.Settings{Backend: strings.ToLower(c.String("backend"))}
 			settings.Mark, _ = parseMark(c.String("mark")) // 0 if it was not given
-			backend, err := h.Firewall.Enable(c.Context, settings)
-			if err == nil && !h.Store.DryRun() {
-				fmt.Fprintf(c.Stdout, "The firewall is on, with the %s backend.\n", backend)
+			enabled, err := h.Firewall.Enable(c.Context, settings)
+			if enabled == nil {
+				return err
 			}
-			return err
+			return errors.Join(err, cmdline.Print(c, enabled, func(p *cmdline.Page) {
+				if err == nil && !h.Store.DryRun() {
+					p.Linef("The firewall is on, with the %s backend.", enabled.Backend)
+				}
+			}))
 		}),
 	}
 }

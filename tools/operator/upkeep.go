@@ -2,6 +2,7 @@ package operator
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"time"
 
@@ -16,17 +17,26 @@ func syncCommand() *cmdline.Command {
 		Name:    "sync",
 		Summary: "Bring files, firewall and services into line with the state",
 		Details: `It repairs drift, makes pending reloads, and clears up after a crash.
-It runs no hook, is safe at any time, and writes nothing when all is in line.`,
+It runs no hook, is safe at any time, and writes nothing when all is in line.
+With --format json, "changed" says whether it repaired anything.`,
 		Examples: []string{"portcullis sync", "portcullis sync --dry-run"},
 		Flags: []cmdline.Flag{
 			{Name: "retry", Usage: "Try again with files that took a service down last time"},
-			cmdline.DryRunFlag(),
+			cmdline.DryRunFlag(), cmdline.FormatFlag(),
 		},
-		Run: host.Run(func(c *cmdline.Call, h *host.Host) error {
+		Run: host.RunReporting(func(c *cmdline.Call, h *host.Host) error {
+			kind := unitstate.Sync
 			if c.Bool("retry") {
-				return h.Upkeep.Sync(c.Context, unitstate.SyncRetry)
+				kind = unitstate.SyncRetry
 			}
-			return h.Upkeep.Sync(c.Context, unitstate.Sync)
+			var report struct {
+				Changed bool `json:"changed" yaml:"changed"`
+			}
+			var err error
+			if report.Changed, err = h.Upkeep.Sync(c.Context, kind); c.String("format") == cmdline.Tabular {
+				return err
+			}
+			return errors.Join(err, cmdline.Print(c, report, nil))
 		}),
 	}
 }

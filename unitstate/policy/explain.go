@@ -154,6 +154,11 @@ func (in Input) unmatched(packet Packet) Explanation {
 	case packet.Protocol == UDP && packet.Port == DHCPPort(packet.Direction, FamilyOf(packet.Remote)):
 		return Explanation{Verdict: Unmanaged, Reason: "only a deny rule shuts DHCP, so the host's own firewall decides"}
 	}
+	for _, spared := range in.Units.Spared {
+		if spared.covers(packet) {
+			return Explanation{Verdict: Unmanaged, Reason: "only a deny rule shuts " + spared.What + ", so the host's own firewall decides"}
+		}
+	}
 	return closed
 }
 

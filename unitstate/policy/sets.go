@@ -19,7 +19,8 @@ import (
 //  2. The chain's Deny matches drop, then its Reject matches reject.
 //  3. Its Allow matches allow, and so do the units' exposed ranges, inbound.
 //  4. These are left to the host's own firewall: all but new connections, ICMP
-//     other than echo requests, IGMP, UDP to [DHCPPort], and inbound TCP to the SSH ports.
+//     other than echo requests, IGMP, UDP to [DHCPPort], inbound TCP to the SSH ports,
+//     and what is [Spared].
 //  5. The units' guarded ranges are closed, inbound; so is all else if the chain is Closed.
 //  6. The rest is left to the host's own firewall.
 //

@@ -19,6 +19,8 @@ type Units struct {
 	Guarded []UnitRange
 	// SSHPorts are the TCP ports that sshd listens on. Like port 22, they are never closed.
 	SSHPorts []uint16
+	// Spared lists the other connections that are never closed.
+	Spared []Spared
 }
 
 // UnitRange is a TCP or UDP range of a unit's, or its ICMP, which means echo requests.
@@ -37,6 +39,7 @@ type UnitSets struct {
 	GuardedTCP, GuardedUDP []PortRange
 	GuardedEcho            bool
 	SSH                    []PortRange // single TCP ports, 22 among them
+	Spared                 []Spared
 }
 
 // Exposed holds the sources of one family that may reach the units' ranges.
@@ -48,9 +51,10 @@ type Exposed struct {
 // CompileUnits returns the units' sets. Exposed ranges may overlap.
 func CompileUnits(units Units) UnitSets {
 	sets := UnitSets{
-		IPv4: exposedTo(IPv4, units.Exposed),
-		IPv6: exposedTo(IPv6, units.Exposed),
-		SSH:  sshRanges(units.SSHPorts),
+		IPv4:   exposedTo(IPv4, units.Exposed),
+		IPv6:   exposedTo(IPv6, units.Exposed),
+		SSH:    sshRanges(units.SSHPorts),
+		Spared: units.Spared,
 	}
 	for _, guarded := range units.Guarded {
 		switch guarded.Service.Protocol {

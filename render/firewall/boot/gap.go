@@ -22,8 +22,7 @@ type Gap struct {
 
 // FindGap returns what keeps the saved ruleset from being loaded at boot, and
 // Install cannot put right, or nil. It changes nothing.
-func FindGap(root disk.Root) *Gap {
-	ctx := context.Background()
+func FindGap(ctx context.Context, root disk.Root) *Gap {
 	const untilSync = `so after a reboot nothing is enforced until "portcullis sync" runs`
 	nft := findNFT(root)
 	if version := nft.version(ctx); isOlder(version, oldestNFT) {

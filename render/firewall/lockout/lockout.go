@@ -1,21 +1,15 @@
-// Package lockout decides whether a change to the firewall would shut out the
-// operator who makes it, or the peers of a host whose firewall is being turned on.
+// Package lockout works out whom our firewall shuts out: the operator who makes a
+// change, the peers that are connected, and those whom ufw or firewalld allows.
 package lockout
 
 import (
 	"context"
 	"fmt"
-	"net/netip"
-	"slices"
-	"strings"
 
-	"portcullis/render/firewall/route"
 	"portcullis/render/firewall/sockets"
+	"portcullis/unitstate/disk"
 	"portcullis/unitstate/policy"
 )
-
-// listedPeers is how many peers a refusal names before it counts the rest.
-const listedPeers = 20
 
 // FrontEnd is the host's own firewall, which has the last word on whatever ours leaves unmanaged.
 type FrontEnd interface {
@@ -24,7 +18,12 @@ type FrontEnd interface {
 	// Admits reports whether its own rules are known to let a connection like c
 	// be made again. What cannot be worked out counts as no.
 	Admits(ctx context.Context, c sockets.Connection) bool
+	// Allows returns those of its rules that let packets through, as far as they can be read.
+	Allows(ctx context.Context) []Rule
 }
+
+// FrontEnds returns every front end, whether or not the host has it.
+func FrontEnds(root disk.Root) []FrontEnd { return []FrontEnd{UFW{root}, Firewalld{}} }
 
 // Change is a change to the firewall, and who is connected as it is made.
 type Change struct {
@@ -37,8 +36,10 @@ type Change struct {
 	LeavesFrontEnd bool
 	// Sessions are the caller's own SSH connections.
 	Sessions []sockets.Connection
-	// Peers are inbound connections that must not be shut out either.
-	Peers []sockets.Connection
+	// Peers are all the inbound connections.
+	Peers []sockets.Peer
+	// StartsEnforcing makes shutting out a peer a refusal, where it is otherwise a warning.
+	StartsEnforcing bool
 }
 
 // Check returns an error that says who would be shut out, why, and what to do
@@ -54,7 +55,8 @@ func (c Change) Check(ctx context.Context) error {
 
 func (c Change) checkSession(ctx context.Context, session sockets.Connection) error {
 	const override = "or use --force, with --confirm-within 60s to have the change undone unless you can confirm it"
-	before, after := explain(c.Before, session), explain(c.After, session)
+	peer := sockets.Peer{Protocol: string(policy.TCP), Connection: session}
+	before, after := explainPeer(c.Before, peer), explainPeer(c.After, peer)
 	from, port := session.Remote.Addr(), session.Local.Port()
 	lead := fmt.Sprintf("this change would shut out your own SSH connection from %s to port %d", from, port)
 	switch {
@@ -71,58 +73,6 @@ func (c Change) checkSession(ctx context.Context, session sockets.Connection) er
 			lead, c.FrontEnd.Name(), port, override)
 	}
 	return nil
-}
-
-func (c Change) checkPeers() error {
-	var (
-		lines     []string
-		trustable []string // a deny rule beats "trusted", so only closed peers belong there
-		seen      = map[[2]netip.AddrPort]bool{}
-	)
-	for _, peer := range c.Peers {
-		from := peer.Remote.Addr()
-		key := [2]netip.AddrPort{netip.AddrPortFrom(from, 0), peer.Local}
-		if seen[key] {
-			continue
-		}
-		seen[key] = true
-		after := explain(c.After, peer)
-		if after.Verdict.Passes() || !explain(c.Before, peer).Verdict.Passes() {
-			continue
-		}
-		lines = append(lines, fmt.Sprintf("  %s to %d/tcp: %s", from, peer.Local.Port(), cause(after)))
-		if after.Verdict == policy.Closed && len(lines) <= listedPeers && !slices.Contains(trustable, from.String()) {
-			trustable = append(trustable, from.String())
-		}
-	}
-	if len(lines) == 0 {
-		return nil
-	}
-	if more := len(lines) - listedPeers; more > 0 {
-		lines = append(lines[:listedPeers], fmt.Sprintf("  and %d more", more))
-	}
-	fix := `change the rules that deny them, which "trusted" does not override`
-	if len(trustable) > 0 {
-		fix = fmt.Sprintf(`load a policy with "trusted: [%s]", or expose the ports to them`, strings.Join(trustable, ", "))
-	}
-	return fmt.Errorf("this change would shut out peers that are connected now:\n%s\nto keep them, %s; to shut them out, use --force",
-		strings.Join(lines, "\n"), fix)
-}
-
-// explain gives the verdict on making c again.
-func explain(in *policy.Input, c sockets.Connection) policy.Explanation {
-	if in == nil {
-		return policy.Explanation{Verdict: policy.Unmanaged}
-	}
-	packet := policy.Packet{
-		Direction: policy.In, Protocol: policy.TCP,
-		Remote: c.Remote.Addr(), Local: c.Local.Addr(), Port: c.Local.Port(),
-	}
-	explanation := in.Explain(packet)
-	if len(explanation.Undecided) == 0 {
-		return explanation
-	}
-	return in.Explain(route.WithInterface(packet)) // some rule names an interface
 }
 
 func cause(e policy.Explanation) string {

@@ -31,6 +31,11 @@ type frontEnd bool
 
 func (frontEnd) Name() string                                      { return "ufw" }
 func (f frontEnd) Admits(context.Context, sockets.Connection) bool { return bool(f) }
+func (frontEnd) Allows(context.Context) []Rule                     { return nil }
+
+func peer(remote, local string) sockets.Peer {
+	return sockets.Peer{Protocol: "tcp", Connection: connection(remote, local)}
+}
 
 func TestOwnSession(t *testing.T) {
 	closed := &policy.Input{Policy: &policy.Policy{DenyIn: true}}
@@ -64,12 +69,12 @@ func TestOwnSession(t *testing.T) {
 func TestPeersAreListedOnce(t *testing.T) {
 	after := denying("10.9.0.0/16")
 	after.Policy.DenyIn = true
-	err := Change{After: after, Peers: []sockets.Connection{
-		connection("10.1.0.1:1", "10.0.0.1:80"),
-		connection("10.9.0.5:1", "10.0.0.1:80"),
-		connection("192.0.2.7:1", "10.0.0.1:80"),
-		connection("192.0.2.7:2", "10.0.0.1:80"),
-		connection("192.0.2.7:3", "10.0.0.1:22"),
+	err := Change{After: after, StartsEnforcing: true, Peers: []sockets.Peer{
+		peer("10.1.0.1:1", "10.0.0.1:80"),
+		peer("10.9.0.5:1", "10.0.0.1:80"),
+		peer("192.0.2.7:1", "10.0.0.1:80"),
+		peer("192.0.2.7:2", "10.0.0.1:80"),
+		peer("192.0.2.7:3", "10.0.0.1:22"),
 	}}.Check(t.Context())
 	want := `this change would shut out peers that are connected now:
   10.9.0.5 to 80/tcp: rule "no-guests" (p.yaml:3) denies it
@@ -81,9 +86,9 @@ to keep them, load a policy with "trusted: [192.0.2.7]", or expose the ports to 
 }
 
 func TestManyPeersAreCounted(t *testing.T) {
-	change := Change{After: denying("10.9.0.0/16")}
+	change := Change{After: denying("10.9.0.0/16"), StartsEnforcing: true}
 	for i := range listedPeers + 5 {
-		change.Peers = append(change.Peers, connection(fmt.Sprintf("10.9.0.%d:1", i), "10.0.0.1:80"))
+		change.Peers = append(change.Peers, peer(fmt.Sprintf("10.9.0.%d:1", i), "10.0.0.1:80"))
 	}
 	if got := fmt.Sprint(change.Check(t.Context())); !strings.Contains(got, "\n  and 5 more\nto keep them, change the rules") {
 		t.Errorf("got:\n%s", got)
@@ -105,8 +110,12 @@ func TestFirstUFWMatch(t *testing.T) {
 		"allow tcp 22" + anywhere + "in_eth1":                                      "",
 		"route:allow tcp 22" + anywhere + "in":                                     "",
 	} {
-		rules := "### tuple ### " + strings.ReplaceAll(tuples, "|", "\n-A x\n### tuple ### ") + "\n"
-		admitted, decided := firstUFWMatch(rules, connection("10.9.0.5:50000", "10.0.0.1:22"), "eth0")
+		var admitted, decided bool
+		for tuple := range strings.SplitSeq(tuples, "|") {
+			if rule, ok := parseUFWRule("### tuple ### " + tuple + "\n"); ok && !decided && rule.matches(connection("10.9.0.5:50000", "10.0.0.1:22"), "eth0") {
+				admitted, decided = rule.Allows, true
+			}
+		}
 		if admitted != (want == "admitted") || decided != (want != "") {
 			t.Errorf("%s: admitted = %t, decided = %t, want %q", tuples, admitted, decided, want)
 		}
@@ -125,9 +134,54 @@ func TestRichRuleAction(t *testing.T) {
 		`rule service name="http" accept`:                                                    "",
 		`rule port port="22" protocol="udp" accept`:                                          "",
 	} {
-		got := richRuleAction(rule, connection("10.9.0.5:50000", "10.0.0.1:22"), func(name string) bool { return name == "ssh" })
+		var got string
+		for _, parsed := range parseRichRule(rule, func(name string) []Rule {
+			port := map[string]uint16{"ssh": 22, "http": 80}[name]
+			return []Rule{{Protocol: policy.TCP, Ports: []policy.PortRange{{From: port, To: port}}}}
+		}) {
+			if parsed.matches(connection("10.9.0.5:50000", "10.0.0.1:22"), "") {
+				got = map[bool]string{true: "accept", false: "reject"}[parsed.Allows]
+			}
+		}
 		if got != want {
 			t.Errorf("%s: action = %q, want %q", rule, got, want)
+		}
+	}
+}
+
+func TestOnlyTCPPeersOfTheHostRefuseAndOnlyAtFirst(t *testing.T) {
+	direct := peer("10.9.0.5:1", "10.0.0.1:80")
+	udp, published := direct, direct
+	udp.Protocol, published.Delivered, published.Forwarded = "udp", netip.MustParseAddrPort("172.17.0.2:8080"), true
+	for want, tc := range map[string]struct {
+		peer           sockets.Peer
+		starts, refuse bool
+	}{
+		"10.9.0.5 to 80/tcp: rule":                         {direct, false, false},
+		"10.9.0.5 to 80/tcp: ":                             {direct, true, true},
+		"10.9.0.5 to 80/udp: ":                             {udp, true, false},
+		"10.9.0.5 to 80/tcp (sent on to 172.17.0.2:8080):": {published, true, false},
+	} {
+		change := Change{After: denying("10.9.0.0/16"), StartsEnforcing: tc.starts, Peers: []sockets.Peer{tc.peer}}
+		if err, warned := change.Check(t.Context()), fmt.Sprint(change.Warnings()); (err != nil) != tc.refuse || !strings.Contains(warned, want) {
+			t.Errorf("%s: error %v, warnings %s", want, err, warned)
+		}
+		if change.Before = change.After; len(change.Warnings()) > 0 {
+			t.Errorf("%s: a peer that was shut out already is named again", want)
+		}
+	}
+}
+
+func TestRedirectedPeerIsJudgedAtBothPorts(t *testing.T) {
+	redirected := peer("10.9.0.5:1", "10.0.0.1:80")
+	redirected.Delivered = netip.MustParseAddrPort("10.0.0.1:8080")
+	delivered := policy.Service{Protocol: policy.TCP, Ports: policy.PortRange{From: 8080, To: 8080}}
+	for want, in := range map[policy.Verdict]policy.Input{
+		policy.Closed:  {Units: policy.Units{Guarded: []policy.UnitRange{{Service: delivered}}}},
+		policy.Allowed: {Policy: &policy.Policy{DenyIn: true, Ports: []policy.Service{delivered}}},
+	} {
+		if got := explainPeer(&in, redirected).Verdict; got != want {
+			t.Errorf("got %s, want %s", got, want)
 		}
 	}
 }

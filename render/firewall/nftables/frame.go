@@ -26,7 +26,7 @@ const (
 
 // Our chains run before a front end's filter chains, at 0. Prerouting and output
 // run after mangling and before DNAT, at -100, to see packets as they were sent.
-const beforeNAT, beforeFilter = -110, -10
+const beforeMangle, beforeNAT, beforeFilter = -160, -110, -10
 
 func hookText(hook kernel.Hook) string {
 	name := [...]string{"prerouting", "input", "forward", "output", "postrouting"}[hook.Number]
@@ -43,8 +43,13 @@ func frame(owner string, plan backend.Plan) table {
 	t.addInput(plan.Mark)
 	t.addForward(plan.Mark)
 	t.addOutput(plan.Mark)
+	if plan.Mark != 0 {
+		// ufw has seen the bit by now. Others compare the whole mark, as wg-quick does, and any bit would spoil that.
+		t.addBaseChain("unmark", unix.NF_INET_POST_ROUTING, beforeMangle, changeMark(plan.Mark, false))
+	}
 	t.addOlder()
 	t.addUnitSets(plan.Units)
+	t.addSparedSets(plan.Units)
 	t.addInbound(inbound())
 	t.addInbound(beforeDNAT())
 	for _, v := range views() {
@@ -189,12 +194,14 @@ func (t *table) addInbound(v view) {
 }
 
 // spared returns the rules that leave a chain with what is never closed: the ICMP,
-// IGMP and DHCP that a host needs, and connections that are older than their tracking.
+// IGMP and DHCP that a host needs, Juju, and connections that are older than their tracking.
 func spared(v view) []term {
 	rules := []term{join(isMidStream(), back()), join(isFamily(policy.IPv4), isProtocol(policy.IPv4, policy.IGMP), back())}
 	for _, family := range families() {
 		dhcp := policy.DHCPPort(v.direction, family)
+		remote, _ := v.sides(family)
 		rules = append(rules,
+			join(isFamily(family), isTCP(), concat(remote, v.port(policy.TCP)), lookup(sparedSet(v.direction, family)), back()),
 			join(isOtherICMP(family), back()),
 			join(isFamily(family), isProtocol(family, policy.UDP),
 				v.port(policy.UDP).isPort(policy.PortRange{From: dhcp, To: dhcp}), back()))

@@ -1,7 +1,6 @@
 package sockets
 
 import (
-	"net"
 	"net/netip"
 	"os"
 	"slices"
@@ -74,7 +73,7 @@ func sessionsOf(servers []process) ([]Connection, error) {
 func declaredSession(ancestry []process) []Connection {
 	for _, p := range ancestry {
 		if c, ok := parseSSHConnection(p.getenv("SSH_CONNECTION")); ok {
-			if isLocal(c.Local.Addr()) {
+			if localAddresses()(c.Local.Addr()) {
 				return []Connection{c}
 			}
 			break
@@ -99,13 +98,4 @@ func parseSSHConnection(text string) (Connection, bool) {
 		ends[i] = netip.AddrPortFrom(address.WithZone("").Unmap(), uint16(port))
 	}
 	return Connection{Remote: ends[0], Local: ends[1]}, true
-}
-
-// isLocal errs towards true: a needless warning costs less than a lock-out.
-func isLocal(address netip.Addr) bool {
-	assigned, err := net.InterfaceAddrs()
-	return err != nil || slices.ContainsFunc(assigned, func(a net.Addr) bool {
-		network, ok := a.(*net.IPNet)
-		return ok && network.IP.Equal(address.AsSlice())
-	})
 }

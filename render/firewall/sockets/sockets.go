@@ -64,46 +64,6 @@ func Listeners() ([]Listener, error) {
 	}), nil
 }
 
-// Inbound returns the TCP connections that other hosts have made to a listener
-// here, sorted by local port and then by peer. Connections that the host made
-// to itself are left out.
-func Inbound() ([]Connection, error) {
-	listening, err := list(unix.IPPROTO_TCP, stateListen)
-	if err != nil {
-		return nil, err
-	}
-	established, err := list(unix.IPPROTO_TCP, stateEstablished)
-	if err != nil {
-		return nil, err
-	}
-	return inbound(listening, established), nil
-}
-
-func inbound(listening, established []socket) []Connection {
-	bound := make(map[netip.AddrPort]bool, len(listening))
-	for _, l := range listening {
-		bound[l.Local] = true
-	}
-	made := make(map[Connection]bool, len(established))
-	for _, s := range established {
-		made[s.Connection] = true
-	}
-	var found []Connection
-	for c := range made {
-		accepted := bound[c.Local] ||
-			bound[netip.AddrPortFrom(netip.IPv4Unspecified(), c.Local.Port())] ||
-			bound[netip.AddrPortFrom(netip.IPv6Unspecified(), c.Local.Port())]
-		bothEndsHere := made[Connection{Local: c.Remote, Remote: c.Local}]
-		if accepted && !bothEndsHere && !c.overLoopback() {
-			found = append(found, c)
-		}
-	}
-	slices.SortFunc(found, func(a, b Connection) int {
-		return cmp.Or(cmp.Compare(a.Local.Port(), b.Local.Port()), a.Remote.Compare(b.Remote), a.Local.Compare(b.Local))
-	})
-	return found
-}
-
 func (c Connection) overLoopback() bool {
 	return c.Remote.Addr().IsLoopback() || c.Remote.Addr() == c.Local.Addr()
 }

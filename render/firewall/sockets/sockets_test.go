@@ -104,8 +104,8 @@ func TestInboundKeepsOnlyOtherHostsCallingIn(t *testing.T) {
 		sock("127.0.0.1:80", "127.0.0.1:999"),
 		sock("10.0.0.1:80", "10.0.1.1:999"), sock("10.0.1.1:999", "10.0.0.1:80"), // between two of our addresses
 	}
-	got := inbound(listening, slices.Concat(others, peers))
-	if !slices.EqualFunc(got, peers, func(c Connection, s socket) bool { return c == s.Connection }) {
+	got := inbound(boundAddresses(listening), slices.Concat(others, peers))
+	if len(got) != len(peers) || slices.ContainsFunc(peers, func(s socket) bool { return !got[s.Connection] }) {
 		t.Errorf("inbound = %v, want %v", got, peers)
 	}
 }
@@ -150,7 +150,7 @@ func TestCacheAnswersOnlyForSocketsOfThisBoot(t *testing.T) {
 		"cut short":    {cache[:len(cache)-1], []socket{cached}, false},
 	} {
 		server := rootWith(t, map[string]string{"cache": tc.cache})
-		server.Memo = filepath.Join(server.Root.Dir(), "cache")
+		server.Cache = filepath.Join(server.Root.Dir(), "cache")
 		if got := server.identify(tc.listeners)[cached.inode]; got != tc.believed {
 			t.Errorf("%s: believed = %t", name, got)
 		}
@@ -186,7 +186,7 @@ func BenchmarkSSHPorts(b *testing.B) {
 	for _, cached := range []bool{false, true} {
 		server := rootWith(b, map[string]string{"etc/ssh/sshd_config": "Include sshd_config.d/*.conf\nPort 2222\n"})
 		if cached {
-			server.Memo = filepath.Join(b.TempDir(), "cache")
+			server.Cache = filepath.Join(b.TempDir(), "cache")
 		}
 		b.Run(fmt.Sprint("cached=", cached), func(b *testing.B) {
 			for b.Loop() {
@@ -195,5 +195,13 @@ func BenchmarkSSHPorts(b *testing.B) {
 				}
 			}
 		})
+	}
+}
+
+func TestTrackingIsNearlyFullAtFourFifths(t *testing.T) {
+	for tracking, want := range map[Tracking]bool{{}: false, {5, 0}: false, {79, 100}: false, {80, 100}: true, {120, 100}: true} {
+		if tracking.NearlyFull() != want {
+			t.Errorf("%+v: want %t", tracking, want)
+		}
 	}
 }

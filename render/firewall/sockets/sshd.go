@@ -26,10 +26,10 @@ const (
 type SSHServer struct {
 	// Root is where configuration is read from.
 	Root disk.Root
-	// Memo, if set, is the real path of a cache file in a private folder. Ports
+	// Cache, if set, is the real path of a cache file in a private folder. Ports
 	// records there which listeners are an SSH server's, so that later calls need not
 	// search the processes again. Commands that promise to write nothing leave it empty.
-	Memo string
+	Cache string
 }
 
 // Ports returns, sorted, the TCP ports that must stay reachable for SSH: 22,
@@ -68,14 +68,14 @@ func (s SSHServer) Ports() ([]uint16, error) {
 // rest of a port call. The answer never changes for one socket, so it is cached.
 func (s SSHServer) identify(listeners []socket) map[uint64]bool {
 	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
-	cache, _ := os.ReadFile(s.Memo)
+	cache, _ := os.ReadFile(s.Cache)
 	known := parseCache(string(cache), string(boot))
 	if !slices.ContainsFunc(listeners, func(l socket) bool { _, ok := known[l.inode]; return !ok }) {
 		return known
 	}
 
 	procs := processes()
-	worthCaching := s.Memo != "" && len(procs) >= cacheThreshold && os.Geteuid() == 0
+	worthCaching := s.Cache != "" && len(procs) >= cacheThreshold && os.Geteuid() == 0
 	holders := socketHolders(slices.DeleteFunc(procs, func(p process) bool { return !p.isSSHListener() }))
 	isSSH := make(map[uint64]bool, len(listeners))
 	for _, l := range listeners {
@@ -91,7 +91,7 @@ func (s SSHServer) identify(listeners []socket) map[uint64]bool {
 // writeCache neither syncs nor renames. Its callers hold the firewall lock, and
 // a file that is cut short has fewer answers but no wrong one.
 func (s SSHServer) writeCache(text string) {
-	if file, err := os.OpenFile(s.Memo, os.O_WRONLY|os.O_CREATE|os.O_TRUNC|unix.O_NOFOLLOW, 0o600); err == nil {
+	if file, err := os.OpenFile(s.Cache, os.O_WRONLY|os.O_CREATE|os.O_TRUNC|unix.O_NOFOLLOW, 0o600); err == nil {
 		_, _ = file.WriteString(text)
 		_ = file.Close()
 	}

@@ -10,9 +10,10 @@ import (
 	"os"
 	"strconv"
 	"strings"
-	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"portcullis/render/firewall/kernel"
 )
 
 // state is one of the kernel's TCP states, which it also uses for UDP.
@@ -54,78 +55,35 @@ func list(protocol uint8, st state) ([]socket, error) {
 }
 
 func listFromDiag(protocol uint8, st state) ([]socket, error) {
-	fd, err := unix.Socket(unix.AF_NETLINK, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, unix.NETLINK_SOCK_DIAG)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = unix.Close(fd) }()
-
 	var found []socket
-	buffer := make([]byte, 32<<10) // the most that the kernel puts in one datagram
 	for _, family := range []uint8{unix.AF_INET, unix.AF_INET6} {
-		if err := unix.Sendto(fd, diagRequest(family, protocol, st), 0, &unix.SockaddrNetlink{Family: unix.AF_NETLINK}); err != nil {
+		request := make([]byte, diagRequestSize)
+		request[0], request[1] = family, protocol
+		binary.NativeEndian.PutUint32(request[4:], 1<<st)
+		if err := kernel.Dump(unix.NETLINK_SOCK_DIAG, unix.SOCK_DIAG_BY_FAMILY, request, func(body []byte) {
+			if len(body) >= diagMessageSize {
+				found = append(found, parseDiagMessage(body))
+			}
+		}); err != nil {
 			return nil, err
-		}
-		for done := false; !done; {
-			n, err := unix.Read(fd, buffer)
-			if errors.Is(err, unix.EINTR) {
-				continue
-			}
-			if err != nil {
-				return nil, err
-			}
-			if found, done, err = appendDiagReply(found, buffer[:n]); err != nil {
-				return nil, err
-			}
 		}
 	}
 	return found, nil
 }
 
-func diagRequest(family, protocol uint8, st state) []byte {
-	const size = unix.NLMSG_HDRLEN + diagRequestSize
-	b := make([]byte, size)
-	binary.NativeEndian.PutUint32(b[0:], size)
-	binary.NativeEndian.PutUint16(b[4:], unix.SOCK_DIAG_BY_FAMILY)
-	binary.NativeEndian.PutUint16(b[6:], unix.NLM_F_REQUEST|unix.NLM_F_DUMP)
-	request := b[unix.NLMSG_HDRLEN:]
-	request[0], request[1] = family, protocol
-	binary.NativeEndian.PutUint32(request[4:], 1<<st)
-	return b
-}
-
-// appendDiagReply adds the sockets of one datagram, and reports whether it was the last.
-func appendDiagReply(found []socket, datagram []byte) ([]socket, bool, error) {
-	messages, err := syscall.ParseNetlinkMessage(datagram)
-	if err != nil {
-		return nil, false, err
+func parseDiagMessage(body []byte) socket {
+	width := 16
+	if body[0] == unix.AF_INET {
+		width = 4
 	}
-	for _, m := range messages {
-		if m.Header.Type == unix.NLMSG_DONE || m.Header.Type == unix.NLMSG_ERROR {
-			if len(m.Data) >= 4 {
-				if negated := binary.NativeEndian.Uint32(m.Data); negated != 0 {
-					return nil, false, unix.Errno(-negated)
-				}
-			}
-			return found, true, nil
-		}
-		if len(m.Data) < diagMessageSize {
-			return nil, false, unix.EBADMSG
-		}
-		width := 16
-		if m.Data[0] == unix.AF_INET {
-			width = 4
-		}
-		found = append(found, socket{
-			Connection: Connection{
-				Local:  endpoint(m.Data[8:8+width], binary.BigEndian.Uint16(m.Data[4:])),
-				Remote: endpoint(m.Data[24:24+width], binary.BigEndian.Uint16(m.Data[6:])),
-			},
-			uid:   binary.NativeEndian.Uint32(m.Data[64:]),
-			inode: uint64(binary.NativeEndian.Uint32(m.Data[68:])),
-		})
+	return socket{
+		Connection: Connection{
+			Local:  endpoint(body[8:8+width], binary.BigEndian.Uint16(body[4:])),
+			Remote: endpoint(body[24:24+width], binary.BigEndian.Uint16(body[6:])),
+		},
+		uid:   binary.NativeEndian.Uint32(body[64:]),
+		inode: uint64(binary.NativeEndian.Uint32(body[68:])),
 	}
-	return found, false, nil
 }
 
 func endpoint(address []byte, port uint16) netip.AddrPort {

@@ -51,7 +51,7 @@ func (r *Ruleset) Overrides(in policy.Input, mark uint32, forward bool) []Overri
 				ours := in.Explain(p)
 				if key := fmt.Sprint(ours.Rule, *place, a.protocol, a.ports); ours.Verdict == policy.Allowed && !reported[key] {
 					reported[key] = true
-					overrides = append(overrides, Override{ours.Rule, describe(p), *place})
+					overrides = append(overrides, Override{ours.Rule, Describe(p), *place})
 				}
 			}
 		}
@@ -60,7 +60,8 @@ func (r *Ruleset) Overrides(in policy.Input, mark uint32, forward bool) []Overri
 	return overrides
 }
 
-func describe(p policy.Packet) string {
+// Describe returns a packet in a few words, such as "80/tcp from 10.1.1.1".
+func Describe(p policy.Packet) string {
 	service := policy.Service{Protocol: p.Protocol, Ports: policy.PortRange{From: p.Port, To: p.Port}}
 	switch p.Direction {
 	case policy.Out:

@@ -21,9 +21,6 @@ import (
 	"portcullis/unitstate/disk"
 )
 
-// DefaultMark is a bit that kube-proxy, Calico, Istio, Tailscale and wg-quick leave alone.
-const DefaultMark uint32 = 0x1000
-
 // Backend is our table, and the rules that make ufw accept what it allows.
 type Backend struct {
 	Root  disk.Root
