@@ -10,12 +10,15 @@ OUT     := bin/portcullis
 DIST    := dist
 ARCH    := $(shell go env GOHOSTARCH 2>/dev/null)
 PREFIX  ?= /usr/local
+STAMP   := -X portcullis/unitstate/build.version=$(VERSION) -X portcullis/unitstate/build.commit=$(COMMIT)
+BUILD   := go build -tags $(TAGS) -buildvcs=false -ldflags '-s -w $(STAMP)'
 
 .PHONY: build test soak bench lint demo install uninstall deb snap dist clean
 
+# Each program is linked apart, so that OUT may have any name.
 build:
-	go build -tags $(TAGS) -buildvcs=false -o '$(OUT)' \
-		-ldflags '-s -w -X main.version=$(VERSION) -X main.commit=$(COMMIT)' ./tools/portcullis
+	$(BUILD) -o '$(OUT)-tool' ./tools/portcullis-tool
+	$(BUILD) -o '$(OUT)' ./tools/portcullis
 
 test:
 	@scripts/test $(TAGS)

@@ -30,7 +30,7 @@ func (r *Runner) execute(ctx context.Context, state *unitstate.State, unit strin
 	if task != nil {
 		session = actionSession{session, task}
 	}
-	server, err := toolapi.Serve(id, session)
+	server, err := toolapi.Serve(id, session, r.Tools)
 	if err != nil {
 		return nil, 0, err
 	}

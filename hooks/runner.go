@@ -30,6 +30,8 @@ type Runner struct {
 	Committer *txn.Committer
 	Dirs      unitdir.Dirs
 	Links     toollinks.Links
+	// Tools runs the hook tools whose calls are relayed to this process. It may be nil.
+	Tools toolapi.Tools
 
 	Console diag.Console
 	// Stdout and Stderr take what hooks print. Writing to them must not wait.

@@ -20,11 +20,36 @@ platforms:
   arm64:
 
 # snapd passes a command's own path as argv[0], so each tool has its own link.
+# "go test ./tools/manual -update" writes this list.
 apps:
   portcullis: {command: bin/portcullis}
   open-port: {command: bin/open-port}
   close-port: {command: bin/close-port}
   opened-ports: {command: bin/opened-ports}
+  render-set: {command: bin/render-set}
+  config-get: {command: bin/config-get}
+  resource-get: {command: bin/resource-get}
+  status-get: {command: bin/status-get}
+  status-set: {command: bin/status-set}
+  application-version-set: {command: bin/application-version-set}
+  action-get: {command: bin/action-get}
+  action-set: {command: bin/action-set}
+  action-fail: {command: bin/action-fail}
+  action-log: {command: bin/action-log}
+  is-leader: {command: bin/is-leader}
+  leader-get: {command: bin/leader-get}
+  leader-set: {command: bin/leader-set}
+  state-get: {command: bin/state-get}
+  state-set: {command: bin/state-set}
+  state-delete: {command: bin/state-delete}
+  unit-get: {command: bin/unit-get}
+  network-get: {command: bin/network-get}
+  relation-ids: {command: bin/relation-ids}
+  relation-list: {command: bin/relation-list}
+  relation-get: {command: bin/relation-get}
+  relation-set: {command: bin/relation-set}
+  relation-model-get: {command: bin/relation-model-get}
+  goal-state: {command: bin/goal-state}
 
 parts:
   portcullis:

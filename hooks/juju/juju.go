@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"portcullis/hooks/toolapi"
+	"portcullis/unitstate/build"
 	"portcullis/unitstate/disk"
 	"portcullis/unitstate/environ"
 	"portcullis/unitstate/ports"
@@ -43,7 +44,7 @@ type Juju struct {
 
 // IsSelf reports whether path leads to this program, or to another install of it.
 func IsSelf(path string) bool {
-	if target, err := filepath.EvalSymlinks(path); err == nil && slices.Contains([]string{"portcullis", "snap"}, filepath.Base(target)) {
+	if target, err := filepath.EvalSymlinks(path); err == nil && slices.Contains([]string{"portcullis", "portcullis" + build.ToolSuffix, "snap"}, filepath.Base(target)) {
 		return true
 	}
 	info, err := os.Stat(path)

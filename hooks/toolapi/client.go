@@ -1,13 +1,13 @@
 package toolapi
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"os"
 
-	"golang.org/x/sys/unix"
+	"portcullis/hooks/toolapi/relay"
 )
 
 // request is one call of a Session. At most one field is set; none asks for the changes.
@@ -34,7 +34,11 @@ type response struct {
 }
 
 // Client is the Session of a tool inside a hook.
-type Client struct{ ID ContextID }
+type Client struct {
+	ID ContextID
+	// server is set for a tool that runs in the hook's own runner, and so needs no socket.
+	server *Server
+}
 
 // View implements Session.
 func (c Client) View(part Part) (view UnitView, err error) {
@@ -87,48 +91,40 @@ func (c Client) call(req request) (response, error) {
 	if err != nil {
 		return answer, err
 	}
-	// A plain blocking socket: one exchange does not repay starting Go's poller.
-	fd, err := unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return answer, fmt.Errorf("cannot reach the hook: %w", err)
-	}
-	conn := os.NewFile(uintptr(fd), "hook")
-	defer conn.Close()
-	for err = unix.EINTR; errors.Is(err, unix.EINTR); {
-		err = unix.Connect(fd, &unix.SockaddrUnix{Name: c.ID.Socket()})
-	}
-	if err != nil {
-		return answer, c.ended()
-	}
-	if err := checkPeer(fd); err != nil {
+	reply, err := c.exchange(question)
+	switch {
+	case err != nil:
 		return answer, err
-	}
-	if _, err := conn.Write(question); err != nil {
+	case json.Unmarshal(reply, &answer) != nil:
 		return answer, c.ended()
-	}
-	reply, err := io.ReadAll(conn)
-	if err != nil || json.Unmarshal(reply, &answer) != nil {
-		return answer, c.ended()
-	}
-	if answer.Error != "" {
+	case answer.Error != "":
 		return answer, errors.New(answer.Error)
 	}
 	return answer, nil
 }
 
+// exchange sends an encoded request, and returns whatever comes back.
+func (c Client) exchange(question []byte) ([]byte, error) {
+	if c.server != nil {
+		var reply bytes.Buffer
+		c.server.respond(bytes.NewReader(question), &reply)
+		return reply.Bytes(), nil
+	}
+	conn, err := relay.Dial(c.ID.Socket())
+	if errors.Is(err, relay.ErrNoRunner) {
+		return nil, c.ended()
+	} else if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	if _, err := conn.Write(question); err != nil {
+		return nil, c.ended()
+	}
+	reply, _ := io.ReadAll(conn) // A reply that is cut short does not decode.
+	return reply, nil
+}
+
 func (c Client) ended() error {
 	return fmt.Errorf("the hook of context %q has ended, so its tools are refused\n"+
 		"from a daemon, unset JUJU_CONTEXT_ID and use: juju-exec %s COMMAND", c.ID, c.ID.Unit())
-}
-
-// checkPeer refuses the other end of a socket unless it runs as the same user.
-func checkPeer(fd int) error {
-	peer, err := unix.GetsockoptUcred(fd, unix.SOL_SOCKET, unix.SO_PEERCRED)
-	if err != nil {
-		return fmt.Errorf("cannot tell who runs the hook: %w", err)
-	}
-	if int(peer.Uid) != os.Geteuid() {
-		return fmt.Errorf("the hook runs as user %d, and takes calls from no other; call the tool as that user", peer.Uid)
-	}
-	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"strings"
 
+	"portcullis/hooks/toolapi/relay"
 	"portcullis/unitstate"
 	"portcullis/unitstate/environ"
 )
@@ -52,7 +53,7 @@ func (id ContextID) Of(dir string) bool { return strings.HasPrefix(id.token(), s
 
 // Socket returns the address of the context's socket. It is abstract: it has no
 // file to be left behind, and each end checks who the other is.
-func (id ContextID) Socket() string { return "@portcullis/" + id.token() }
+func (id ContextID) Socket() string { return relay.SocketPrefix + id.token() }
 
 // Unit returns the unit that one of our contexts is for.
 func (id ContextID) Unit() string {

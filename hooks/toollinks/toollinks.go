@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"portcullis/hooks/juju"
+	"portcullis/unitstate/build"
 	"portcullis/unitstate/diag"
 	"portcullis/unitstate/disk"
 	"portcullis/unitstate/store"
@@ -18,13 +19,17 @@ import (
 
 const (
 	programName = "portcullis"
+	leanName    = programName + build.ToolSuffix
 	toolsFolder = "tools"
+	leanFolder  = "lean"
 )
 
 // Links makes the links of one machine.
 type Links struct {
 	// Names are those of the tools.
-	Names   []string
+	Names []string
+	// Lean returns the program that serves the tools inside hooks, or "" for this one.
+	Lean    func() string
 	Store   *store.Store
 	Juju    juju.Juju
 	Console diag.Console
@@ -32,12 +37,13 @@ type Links struct {
 
 // Leftovers lists what killed calls of ForHooks left behind.
 func (l Links) Leftovers() []string {
-	return disk.Leftovers(filepath.Join(l.Store.Dir(), toolsFolder, programName))
+	dir := filepath.Join(l.Store.Dir(), toolsFolder)
+	return append(disk.Leftovers(filepath.Join(dir, programName)), disk.Leftovers(filepath.Join(dir, leanFolder, leanName))...)
 }
 
-// ForHooks returns the folder that comes first on a hook's PATH. Its links lead
-// straight to this program, so a snap's hooks do not pay for "snap run". The
-// caller holds the hook lock.
+// ForHooks returns the folders that come first on a hook's PATH, as a list for it.
+// Their links lead straight to the programs, so a snap's hooks do not pay for
+// "snap run". The caller holds the hook lock.
 func (l Links) ForHooks() (string, error) {
 	program, err := disk.Program()
 	if err != nil {
@@ -50,16 +56,30 @@ func (l Links) ForHooks() (string, error) {
 	if strings.ContainsRune(dir, os.PathListSeparator) {
 		return "", fmt.Errorf("%s cannot go on a PATH, as it has a colon; use a root with none", dir)
 	}
-	for _, name := range l.Names {
-		// These never change, and one lost in a power cut is made again here.
-		if err := os.Symlink(programName, filepath.Join(dir, name)); err != nil && !errors.Is(err, fs.ErrExist) {
-			return "", fmt.Errorf("cannot link the hook tools: %w%s", err, disk.Fix(err))
-		}
-	}
 	if err := l.linkJujud(program); err != nil {
 		l.Console.Warn("charms that ask charmhelpers for Juju's version will fail: %v", err)
 	}
-	return dir, disk.EnsureSymlink(program, filepath.Join(dir, programName))
+	if err := l.fill(dir, programName, program); err != nil || l.Lean() == "" {
+		return dir, err
+	}
+	// The lean program's links have a folder of their own, so that the others
+	// still work if it goes, as when the package is reverted to one without it.
+	leanDir, err := l.Store.Mkdir(filepath.Join(toolsFolder, leanFolder))
+	if err != nil {
+		return "", err
+	}
+	return leanDir + string(os.PathListSeparator) + dir, l.fill(leanDir, leanName, l.Lean())
+}
+
+// fill links each tool's name in dir to via, and via to the program.
+func (l Links) fill(dir, via, program string) error {
+	for _, name := range l.Names {
+		// These never change, and one lost in a power cut is made again here.
+		if err := os.Symlink(via, filepath.Join(dir, name)); err != nil && !errors.Is(err, fs.ErrExist) {
+			return fmt.Errorf("cannot link the hook tools: %w%s", err, disk.Fix(err))
+		}
+	}
+	return disk.EnsureSymlink(program, filepath.Join(dir, via))
 }
 
 // ownsMachine reports whether hooks run as root on the real machine.

@@ -59,7 +59,7 @@ func inHook(b *bench) {
 	}
 	race(size(11, 1), append(first, direct...)...)
 
-	b.compare(later[0], empty, atMost(2.5), within(15))
+	b.compare(later[0], empty, atMost(1.5), within(15))
 	b.compare(later[1], later[0], atMost(2))
 	b.compare(first[1], first[0], atMost(2))
 	b.compare(direct[1], direct[0], atMost(1.5))

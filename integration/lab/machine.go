@@ -120,10 +120,13 @@ func (m *Machine) PID() int {
 	return m.shell
 }
 
-// Install puts the program under test in /usr/local/bin.
+// Install puts the program under test in /usr/local/bin, with the lean one if that lies beside it.
 func (m *Machine) Install() {
 	m.t.Helper()
 	m.Put(Binary(m.t), "/usr/local/bin/portcullis")
+	if _, err := os.Stat(Binary(m.t) + "-tool"); err == nil {
+		m.Put(Binary(m.t)+"-tool", "/usr/local/bin/portcullis-tool")
+	}
 }
 
 // WriteFile makes a file that belongs to root, and any folders above it.

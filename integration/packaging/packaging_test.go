@@ -8,11 +8,13 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	"portcullis/integration/lab"
 	"portcullis/integration/lab/mainjob"
+	"portcullis/tools/hooktool"
 )
 
 func TestDebInstallsAndLeavesAWorkingHost(t *testing.T) {
@@ -72,7 +74,7 @@ func TestGoInstallFromAClone(t *testing.T) {
 	t.Parallel()
 	host := lab.NewHost(t, lab.Options{Bare: true})
 	clone, bin := packagingClone(t), t.TempDir()
-	packagingRun(t, clone, "env", "GOBIN="+bin, "CGO_ENABLED=0", "go", "install", "-trimpath", "-buildvcs", "./tools/portcullis")
+	packagingRun(t, clone, "env", "GOBIN="+bin, "CGO_ENABLED=0", "go", "install", "-trimpath", "-buildvcs", "./tools/...")
 	host.Put(bin, "/usr/local/bin")
 	lab.HasAll(t, "version", host.Run("portcullis", "version"), packagingRun(t, clone, "git", "rev-parse", "--short=12", "HEAD"))
 	host.Run("portcullis", "install-tools", "/opt/tools")
@@ -97,9 +99,11 @@ func TestPackagesAreReproducible(t *testing.T) {
 
 			dir := t.TempDir()
 			packagingRun(t, dir, "sh", "-c", unpack, one)
-			program, err := elf.NewFile(bytes.NewReader(packagingRead(t, filepath.Join(dir, "bin/portcullis"))))
-			if err != nil || program.Machine != machine || program.Section(".interp") != nil {
-				t.Errorf("%s holds no static program for %s (%v)", filepath.Base(one), arch, err)
+			for _, name := range []string{"portcullis", "portcullis-tool"} {
+				program, err := elf.NewFile(bytes.NewReader(packagingRead(t, filepath.Join(dir, "bin", name))))
+				if err != nil || program.Machine != machine || program.Section(".interp") != nil {
+					t.Errorf("%s holds no static %s for %s (%v)", filepath.Base(one), name, arch, err)
+				}
 			}
 		}
 	}
@@ -134,7 +138,7 @@ func packagingCheckInstall(t *testing.T, host *lab.Machine, prefix string) {
 
 const packagingInScratch = "export PORTCULLIS_ROOT=/srv/scratch; mkdir -p $PORTCULLIS_ROOT\n"
 
-// packagingCheckTools deploys a unit in a scratch root, and calls each port tool by its link.
+// packagingCheckTools deploys a unit in a scratch root, and calls each tool by its link and from a hook.
 func packagingCheckTools(t *testing.T, host *lab.Machine, dir string) {
 	t.Helper()
 	host.WriteFile("/root/web/metadata.yaml", "name: web\nprovides: {site: {interface: http}}\n", 0o644)
@@ -144,6 +148,11 @@ func packagingCheckTools(t *testing.T, host *lab.Machine, dir string) {
 	if got != "53/udp\n" {
 		t.Errorf("the tools in %s list %q", dir, got)
 	}
+	for _, tool := range slices.DeleteFunc(hooktool.Names(), func(name string) bool { return name == "juju-log" }) {
+		lab.HasAll(t, tool, host.Run("env", "JUJU_UNIT_NAME=web/0", dir+"/"+tool, "--help"), "Usage: "+tool)
+	}
+	inHook := host.Sh(packagingInScratch + `portcullis run --unit web/0 'opened-ports; readlink -f "$(command -v opened-ports)"'`)
+	lab.HasAll(t, "a hook's output", inHook, "53/udp\n", "/bin/portcullis-tool\n")
 }
 
 // packagingSurvivesRemoval sees that, with the program gone, the firewall and the

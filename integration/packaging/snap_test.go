@@ -36,7 +36,7 @@ func TestSnapRunsTheMainJobThroughUpgradeAndRemoval(t *testing.T) {
 
 	// /snap/bin leads to "snap run", which costs 30 ms and more a call.
 	tool := host.Run("portcullis", "run", "--unit", "dashboard/0", `readlink -f "$(command -v open-port)"`)
-	if tool != "/snap/portcullis/x1/bin/portcullis\n" {
+	if tool != "/snap/portcullis/x1/bin/portcullis-tool\n" {
 		t.Errorf("a hook's open-port is %q, want the snap's program itself", tool)
 	}
 	host.Run("portcullis", "install-tools", "/opt/tools")

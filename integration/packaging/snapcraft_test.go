@@ -41,11 +41,7 @@ func TestSnapDescriptionsAgree(t *testing.T) {
 		}
 	}
 
-	apps := map[string]any{}
-	for _, name := range []string{"portcullis", "open-port", "close-port", "opened-ports"} {
-		apps[name] = map[string]any{"command": "bin/" + name}
-	}
-	if diff := cmp.Diff(apps, pack["apps"]); diff != "" || pack["confinement"] != "classic" {
-		t.Errorf("confinement is %v; apps, -want +got:\n%s", pack["confinement"], diff)
+	if pack["confinement"] != "classic" {
+		t.Errorf("confinement is %v", pack["confinement"])
 	}
 }

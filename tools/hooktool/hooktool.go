@@ -1,5 +1,9 @@
 // Package hooktool is the tools that hooks call. Their flags, output and error
 // texts are Juju's, so that a charm cannot tell the difference.
+//
+// Inside a hook a tool mostly runs in the hook's runner (see Relayed). So it takes
+// its environment and streams from its Call, never from package os, and opens only
+// the files that namesFile knows of.
 package hooktool
 
 import (
@@ -24,21 +28,77 @@ type Outside interface {
 	MirrorPortCall(c *cmdline.Call, args []string, change toolapi.Change) error
 }
 
+// A definition makes a tool's command. The name stands beside it so that a call makes only its own.
+type definition struct {
+	name   string
+	define func(caller) *cmdline.Command
+}
+
+func definitions() []definition {
+	return []definition{
+		{"open-port", openPort},
+		{"close-port", closePort},
+		{"opened-ports", openedPorts},
+		{"render-set", renderSet},
+		{"config-get", configGet},
+		{"resource-get", resourceGet},
+		{"status-get", statusGet},
+		{"status-set", statusSet},
+		{"application-version-set", applicationVersionSet},
+		{"juju-log", jujuLog},
+		{"action-get", actionGet},
+		{"action-set", actionSet},
+		{"action-fail", actionFail},
+		{"action-log", actionLog},
+		{"is-leader", isLeader},
+		{"leader-get", leaderGet},
+		{"leader-set", leaderSet},
+		{"state-get", stateGet},
+		{"state-set", stateSet},
+		{"state-delete", stateDelete},
+		{"unit-get", unitGet},
+		{"network-get", networkGet},
+		{"relation-ids", relationIDs},
+		{"relation-list", relationList},
+		{"relation-get", relationGet},
+		{"relation-set", relationSet},
+		{"relation-model-get", relationModelGet},
+		{"goal-state", goalState},
+	}
+}
+
+func (d definition) command(unit caller) *cmdline.Command {
+	tool := d.define(unit)
+	tool.Terse = true
+	return tool
+}
+
+// Names returns the name of every hook tool.
+func Names() (names []string) {
+	for _, d := range definitions() {
+		names = append(names, d.name)
+	}
+	return names
+}
+
 // Commands returns every hook tool.
-func Commands(outside Outside) []*cmdline.Command {
-	var all []*cmdline.Command
-	for _, define := range []func(caller) *cmdline.Command{
-		openPort, closePort, openedPorts, renderSet,
-		configGet, resourceGet, statusGet, statusSet, applicationVersionSet, jujuLog,
-		actionGet, actionSet, actionFail, actionLog,
-		isLeader, leaderGet, leaderSet, stateGet, stateSet, stateDelete,
-		unitGet, networkGet, relationIDs, relationList, relationGet, relationSet, relationModelGet, goalState,
-	} {
-		tool := define(caller{outside})
-		tool.Terse = true
-		all = append(all, tool)
+func Commands(outside Outside) (all []*cmdline.Command) {
+	for _, d := range definitions() {
+		all = append(all, d.command(caller{outside: outside}))
 	}
 	return all
+}
+
+// Find returns the hook tool with that name, or nil.
+func Find(name string, outside Outside) *cmdline.Command { return find(name, caller{outside: outside}) }
+
+func find(name string, unit caller) *cmdline.Command {
+	for _, d := range definitions() {
+		if d.name == name {
+			return d.command(unit)
+		}
+	}
+	return nil
 }
 
 // CheckContext returns an error unless the environment says which unit a tool is for.
@@ -51,7 +111,11 @@ func CheckContext(tool string, env environ.Vars) error {
 }
 
 // caller finds the session of whoever calls a tool. Each method makes a Command.Run.
-type caller struct{ outside Outside }
+type caller struct {
+	// One of these is set: session, if the tool runs in its hook's runner.
+	outside Outside
+	session toolapi.Session
+}
 
 // inSession runs with the caller's session. Inside a real Juju's hook, the call
 // goes to Juju's tool of the same name instead.
@@ -61,6 +125,8 @@ func (unit caller) inSession(run func(*cmdline.Call, toolapi.Session) error) fun
 			return err
 		}
 		switch id := toolapi.ContextID(c.Env.Get("JUJU_CONTEXT_ID")); {
+		case unit.session != nil:
+			return run(c, unit.session)
 		case id.Ours():
 			return run(c, toolapi.Client{ID: id})
 		case id != "":

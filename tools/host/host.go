@@ -5,6 +5,7 @@ package host
 import (
 	"cmp"
 	"io"
+	"sync"
 	"time"
 
 	"portcullis/hooks"
@@ -22,6 +23,7 @@ import (
 	"portcullis/hooks/upkeep"
 	"portcullis/render/firewall"
 	"portcullis/render/firewall/undotimer"
+	"portcullis/tools/hooktool"
 	"portcullis/unitstate/diag"
 	"portcullis/unitstate/disk"
 	"portcullis/unitstate/environ"
@@ -96,8 +98,8 @@ func Open(o Options) (*Host, error) {
 
 	agent, dirs := juju.Juju{Root: root, Env: o.Env}, unitdir.Dirs{Store: s, Console: o.Console}
 	h.Runner = &hooks.Runner{
-		Root: root, Store: s, Committer: h.Committer, Dirs: dirs,
-		Links:   toollinks.Links{Names: o.Tools, Store: s, Juju: agent, Console: o.Console},
+		Root: root, Store: s, Committer: h.Committer, Dirs: dirs, Tools: hooktool.Relayed,
+		Links:   toollinks.Links{Names: o.Tools, Lean: sync.OnceValue(toollinks.FindLean), Store: s, Juju: agent, Console: o.Console},
 		Console: o.Console, Stdout: o.Stdout, Stderr: o.Stderr, Env: o.Env, Timeout: o.Timeout,
 	}
 	h.Lifecycle = &lifecycle.Manager{Runner: h.Runner, Force: o.Safety.Force, Attached: h.Files.Attached}

@@ -10,11 +10,19 @@ import (
 	"portcullis/tools/cmdline"
 )
 
-// portTools are the hook tools that packages put on the PATH under their own names.
-func portTools() []string { return []string{"open-port", "close-port", "opened-ports"} }
+// Tools returns the names of the hook tools below top that packages put on the
+// PATH. Juju's client takes any juju-NAME there for a plugin, so those are left out.
+func Tools(top *cmdline.Command) (names []string) {
+	for _, command := range top.Visible() {
+		if command.Terse && !strings.HasPrefix(command.Name, "juju-") {
+			names = append(names, command.Name)
+		}
+	}
+	return names
+}
 
 // ManPages returns a page for top, for each visible command below it and for
-// each port tool, by file name. The pages hold no date, so builds can be reproduced.
+// each hook tool, by file name. The pages hold no date, so builds can be reproduced.
 func ManPages(top *cmdline.Command) map[string][]byte {
 	pages := map[string][]byte{}
 	add := func(name string, command *cmdline.Command) {
@@ -22,10 +30,8 @@ func ManPages(top *cmdline.Command) map[string][]byte {
 	}
 	add(top.Name, top)
 	top.Walk(top.Name, add)
-	for _, name := range portTools() {
-		if tool := top.Find(name); tool != nil {
-			add(name, tool)
-		}
+	for _, name := range Tools(top) {
+		add(name, top.Find(name))
 	}
 	return pages
 }
@@ -68,7 +74,7 @@ func manPage(program, name string, command *cmdline.Command) []byte {
 	if name == program {
 		r.conventions()
 	}
-	r.seeAlso(program, name)
+	r.seeAlso(program, name, command)
 	return []byte(r.String())
 }
 
@@ -144,8 +150,8 @@ func (r *roff) conventions() {
 	}
 }
 
-func (r *roff) seeAlso(program, name string) {
-	pages := portTools()
+func (r *roff) seeAlso(program, name string, command *cmdline.Command) {
+	pages := Tools(command)
 	if name != program {
 		pages = []string{program}
 		if words := strings.Fields(name); len(words) > 2 {

@@ -5,23 +5,45 @@ import (
 	"flag"
 	"os"
 	"os/exec"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 
 	"portcullis/tools/cmdline"
+	"portcullis/tools/hooktool"
 	"portcullis/tools/manual"
 	"portcullis/tools/operator"
 )
 
-var update = flag.Bool("update", false, "rewrite the command reference")
+var update = flag.Bool("update", false, "rewrite the command reference and the snap's apps")
 
 func root() *cmdline.Command { return operator.Root(operator.Build{}) }
 
 func TestReferenceIsCurrent(t *testing.T) {
-	const path = "../../docs/reference/commands.md"
-	want := manual.Markdown(root())
+	requireCurrent(t, "../../docs/reference/commands.md", manual.Markdown(root()))
+}
+
+// Snapcraft takes no app from a build, so the list is written into the snap's descriptions.
+func TestSnapHasEveryTool(t *testing.T) {
+	apps := "\napps:\n"
+	for _, name := range append([]string{"portcullis"}, manual.Tools(root())...) {
+		apps += "  " + name + ": {command: bin/" + name + "}\n"
+	}
+	for _, path := range []string{"../../snap/snapcraft.yaml", "../../snap/local/snap.yaml"} {
+		text, err := os.ReadFile(path)
+		list := regexp.MustCompile(`\napps:\n(  .*\n)*`)
+		if err != nil || !list.Match(text) {
+			t.Fatalf("%s has no apps (%v)", path, err)
+		}
+		requireCurrent(t, path, list.ReplaceAllLiteral(text, []byte(apps)))
+	}
+}
+
+func requireCurrent(t *testing.T, path string, want []byte) {
+	t.Helper()
 	if *update {
 		if err := os.WriteFile(path, want, 0o644); err != nil {
 			t.Fatal(err)
@@ -32,7 +54,7 @@ func TestReferenceIsCurrent(t *testing.T) {
 		t.Fatal(err)
 	}
 	if diff := cmp.Diff(string(got), string(want)); diff != "" {
-		t.Errorf("the reference is stale; run: go test ./tools/manual -update\n%s", diff)
+		t.Errorf("%s is stale; run: go test ./tools/manual -update\n%s", path, diff)
 	}
 }
 
@@ -151,7 +173,7 @@ func TestExamplesParse(t *testing.T) {
 
 func TestManPagesCoverEveryCommand(t *testing.T) {
 	pages := manual.ManPages(root())
-	want := []string{"portcullis", "open-port", "close-port", "opened-ports"}
+	want := slices.DeleteFunc(append(hooktool.Names(), "portcullis"), func(name string) bool { return name == "juju-log" })
 	root().Walk("portcullis", func(name string, _ *cmdline.Command) { want = append(want, name) })
 	for _, name := range want {
 		if pages[strings.ReplaceAll(name, " ", "-")+".1"] == nil {

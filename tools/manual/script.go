@@ -1,11 +1,13 @@
 package manual
 
 import (
+	"bytes"
 	"embed"
 	"fmt"
 	"slices"
 	"strings"
 
+	"portcullis/tools/cmdline"
 	"portcullis/unitstate/diag"
 )
 
@@ -15,14 +17,15 @@ var scripts embed.FS
 // Shells returns the shells that Script knows.
 func Shells() []string { return []string{"bash", "zsh", "fish"} }
 
-// Script returns the completion script for a shell. It knows no command itself:
+// Script returns the completion script for a shell. It knows only the programs' names:
 // it passes the line to "portcullis manual complete", and reads a Completion.
-func Script(shell string) ([]byte, error) {
+func Script(top *cmdline.Command, shell string) ([]byte, error) {
 	if !slices.Contains(Shells(), shell) {
 		if near := diag.Nearest(shell, Shells()); near != "" {
 			return nil, fmt.Errorf("unknown shell %q; did you mean %q?", shell, near)
 		}
 		return nil, fmt.Errorf("unknown shell %q; name one of %s", shell, strings.Join(Shells(), ", "))
 	}
-	return scripts.ReadFile("shells/portcullis." + shell)
+	script, err := scripts.ReadFile("shells/portcullis." + shell)
+	return bytes.ReplaceAll(script, []byte("@TOOLS@"), []byte(strings.Join(Tools(top), " "))), err
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"portcullis/tools/cmdline"
 	"portcullis/tools/manual"
@@ -14,7 +15,7 @@ func completionCommand() *cmdline.Command {
 	return &cmdline.Command{
 		Name: "completion", Args: "SHELL", MinArgs: 1, MaxArgs: 1, Missing: "no shell specified; name bash, zsh or fish",
 		Summary: "Print the completion script for bash, zsh or fish",
-		Details: `It completes portcullis and the port tools: commands and options, and, for a
+		Details: `It completes portcullis and the hook tools: commands and options, and, for a
 user who can read the state, its applications, units, endpoints, spaces, option
 keys, resources and hooks. The packages install all three scripts. To use one
 in this shell only, run: source <(portcullis completion bash)`,
@@ -24,7 +25,7 @@ in this shell only, run: source <(portcullis completion bash)`,
 			"portcullis completion fish >~/.config/fish/completions/portcullis.fish",
 		},
 		Run: func(c *cmdline.Call) error {
-			script, err := manual.Script(c.Args[0])
+			script, err := manual.Script(c.Top, c.Args[0])
 			if err != nil {
 				return &cmdline.UsageError{Err: err}
 			}
@@ -47,6 +48,11 @@ func manualGroup() *cmdline.Command {
 			Summary:  "Print the command reference",
 			Examples: []string{"portcullis manual markdown >docs/reference/commands.md"},
 			Run:      func(c *cmdline.Call) error { return c.Output(manual.Markdown(c.Top)) },
+		}, {
+			Name:     "tools",
+			Summary:  "List the hook tools that a package puts on the PATH",
+			Examples: []string{"portcullis manual tools"},
+			Run:      func(c *cmdline.Call) error { return c.Output([]byte(strings.Join(manual.Tools(c.Top), "\n") + "\n")) },
 		}, {
 			Name: "complete", Args: "LINE", MinArgs: 1, MaxArgs: 1,
 			Summary:  "Print the ways in which a command line may go on",

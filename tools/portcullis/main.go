@@ -3,11 +3,9 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"os"
 	"path/filepath"
-	"runtime/debug"
 	"slices"
 
 	"portcullis/hooks/juju"
@@ -15,24 +13,16 @@ import (
 	"portcullis/tools/hooktool"
 	"portcullis/tools/host"
 	"portcullis/tools/operator"
+	"portcullis/unitstate/build"
 )
-
-// Set by the linker; "go install" leaves them empty.
-var version, commit string
 
 func main() {
 	os.Exit(run(filepath.Base(os.Args[0]), os.Args[1:], cmdline.Process{Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Env: os.Environ()}))
 }
 
 func run(name string, args []string, process cmdline.Process) int {
-	var top *cmdline.Command
-	for _, tool := range hooktool.Commands(host.Tools{}) {
-		process.Tools = append(process.Tools, tool.Name)
-		if tool.Name == name {
-			top = tool
-		}
-	}
-	process.Tools = append(process.Tools, juju.Runners()...)
+	process.Tools = append(hooktool.Names(), juju.Runners()...)
+	top := hooktool.Find(name, host.Tools{})
 	switch {
 	case top != nil:
 		// As in Juju, this comes before any look at the arguments.
@@ -47,22 +37,7 @@ func run(name string, args []string, process cmdline.Process) int {
 	case name == "jujud":
 		top = operator.Jujud()
 	default:
-		top = operator.Root(build())
+		top = operator.Root(operator.Build{Version: build.Version(), Commit: build.Commit()})
 	}
 	return cmdline.Main(context.Background(), top, args, process)
-}
-
-func build() operator.Build {
-	b := operator.Build{Version: cmp.Or(version, "devel"), Commit: commit}
-	if b.Commit != "" {
-		return b
-	}
-	if info, ok := debug.ReadBuildInfo(); ok {
-		for _, setting := range info.Settings {
-			if setting.Key == "vcs.revision" {
-				b.Commit = setting.Value
-			}
-		}
-	}
-	return b
 }

@@ -4,12 +4,14 @@ import (
 	"flag"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"portcullis/tools/hooktool"
-	"portcullis/tools/host"
+	"portcullis/tools/lean"
+	"portcullis/unitstate/build"
 )
 
 var update = flag.Bool("update", false, "rewrite the expected output in the scripts")
@@ -19,8 +21,12 @@ func TestMain(m *testing.M) {
 	for _, name := range []string{"portcullis", "juju-exec", "juju-run", "jujud"} {
 		programs[name] = main
 	}
-	for _, tool := range hooktool.Commands(host.Tools{}) {
-		programs[tool.Name] = main
+	for _, name := range append(hooktool.Names(), "portcullis"+build.ToolSuffix) {
+		programs[name] = main
+	}
+	// Hooks reach the lean program under every tool's name, so it is known by its file.
+	if self, _ := os.Executable(); strings.HasSuffix(self, build.ToolSuffix) {
+		os.Exit(lean.Main())
 	}
 	testscript.Main(m, programs)
 }

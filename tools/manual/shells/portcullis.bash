@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Completion of portcullis and the port tools, for bash.
+# Completion of portcullis and the hook tools, for bash.
 
 _portcullis() {
 	local program=portcullis answer offer
@@ -19,4 +19,4 @@ _portcullis() {
 	done
 }
 
-complete -F _portcullis portcullis open-port close-port opened-ports
+complete -F _portcullis portcullis @TOOLS@

@@ -1,4 +1,4 @@
-# Completion of portcullis and the port tools, for fish.
+# Completion of portcullis and the hook tools, for fish.
 
 function __portcullis_complete
     set -l program (commandline -opc | string match '*/portcullis' | string replace -r '^~/' $HOME/) portcullis
@@ -16,7 +16,7 @@ function __portcullis_complete
     string join \n -- "$answer[2]"$offers
 end
 
-for name in portcullis open-port close-port opened-ports
+for name in portcullis @TOOLS@
     complete -c $name -e
     complete -c $name -f -a '(__portcullis_complete)'
 end

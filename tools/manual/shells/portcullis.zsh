@@ -1,4 +1,4 @@
-#compdef portcullis open-port close-port opened-ports
+#compdef portcullis @TOOLS@
 
 _portcullis() {
 	local program=portcullis
@@ -20,5 +20,5 @@ _portcullis() {
 if [[ $funcstack[1] == _portcullis ]]; then
 	_portcullis "$@"
 else
-	compdef _portcullis portcullis open-port close-port opened-ports
+	compdef _portcullis portcullis @TOOLS@
 fi
