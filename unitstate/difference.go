@@ -92,6 +92,9 @@ func factsOf(s *State) facts {
 	}
 	s.Overrides.addFacts(&fs)
 	fs.addIfSet("firewall backend", s.Firewall.Backend)
+	if s.Firewall.Audit {
+		fs.add("firewall mode", "audit")
+	}
 	fs.addIfSet("firewall policy", s.Firewall.Policy.Digest.Short())
 	s.Firewall.Policy.addFacts(&fs)
 	s.Firewall.Model.addFacts(&fs)

@@ -11,6 +11,8 @@ import (
 type Firewall struct {
 	// Backend names the enabled backend. Empty means that nothing is enforced.
 	Backend string `json:"backend,omitempty"`
+	// Audit is set if the enabled firewall only logs what it would shut out.
+	Audit bool `json:"audit,omitempty"`
 	// Mark is the bit of the packet mark that the ufw backend uses. Zero means its default.
 	Mark uint32 `json:"mark,omitempty"`
 	// Policy is what "firewall load" stored. A rollback restores it as a whole.
@@ -37,6 +39,9 @@ type StoredPolicy struct {
 
 // Enabled reports whether the firewall is on.
 func (f Firewall) Enabled() bool { return f.Backend != "" }
+
+// Enforces reports whether the firewall is on and carries out its verdicts.
+func (f Firewall) Enforces() bool { return f.Enabled() && !f.Audit }
 
 func (p StoredPolicy) addFacts(fs *facts) {
 	for _, name := range slices.Sorted(maps.Keys(p.Names)) {

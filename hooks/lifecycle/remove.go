@@ -127,7 +127,7 @@ func (m *Manager) removeUnit(ctx context.Context, op *hooks.Operation, unit stri
 	var last bool
 	err = op.Commit(ctx, "remove-unit "+unit, func(state *unitstate.State) error {
 		for _, r := range state.Units[unit].Guarded {
-			if state.Firewall.Enabled() {
+			if state.Firewall.Enforces() {
 				released = append(released, r.String())
 			}
 		}

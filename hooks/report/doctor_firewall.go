@@ -40,6 +40,9 @@ func (r Reporter) examineFirewall(ctx context.Context, state *unitstate.State) [
 		return append(e.otherwise("it is off, and there is nothing to enforce"), boot.findings...)
 	}
 
+	if status.Mode == firewall.Audit {
+		e.warn("portcullis firewall enable --enforce", `it is in audit mode, so nothing is dropped or opened; read "portcullis firewall log" first`)
+	}
 	for _, override := range status.Overrides {
 		e.warn("nft --handle list ruleset",
 			"%q allows %s, but %s stops it; change that rule, or drop the allow", override.Rule, override.Packet, override.By)

@@ -38,6 +38,6 @@ func (a *Admin) Release(ctx context.Context, r ports.Range) (released bool, err 
 	if err != nil {
 		return false, err
 	}
-	warnIfOff(a.Enforcer.Console, result.After)
+	warnIfNotEnforced(a.Enforcer.Console, result.After)
 	return released, result.Err()
 }

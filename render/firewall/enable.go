@@ -17,6 +17,8 @@ type Settings struct {
 	Backend string
 	// Mark is the bit for the ufw backend to use, or 0 to keep the one it has, or else pick one.
 	Mark uint32
+	// Mode is empty to keep the one in use or, with the firewall off, to enforce.
+	Mode Mode
 }
 
 // apply turns the firewall on in state. The settings come from checkSettings.
@@ -24,6 +26,7 @@ func (s Settings) apply(state *unitstate.State) error {
 	if state.Firewall.Backend = s.Backend; s.Mark != 0 {
 		state.Firewall.Mark = s.Mark
 	}
+	state.Firewall.Audit = state.Firewall.Enabled() && cmp.Or(s.Mode, modeOf(state)) == Audit
 	return nil
 }
 
@@ -32,6 +35,7 @@ type Enabled struct {
 	// Changed is set if the stored settings or the host's firewall changed.
 	Changed bool   `json:"changed" yaml:"changed"`
 	Backend string `json:"backend" yaml:"backend"`
+	Mode    Mode   `json:"mode" yaml:"mode"`
 }
 
 // Enable turns the firewall on, or repairs it if it is. The result is nil if nothing was stored.
@@ -58,7 +62,7 @@ func (a *Admin) Enable(ctx context.Context, settings Settings) (*Enabled, error)
 	if gap := boot.FindGap(ctx, e.Root); result.Err() == nil && gap != nil {
 		e.Console.Warn("%s; %s", gap.Cause, gap.Fix)
 	}
-	return &Enabled{result.Changed, settings.Backend}, result.Err()
+	return &Enabled{result.Changed, settings.Backend, modeOf(result.After)}, result.Err()
 }
 
 // chooseMark returns the bit to store, or 0 to leave the state as it is, and the

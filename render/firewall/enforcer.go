@@ -62,7 +62,7 @@ func (e *Enforcer) Drift(ctx context.Context, state *unitstate.State) ([]backend
 type footprint struct {
 	// Backends may have written something. The table counts as the nftables backend's.
 	Backends []string `json:"backends,omitempty"`
-	// Whole identifies the backend, mark and policy that were last put in force with no failure.
+	// Whole identifies the backend, mark, policy and mode that were last put in force with no failure.
 	Whole string `json:"whole,omitempty"`
 }
 
@@ -109,6 +109,9 @@ func (e *Enforcer) apply(ctx context.Context, state *unitstate.State, thorough, 
 		}
 		wanted.Backends = slices.Compact([]string{chosen.Name(), backend.NFTables})
 		wanted.Whole = fmt.Sprintf("%s %#x %s", chosen.Name(), plan.Mark, plan.PolicyID)
+		if plan.Audit { // a front end is told nothing, so what it was told is removed
+			wanted.Backends, wanted.Whole = []string{backend.NFTables}, wanted.Whole+" audit"
+		}
 		plan.UnitsOnly = done.Whole == wanted.Whole && !thorough
 		if done.Whole != wanted.Whole {
 			done = footprint{Backends: slices.Compact(slices.Sorted(slices.Values(append(done.Backends, wanted.Backends...))))}

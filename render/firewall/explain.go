@@ -3,24 +3,12 @@ package firewall
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"portcullis/render/firewall/route"
 	"portcullis/unitstate"
-	"portcullis/unitstate/diag"
 	"portcullis/unitstate/policy"
 )
-
-// The words for a firewall that is off. OffAdvice follows "the firewall is".
-const (
-	OffAdvice = "off, so nothing is enforced; turn it on with: portcullis firewall enable"
-	isOff     = "the firewall is " + OffAdvice
-)
-
-func warnIfOff(console diag.Console, state *unitstate.State) {
-	if !state.Firewall.Enabled() {
-		console.Warn(isOff)
-	}
-}
 
 // Explain returns the stored state's verdict on a packet, and warns if that is not what is enforced.
 func (e *Enforcer) Explain(ctx context.Context, packet policy.Packet) (policy.Explanation, error) {
@@ -42,7 +30,8 @@ func (e *Enforcer) Explain(ctx context.Context, packet policy.Packet) (policy.Ex
 type Enforcement struct {
 	Enabled bool   `json:"enabled" yaml:"enabled"`
 	Backend string `json:"backend,omitempty" yaml:"backend,omitempty"`
-	// Enforced is true only if the kernel was read and found to agree.
+	Mode    Mode   `json:"mode,omitempty" yaml:"mode,omitempty"`
+	// Enforced is true only if the mode is Enforce, and the kernel was read and found to agree.
 	Enforced bool `json:"enforced" yaml:"enforced"`
 	// Problem says why it is not enforced, and how to fix that.
 	Problem string `json:"doubt,omitempty" yaml:"doubt,omitempty"`
@@ -52,7 +41,7 @@ type Enforcement struct {
 
 // Enforcement compares the kernel with a committed state. It is a quicker and less thorough check than Status.
 func (e *Enforcer) Enforcement(ctx context.Context, state *unitstate.State) Enforcement {
-	found := Enforcement{Enabled: state.Firewall.Enabled(), Backend: state.Firewall.Backend}
+	found := Enforcement{Enabled: state.Firewall.Enabled(), Backend: state.Firewall.Backend, Mode: modeOf(state)}
 	if waiting := state.Firewall.Unconfirmed; waiting != nil {
 		found.Unconfirmed = waiting.String()
 	}
@@ -65,8 +54,10 @@ func (e *Enforcer) Enforcement(ctx context.Context, state *unitstate.State) Enfo
 		found.Problem = fmt.Sprintf("the firewall may not be in force: %v", err)
 	case len(changes) > 0:
 		found.Problem = "the firewall differs from the state; see how with portcullis firewall status, and repair it with: portcullis sync"
-	default:
-		found.Enforced = true
 	}
+	if found.Mode == Audit {
+		found.Problem = strings.TrimSpace(isAuditing + "\n" + found.Problem)
+	}
+	found.Enforced = found.Problem == ""
 	return found
 }

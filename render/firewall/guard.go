@@ -119,10 +119,10 @@ func (g *LockoutGuard) startTimer(id string) error {
 }
 
 // checkConnections refuses a change that would shut out the caller's SSH
-// connection or, when it turns the firewall on, any peer that is connected. Of a
+// connection or, when it starts to enforce, any peer that is connected. Of a
 // change that goes ahead, it names the peers that are shut out.
 func (g *LockoutGuard) checkConnections(ctx context.Context, before, after *unitstate.State) error {
-	if !before.Firewall.Enabled() && !after.Firewall.Enabled() {
+	if !before.Firewall.Enforces() && !after.Firewall.Enforces() {
 		return nil
 	}
 	change, err := lockoutChange(g.Enforcer, before, after)
@@ -149,18 +149,18 @@ func lockoutChange(e *Enforcer, before, after *unitstate.State) (change lockout.
 	if change.Peers, err = sockets.Peers(); err != nil {
 		return change, err
 	}
-	change.StartsEnforcing = !before.Firewall.Enabled()
+	change.StartsEnforcing = !before.Firewall.Enforces()
 	if juju, _ := jujuagent.Needs(e.Root); len(change.Sessions)+len(change.Peers)+len(juju) == 0 {
 		return change, nil // and no policy, however large, has been read
 	}
 
-	if before.Firewall.Enabled() {
+	if before.Firewall.Enforces() {
 		// An earlier policy that cannot be read must not stand in the way of replacing it.
 		if in, err := e.Input(before); err == nil {
 			change.Before = &in
 		}
 	}
-	if after.Firewall.Enabled() {
+	if after.Firewall.Enforces() {
 		in, err := e.Input(after)
 		if err != nil {
 			return change, err
@@ -168,7 +168,7 @@ func lockoutChange(e *Enforcer, before, after *unitstate.State) (change lockout.
 		change.After = &in
 	}
 	for _, frontEnd := range lockout.FrontEnds(e.Root) {
-		if frontEnd.Name() == before.Firewall.Backend {
+		if before.Firewall.Enforces() && frontEnd.Name() == before.Firewall.Backend {
 			change.FrontEnd, change.LeavesFrontEnd = frontEnd, after.Firewall.Backend != before.Firewall.Backend
 		}
 	}

@@ -60,7 +60,7 @@ func (a *Admin) Load(ctx context.Context, files PolicyFiles) (*Loaded, error) {
 		return nil, err
 	}
 	answers.warnOfFailures(e.Console, result.After.Firewall.Policy.Names)
-	warnIfOff(e.Console, result.After)
+	warnIfNotEnforced(e.Console, result.After)
 	return &Loaded{differenceFrom(e, result.Before, p), result.Changed}, result.Err()
 }
 

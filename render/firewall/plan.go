@@ -54,6 +54,7 @@ func (e *Enforcer) plan(state *unitstate.State, needs *hostNeeds) backend.Plan {
 	bindings := bindingsOf(state)
 	return backend.Plan{
 		Mark:     markOf(state),
+		Audit:    state.Firewall.Audit,
 		Units:    policy.CompileUnits(unitsOf(state, needs)),
 		PolicyID: policy.SetsID(effectiveDigest(state), bindings),
 		Warn:     e.Console.Warn,
@@ -80,7 +81,7 @@ func (e *Enforcer) planForHost(state *unitstate.State, options backend.Options) 
 
 // markOf returns the bit that is set on allowed packets, or 0 if none is.
 func markOf(state *unitstate.State) uint32 {
-	if state.Firewall.Backend != backend.UFW {
+	if state.Firewall.Backend != backend.UFW || state.Firewall.Audit {
 		return 0
 	}
 	return cmp.Or(state.Firewall.Mark, ufw.DefaultMark)

@@ -50,6 +50,9 @@ func (a *Admin) Push(ctx context.Context, encoded []byte, fallback, id string) (
 	if err != nil {
 		return Pushed{}, err
 	}
+	if state.Firewall.Audit {
+		e.Console.Warn(isAuditing)
+	}
 	pushed := Pushed{Backend: chosen.Name()}
 	digest, err := e.Store.Blobs.Put(encoded)
 	if err != nil {

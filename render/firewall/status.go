@@ -22,6 +22,7 @@ import (
 type Status struct {
 	Enabled bool   `json:"enabled" yaml:"enabled"`
 	Backend string `json:"backend" yaml:"backend"`
+	Mode    Mode   `json:"mode,omitempty" yaml:"mode,omitempty"`
 	// InSync is set if there is neither drift nor a problem.
 	InSync bool `json:"in-sync" yaml:"in-sync"`
 	// Unconfirmed describes the change that waits to be confirmed, if any.
@@ -31,12 +32,15 @@ type Status struct {
 	// Drift is what sync would change.
 	Drift []backend.Change `json:"drift" yaml:"drift"`
 	// BootGap is what the host lacks for the firewall to come back at boot.
-	BootGap   *boot.Gap           `json:"boot-gap,omitempty" yaml:"boot-gap,omitempty"`
-	Counters  []nftables.Counter  `json:"counters" yaml:"counters"`
-	Overrides []trace.Override    `json:"overridden" yaml:"overridden"`
-	Unmanaged []UnmanagedListener `json:"unmanaged-listeners" yaml:"unmanaged-listeners"`
-	Overruled []lockout.Overruled `json:"overruled" yaml:"overruled"`
-	Warnings  []Warning           `json:"warnings" yaml:"warnings"`
+	BootGap      *boot.Gap          `json:"boot-gap,omitempty" yaml:"boot-gap,omitempty"`
+	Counters     []nftables.Counter `json:"counters" yaml:"counters"`
+	RuleCounters []nftables.Counter `json:"rule-counters" yaml:"rule-counters"`
+	// UncountedRules is how many named rules are past the most that can be counted.
+	UncountedRules int                 `json:"uncounted-rules,omitempty" yaml:"uncounted-rules,omitempty"`
+	Overrides      []trace.Override    `json:"overridden" yaml:"overridden"`
+	Unmanaged      []UnmanagedListener `json:"unmanaged-listeners" yaml:"unmanaged-listeners"`
+	Overruled      []lockout.Overruled `json:"overruled" yaml:"overruled"`
+	Warnings       []Warning           `json:"warnings" yaml:"warnings"`
 }
 
 // Warning is something about the host that may come to shut out those who manage it.
@@ -67,8 +71,8 @@ func (e *Enforcer) Status(ctx context.Context) (Status, error) {
 		return Status{}, err
 	}
 	status := Status{
-		Enabled: state.Firewall.Enabled(), Backend: state.Firewall.Backend, Problems: []string{}, Drift: []backend.Change{},
-		Counters: []nftables.Counter{}, Overrides: []trace.Override{}, Unmanaged: []UnmanagedListener{},
+		Enabled: state.Firewall.Enabled(), Backend: state.Firewall.Backend, Mode: modeOf(state), Problems: []string{}, Drift: []backend.Change{},
+		Counters: []nftables.Counter{}, RuleCounters: []nftables.Counter{}, Overrides: []trace.Override{}, Unmanaged: []UnmanagedListener{},
 		Overruled: []lockout.Overruled{}, Warnings: []Warning{},
 	}
 	if waiting := state.Firewall.Unconfirmed; waiting != nil {
@@ -89,7 +93,7 @@ func (e *Enforcer) Status(ctx context.Context) (Status, error) {
 	if cause, _ := store.ProblemRecord(e.Store, Part).Load(); cause != "" && len(status.Drift) > 0 && len(status.Problems) == 0 {
 		status.Problems = append(status.Problems, cause)
 	}
-	if status.Backend == backend.UFW && len(status.Problems) == 0 {
+	if status.Backend == backend.UFW && status.Mode == Enforce && len(status.Problems) == 0 {
 		if running, err := e.Running(ctx, backend.UFW); err == nil && !running {
 			e.Console.Warn("ufw is not running, so nothing filters what is unmanaged; our own verdicts still hold")
 		}
@@ -120,15 +124,17 @@ func hostWarnings(root disk.Root) []Warning {
 }
 
 func inspectKernel(ctx context.Context, e *Enforcer, state *unitstate.State, status *Status) error {
-	counters, _, err := e.table().Counters(nil)
-	if err != nil {
-		return err
-	}
-	status.Counters = append(status.Counters, counters...)
 	in, err := e.Input(state)
 	if err != nil {
 		return err
 	}
+	var named []policy.NamedRule
+	named, status.UncountedRules = in.Policy.NamedRules()
+	byVerdict, byRule, err := e.table().Counters(named)
+	if err != nil {
+		return err
+	}
+	status.Counters, status.RuleCounters = append(status.Counters, byVerdict...), append(status.RuleCounters, byRule...)
 	for _, frontEnd := range lockout.FrontEnds(e.Root) {
 		if running, _ := e.Running(ctx, frontEnd.Name()); running {
 			status.Overruled = append(status.Overruled, lockout.FindOverruled(ctx, frontEnd, in)...)
@@ -140,7 +146,9 @@ func inspectKernel(ctx context.Context, e *Enforcer, state *unitstate.State, sta
 	}
 	defer others.Close()
 	byInterface := status.Backend != backend.Firewalld
-	status.Overrides = append(status.Overrides, others.Overrides(in, markOf(state), byInterface)...)
+	if status.Mode == Enforce || status.Backend == backend.NFTables { // a front end knows of no allow in audit mode
+		status.Overrides = append(status.Overrides, others.Overrides(in, markOf(state), byInterface)...)
+	}
 
 	listeners, err := sockets.Listeners()
 	for _, listener := range listeners {

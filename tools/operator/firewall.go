@@ -12,6 +12,7 @@ func firewallGroup() *cmdline.Command {
 			firewallEnableCommand(),
 			firewallDisableCommand(),
 			firewallStatusCommand(),
+			firewallLogCommand(),
 			firewallLoadCommand(),
 			firewallPlanCommand(),
 			firewallShowCommand(),

@@ -9,6 +9,8 @@ import (
 	"portcullis/tools/host"
 )
 
+const prometheus = "prometheus"
+
 func firewallStatusCommand() *cmdline.Command {
 	return &cmdline.Command{
 		Name:    "status",
@@ -16,9 +18,11 @@ func firewallStatusCommand() *cmdline.Command {
 		Details: `It reads the kernel and shows packet counters, drift from the stored state,
 rules of others' that stop what we allow, allows of ufw's or firewalld's that we
 shut, and public listeners that are left to the host's own firewall. It changes
-nothing, and exits 0 whatever it finds.`,
+nothing, and exits 0 whatever it finds.
+
+The prometheus format suits node-exporter's textfile collector.`,
 		Examples: []string{"portcullis firewall status", "portcullis firewall status --format json"},
-		Flags:    []cmdline.Flag{cmdline.FormatFlag()},
+		Flags:    []cmdline.Flag{cmdline.FormatFlagOf(cmdline.Tabular, cmdline.JSON, cmdline.YAML, prometheus)},
 		Run: host.Run(func(c *cmdline.Call, h *host.Host) error {
 			status, err := h.Enforcer.Status(c.Context)
 			if err != nil {
@@ -26,6 +30,9 @@ nothing, and exits 0 whatever it finds.`,
 			}
 			for _, warning := range status.Warnings {
 				c.Warn("%s; try: %s", warning.Cause, warning.Fix)
+			}
+			if c.String("format") == prometheus {
+				return cmdline.Print(c, status, func(p *cmdline.Page) { status.WriteMetrics(p) })
 			}
 			return cmdline.Print(c, status, func(p *cmdline.Page) {
 				printFirewallHealth(p, status, h.Store.Dir())
@@ -39,6 +46,8 @@ func printFirewallHealth(p *cmdline.Page, status firewall.Status, stateDir strin
 	switch {
 	case !status.Enabled:
 		p.Linef("The firewall is off in %s; turn it on with: portcullis firewall enable", stateDir)
+	case status.Mode == firewall.Audit:
+		p.Linef("The firewall is on, with the %s backend, but %s", status.Backend, p.Paint(cmdline.Yellow, firewall.AuditAdvice))
 	case status.InSync:
 		p.Linef("The firewall is on, with the %s backend, and %s.", status.Backend, p.Paint(cmdline.Green, "in force"))
 	default:

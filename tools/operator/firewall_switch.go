@@ -42,10 +42,15 @@ nftables. It never starts one, and changes nobody else's rule. If the system's
 own front end is installed but stopped, it does nothing unless you choose
 --backend nftables. What is enforced comes back after a reboot or a reload.
 
-Run again, it repairs drift, or moves to the backend that you name.`,
-		Examples: []string{"portcullis firewall enable", "portcullis firewall enable --backend nftables --confirm-within 60s"},
+With --audit it drops nothing and opens nothing, and "portcullis firewall log"
+lists who would have been shut out.
+
+Run again, it repairs drift, or moves to the backend or mode that you name.`,
+		Examples: []string{"portcullis firewall enable", "portcullis firewall enable --audit", "portcullis firewall enable --backend nftables --confirm-within 60s"},
 		Flags: guardedFlags(
 			backendFlag("Use this backend instead of choosing one"),
+			cmdline.Flag{Name: "audit", Usage: "Only log who would be shut out"},
+			cmdline.Flag{Name: "enforce", Usage: "Leave audit mode"},
 			cmdline.Flag{
 				Name: "mark", Value: "BIT",
 				Usage: "On ufw, mark allowed packets with this bit instead of picking a free one",
@@ -58,12 +63,24 @@ Run again, it repairs drift, or moves to the backend that you name.`,
 		Run: host.RunReporting(func(c *cmdline.Call, h *host.Host) error {
 			settings := firewall.Settings{Backend: strings.ToLower(c.String("backend"))}
 			settings.Mark, _ = parseMark(c.String("mark")) // 0 if it was not given
+			switch audit, enforce := c.Bool("audit"), c.Bool("enforce"); {
+			case audit && enforce:
+				return cmdline.Usagef("--audit and --enforce are opposites; give one of them")
+			case audit:
+				settings.Mode = firewall.Audit
+			case enforce:
+				settings.Mode = firewall.Enforce
+			}
 			enabled, err := h.Firewall.Enable(c.Context, settings)
 			if enabled == nil {
 				return err
 			}
 			return errors.Join(err, cmdline.Print(c, enabled, func(p *cmdline.Page) {
-				if err == nil && !h.Store.DryRun() {
+				switch {
+				case err != nil || h.Store.DryRun():
+				case enabled.Mode == firewall.Audit:
+					p.Linef("The firewall is on, with the %s backend, in audit mode: it drops nothing and opens nothing.", enabled.Backend)
+				default:
 					p.Linef("The firewall is on, with the %s backend.", enabled.Backend)
 				}
 			}))

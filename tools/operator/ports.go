@@ -32,7 +32,9 @@ exposure lets in. For the verdict on one packet, see "portcullis firewall explai
 			err = cmdline.Print(c, report.OpenOnly(all), func(p *cmdline.Page) { printPorts(p, all, enforcement) })
 			if len(all) == 0 {
 				noteEmpty(c, h, "open ports")
-			} else if !enforcement.Enforced && (enforcement.Enabled || c.String("format") == cmdline.Tabular) {
+			}
+			if enforcement.Mode == firewall.Audit ||
+				len(all) > 0 && !enforcement.Enforced && (enforcement.Enabled || c.String("format") == cmdline.Tabular) {
 				c.Warn("%s", enforcement.Problem)
 			}
 			return err

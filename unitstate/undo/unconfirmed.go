@@ -12,7 +12,8 @@ import (
 // AccessChanged reports whether an operator's decisions differ from before.
 // What hooks do, and what goes with a removed application or endpoint, is no such change.
 func AccessChanged(s *unitstate.State, before *unitstate.State) bool {
-	if !isEmpty(replaced(s, before)) || s.Firewall.Backend != before.Firewall.Backend || s.Firewall.Mark != before.Firewall.Mark {
+	now, was := s.Firewall, before.Firewall
+	if !isEmpty(replaced(s, before)) || now.Backend != was.Backend || now.Mark != was.Mark || now.Audit != was.Audit {
 		return true
 	}
 	if !s.Firewall.Model.SameChoice(before.Firewall.Model) {

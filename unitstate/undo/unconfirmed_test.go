@@ -36,6 +36,7 @@ func unconfirmed(before *unitstate.State, reason string, edit func(*unitstate.St
 func operatorEdits() map[string]func(*unitstate.State) {
 	return map[string]func(*unitstate.State){
 		"load":     func(s *unitstate.State) { s.Firewall.Policy.Digest = "new" },
+		"audit":    func(s *unitstate.State) { s.Firewall.Audit = true },
 		"disable":  func(s *unitstate.State) { s.Firewall.Backend = "" },
 		"unexpose": func(s *unitstate.State) { s.Applications["web"].Exposure = nil },
 		"space":    func(s *unitstate.State) { s.Spaces["lan"] = []netip.Prefix{netip.MustParsePrefix("10.0.0.0/8")} },

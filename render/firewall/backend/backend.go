@@ -32,7 +32,7 @@ type Plan struct {
 	// Mark is the bit of the packet mark that is set on allowed packets, or 0 for none.
 	Mark uint32
 	// Audit asks for every verdict to be counted and logged, and none to be carried
-	// out: the table drops nothing, and a front end is told to allow nothing.
+	// out: the table drops nothing, and a front end's backend converges only the table.
 	Audit bool
 	// Warn is told by Check of what will be accepted but may not work. It is never nil.
 	Warn func(format string, args ...any)

@@ -151,8 +151,8 @@ func (b Backend) Converge(ctx context.Context, plan backend.Plan) ([]backend.Cha
 		table.UnitsOnly = true
 		changes, err = b.Table.Converge(ctx, table)
 	}
-	if err != nil && len(changes) == 0 {
-		return nil, err
+	if plan.Audit || err != nil && len(changes) == 0 {
+		return changes, err
 	}
 	if busErr == nil {
 		var made []backend.Change

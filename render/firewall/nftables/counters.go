@@ -11,8 +11,8 @@ import (
 	"portcullis/unitstate/policy"
 )
 
-// Counter counts the packets that were given a verdict, since the table was
-// made or its mode changed. Only a connection's first packets are allowed or closed.
+// Counter counts the packets that were given a verdict, carried out or not.
+// Only a connection's first packets are allowed or closed.
 type Counter struct {
 	Direction policy.Direction `json:"direction" yaml:"direction"`
 	// Verdict is "deny", "reject", "allow" or "closed".

@@ -59,7 +59,7 @@ func (b Backend) Check(ctx context.Context, plan backend.Plan) error {
 
 // Converge implements backend.Backend. While ufw is disabled its chains are left alone.
 func (b Backend) Converge(ctx context.Context, plan backend.Plan) ([]backend.Change, error) {
-	tableOnly := plan.UnitsOnly && !rulesLost()
+	tableOnly := plan.Audit || plan.UnitsOnly && !rulesLost()
 	changes, err := b.Table.Converge(ctx, plan)
 	if tableOnly || err != nil && len(changes) == 0 {
 		return changes, err
