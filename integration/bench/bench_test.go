@@ -39,6 +39,7 @@ func TestRows(t *testing.T) {
 	}{
 		{"hook", inHook}, {"sync", idleSync}, {"ports", durablePorts}, {"hundred", hundredPorts}, {"beside", besideLargeUnits},
 		{"blocklist", loadBlocklist}, {"loaded", withBlocklist}, {"zip", stageZIP},
+		{"allows", firewalldAllows},
 	} {
 		t.Run(row.name, func(t *testing.T) {
 			if !*measure {

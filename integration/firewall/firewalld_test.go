@@ -172,3 +172,36 @@ func TestStoppedFirewalldIsLeftAloneOnItsOwnSystem(t *testing.T) {
 	h.Sh("rm /etc/os-release; echo 'ID=fedora' >/etc/os-release")
 	h.Refuses("portcullis firewall enable", "firewalld is installed but not running", "--backend nftables")
 }
+
+func TestFirewalldReloadsOnlyForALargeChange(t *testing.T) {
+	t.Parallel()
+	h := backend.NewHost(t, lab.Options{Firewall: lab.Firewalld})
+	h.Serve("90/tcp", "1000/tcp", "1200/tcp")
+	h.Enable()
+	h.Sh("firewall-cmd --add-port=90/tcp; portcullis expose u")
+	allows := func(count int) {
+		var rules strings.Builder
+		for i := range count {
+			fmt.Fprintf(&rules, "- {action: allow, source: 10.7.%d.1, protocol: tcp, port: %d}\n", i, 1000+2*i)
+		}
+		h.WriteFile("/root/policy.yaml", "rules:\n"+rules.String(), 0o644)
+	}
+	load := func(count int, wantReload bool, last lab.Result) {
+		t.Helper()
+		allows(count)
+		if plan := h.Sh("portcullis firewall load policy.yaml --dry-run"); strings.Contains(plan, "reload") != wantReload {
+			t.Errorf("for %d allows, want a reload: %t\n%s", count, wantReload, plan)
+		}
+		h.Run("portcullis", "firewall", "load", "policy.yaml")
+		h.Expect(map[string]lab.Result{"10.7.0.1 1000/tcp": lab.Open, "10.7.100.1 1200/tcp": last, "10.1.1.1 90/tcp": lab.Open})
+		h.ExpectInSync()
+	}
+	load(102, true, lab.Open)
+	load(100, false, lab.Reject)
+	h.Hook("for port in $(seq 1200 2 1400); do open-port $port; done")
+	h.Expect(map[string]lab.Result{"fd01::1 1200/tcp": lab.Open, "10.1.1.1 90/tcp": lab.Open})
+
+	// A reload would fail on this file, so the rules are changed one by one.
+	h.Sh("echo '<zone' >/etc/firewalld/zones/broken.xml")
+	load(201, false, lab.Open)
+}

@@ -13,7 +13,7 @@ import (
 )
 
 // session changes firewalld's runtime and permanent configurations side by
-// side, so that no change needs a reload and none is lost by one.
+// side, so that a small change needs no reload and none is lost by one.
 type session struct {
 	*bus
 	root               disk.Root
@@ -87,6 +87,14 @@ func (s *session) apply(want layout) {
 		}
 	}
 	names := slices.Sorted(maps.Keys(want.policies))
+	if s.runtime.tooFarFrom(want.policies) && s.canReload() {
+		for _, name := range names {
+			s.setPermanent(name, want.policies[name])
+		}
+		if s.change("daemon", reloadAction, s.reload); !s.dryRun {
+			s.read()
+		}
+	}
 	for _, name := range names {
 		s.addMissing(name, want.policies[name])
 	}
@@ -140,7 +148,7 @@ func (s *session) create(want layout) {
 		reload = reload || s.runtime.policies[name].target != wanted.target
 	}
 	if reload {
-		s.change("daemon", "reload, keeping runtime settings", s.reload)
+		s.change("daemon", reloadAction, s.reload)
 	}
 	if len(s.changes) > 0 && !s.dryRun {
 		s.read()
@@ -185,21 +193,27 @@ func (s *session) addMissing(name string, wanted content) {
 
 // setExactly makes a policy exactly as wanted, at runtime and then permanently.
 func (s *session) setExactly(name string, wanted content) {
-	action := func(have content) string {
-		if gone := without(have.rules, wanted.rules); len(gone) > 0 {
-			return "remove " + summary(gone)
-		}
-		if added := without(wanted.rules, have.rules); len(added) > 0 {
-			return "add " + summary(added)
-		}
-		return "set zones and ports"
-	}
 	if have := s.runtime.policies[name]; !have.equal(wanted) {
-		s.change("policy "+name, action(have), func() { s.setRuntime(name, wanted) })
+		s.change("policy "+name, have.actionFor(wanted), func() { s.setRuntime(name, wanted) })
 	}
+	s.setPermanent(name, wanted)
+}
+
+func (s *session) setPermanent(name string, wanted content) {
 	if have := s.permanent.policies[name]; !have.equal(wanted) {
-		s.change("policy "+name, action(have), func() { s.do(s.paths[name], "config.policy.update", wanted.permanent()) })
+		s.change("policy "+name, have.actionFor(wanted), func() { s.do(s.paths[name], "config.policy.update", wanted.permanent()) })
 	}
+}
+
+// actionFor describes the change from c to wanted.
+func (c content) actionFor(wanted content) string {
+	if gone := without(c.rules, wanted.rules); len(gone) > 0 {
+		return "remove " + summary(gone)
+	}
+	if added := without(wanted.rules, c.rules); len(added) > 0 {
+		return "add " + summary(added)
+	}
+	return "set zones and ports"
 }
 
 // dropLegacy removes our policies that are no longer wanted. At runtime one is
@@ -222,7 +236,7 @@ func (s *session) removeAll() {
 		s.change("ipset "+name, "remove", func() { s.do(s.permanentIPSet(name), "config.ipset.remove") })
 	}
 	if len(s.runtime.policies)+len(s.runtime.ipsets) > 0 {
-		s.change("daemon", "reload, keeping runtime settings", s.reload)
+		s.change("daemon", reloadAction, s.reload)
 	}
 }
 

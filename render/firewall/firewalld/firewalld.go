@@ -195,8 +195,9 @@ func (b Backend) allow(ctx context.Context, plan backend.Plan) ([]backend.Change
 	s, units := newSession(bus, b.Root, plan.DryRun), unitRules(plan.Units)
 	s.finishReload()
 	if plan.UnitsOnly {
-		if s.readPolicies(unitsPolicy); len(s.runtime.policies)+len(s.permanent.policies) == 2 {
-			wanted := allowing(zonePair{anyZone, hostZone}, units)
+		s.readPolicies(unitsPolicy)
+		wanted := allowing(zonePair{anyZone, hostZone}, units)
+		if len(s.runtime.policies)+len(s.permanent.policies) == 2 && !s.runtime.tooFarFrom(map[string]content{unitsPolicy: wanted}) {
 			s.addMissing(unitsPolicy, wanted)
 			s.setExactly(unitsPolicy, wanted)
 			return s.changes, s.err

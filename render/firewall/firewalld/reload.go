@@ -2,11 +2,13 @@ package firewalld
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
+	"slices"
 
 	"portcullis/render/firewall/backend"
 )
@@ -15,11 +17,35 @@ import (
 // it and the runtime settings that it lists.
 const recordPath = "/run/portcullis-firewalld.json"
 
+const reloadAction = "reload, keeping runtime settings"
+
+// mostRuleChanges is how many rules are changed one by one, which disturbs no
+// connection. firewalld takes time in the square of their number for that: two
+// seconds for this many, and a minute for ten times more. A reload takes one second.
+const mostRuleChanges = 100
+
+// tooFarFrom reports whether giving some policies their content calls for a reload.
+func (l layout) tooFarFrom(policies map[string]content) bool {
+	changes := 0
+	for name, wanted := range policies {
+		have := l.policies[name].rules
+		changes += len(without(have, wanted.rules)) + len(without(wanted.rules, have))
+	}
+	return changes > mostRuleChanges
+}
+
+// canReload reports false if the permanent configuration is broken, as by an edit of the admin's.
+func (s *session) canReload() bool {
+	check := *s.bus // so that a refusal does not end the session
+	check.do(mainPath, "checkPermanentConfig")
+	return check.err == nil
+}
+
 // reloadRecord lets a later command put back what the reload of a killed one discarded.
 type reloadRecord struct {
 	// Daemon is the run of firewalld that had these settings.
 	Daemon string
-	// Ours is what only a reload changes, and so tells whether there was one.
+	// Ours is what we had at runtime. Only a reload changes that before the record is removed.
 	Ours               map[string]string
 	Runtime, Permanent snapshot
 }
@@ -29,7 +55,7 @@ type reloadRecord struct {
 func (s *session) reload() {
 	// A reload that fails can leave every port open.
 	s.do(mainPath, "checkPermanentConfig")
-	record := reloadRecord{Daemon: s.daemon, Ours: s.runtime.needingReload(), Runtime: s.runtimeSnapshot(), Permanent: s.permanentSnapshot()}
+	record := reloadRecord{Daemon: s.daemon, Ours: s.runtime.outline(), Runtime: s.runtimeSnapshot(), Permanent: s.permanentSnapshot()}
 	text, _ := json.Marshal(record) // It holds only strings and numbers.
 	files := backend.Files{Root: s.root, Err: s.err}
 	files.Sweep(recordPath)
@@ -62,17 +88,17 @@ func (s *session) finishReload() {
 func (s *session) reloadedSince(record reloadRecord) bool {
 	now := newSession(s.bus, s.root, true)
 	now.read()
-	return s.err == nil && !maps.Equal(record.Ours, now.runtime.needingReload())
+	return s.err == nil && !maps.Equal(record.Ours, now.runtime.outline())
 }
 
-// needingReload returns the names of the ipsets and the policies, with each policy's target.
-func (l layout) needingReload() map[string]string {
+// outline returns the names of the ipsets and the policies, with each policy's target and a hash of its rules.
+func (l layout) outline() map[string]string {
 	names := map[string]string{}
 	for name := range l.ipsets {
 		names[name] = ""
 	}
 	for name, policy := range l.policies {
-		names[name] = policy.target
+		names[name] = fmt.Sprintf("%s %x", policy.target, sha256.Sum256(fmt.Append(nil, slices.Sorted(slices.Values(policy.rules)))))
 	}
 	return names
 }
