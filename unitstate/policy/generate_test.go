@@ -126,7 +126,8 @@ func drawRule(lists []*policy.List) func(*rapid.T) policy.Rule {
 
 func drawInput(t *rapid.T) policy.Input {
 	unitRange := func(t *rapid.T) policy.UnitRange {
-		return policy.UnitRange{Unit: oneOf(t, "u/0", "u/1"), Service: drawService(policy.TCP, policy.UDP, policy.ICMP)(t), Sources: some(t, 2, drawPrefix)}
+		sources := append(some(t, 2, drawPrefix), scattered(0, oneOf(t, 0, 0, 4, 9))...) // with enough, the range is in a group
+		return policy.UnitRange{Unit: oneOf(t, "u/0", "u/1"), Service: drawService(policy.TCP, policy.UDP, policy.ICMP)(t), Sources: sources}
 	}
 	exposed := some(t, 4, unitRange)
 	return policy.Input{

@@ -104,6 +104,9 @@ func enforced(sets *policy.Sets, units policy.UnitSets, packet policy.Packet) ou
 	case anyMatch(chain.Reject):
 		return rejected
 	case anyMatch(chain.Allow),
+		slices.ContainsFunc(units.Groups, func(g policy.SourceGroup) bool {
+			return inbound(g.Protocol) && g.Family == family && inRanges(g.Sources.Ranges, packet.Remote) && inPorts(g.Ports, packet.Port)
+		}),
 		inbound(policy.TCP) && inBoxes(exposed.TCP, packet),
 		inbound(policy.UDP) && inBoxes(exposed.UDP, packet),
 		inbound(policy.ICMP) && inRanges(exposed.Echo, packet.Remote):

@@ -103,6 +103,11 @@ func TestEverySetIsDisjointAndNamedByItsContent(t *testing.T) {
 			checkBoxes(t, exposed.UDP)
 			checkRanges(t, family, exposed.Echo)
 		}
+		for _, group := range units.Groups {
+			checkRanges(t, group.Family, group.Sources.Ranges)
+			checkID(t, addressSets, group.Sources.ID, group.Sources.Ranges)
+			checkPorts(t, group.Ports)
+		}
 		checkPorts(t, units.GuardedTCP)
 		checkPorts(t, units.GuardedUDP)
 		checkPorts(t, units.SSH)
@@ -168,6 +173,21 @@ func TestOpeningAPortOnlyAddsElements(t *testing.T) {
 	before, after := open(80), open(80, 81)
 	if len(after.IPv4.TCP) != 2 || after.IPv4.TCP[0] != before.IPv4.TCP[0] || after.GuardedTCP[0] != before.GuardedTCP[0] {
 		t.Errorf("opening port 81 changed the elements of port 80: %+v", after)
+	}
+}
+
+func TestManySourcesAreHeldOnceForAllTheirPorts(t *testing.T) {
+	t.Parallel()
+	var units policy.Units
+	for port := range uint16(100) {
+		units.Exposed = append(units.Exposed, policy.UnitRange{
+			Service: policy.Service{Protocol: policy.TCP, Ports: policy.PortRange{From: port + 1, To: port + 1}},
+			Sources: scattered(0, 200+int(port%2)),
+		})
+	}
+	sets := policy.CompileUnits(units)
+	if len(sets.IPv4.TCP) > 0 || len(sets.Groups) != 2 || len(sets.Groups[0].Ports) != 50 {
+		t.Errorf("two sets of sources became %d boxes and %d groups", len(sets.IPv4.TCP), len(sets.Groups))
 	}
 }
 

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"net/netip"
 	"slices"
 
@@ -30,29 +31,45 @@ type UnitRange struct {
 	Sources []netip.Prefix // none means nobody
 }
 
-// UnitSets is the units' half of what a firewall enforces: see [Sets]. It has a
-// fixed shape, so that a change to it is a change of set elements alone. Every
-// slice is sorted and disjoint. Ranges that only touch stay apart, so that
-// opening a port adds elements and removes none.
+// UnitSets is the units' half of what a firewall enforces: see [Sets]. But for its
+// Groups it has a fixed shape, so that most changes to it change set elements alone.
+// Every slice of ranges or boxes is sorted and disjoint. Ranges that only touch stay
+// apart, so that opening a port adds elements and removes none.
 type UnitSets struct {
 	IPv4, IPv6             Exposed
+	Groups                 []SourceGroup // in a repeatable order
 	GuardedTCP, GuardedUDP []PortRange
 	GuardedEcho            bool
 	SSH                    []PortRange // single TCP ports, 22 among them
 	Spared                 []Spared
 }
 
-// Exposed holds the sources of one family that may reach the units' ranges.
+// Exposed holds the sources of one family that may reach the units' ranges, other than those in groups.
 type Exposed struct {
 	TCP, UDP []Box
 	Echo     []netipx.IPRange
 }
 
+// SourceGroup is the ports that are exposed to one set of many sources. As boxes, they
+// would take an element for each pair of a source and a port.
+type SourceGroup struct {
+	Family   Family
+	Protocol Protocol // TCP or UDP
+	Sources  *AddressSet
+	Ports    []PortRange
+}
+
+// mostBoxedSources is the most separate ranges of addresses that a port is paired with in boxes.
+const mostBoxedSources = 4
+
 // CompileUnits returns the units' sets. Exposed ranges may overlap.
 func CompileUnits(units Units) UnitSets {
+	groups4, rest4 := groupBySources(IPv4, units.Exposed)
+	groups6, rest6 := groupBySources(IPv6, units.Exposed)
 	sets := UnitSets{
-		IPv4:   exposedTo(IPv4, units.Exposed),
-		IPv6:   exposedTo(IPv6, units.Exposed),
+		IPv4:   exposedTo(IPv4, rest4),
+		IPv6:   exposedTo(IPv6, rest6),
+		Groups: append(groups4, groups6...),
 		SSH:    sshRanges(units.SSHPorts),
 		Spared: units.Spared,
 	}
@@ -101,6 +118,40 @@ func sshRanges(ports []uint16) []PortRange {
 		ranges = append(ranges, PortRange{port, port})
 	}
 	return mergePorts(ranges)
+}
+
+// groupBySources gathers the ranges that have many sources in a family, and returns the others as they are.
+func groupBySources(family Family, exposed []UnitRange) (groups []SourceGroup, rest []UnitRange) {
+	hasMany := func(r UnitRange) bool { return len(r.Sources) > mostBoxedSources && r.Service.Protocol != ICMP }
+	if !slices.ContainsFunc(exposed, hasMany) {
+		return nil, exposed
+	}
+	var last []netip.Prefix
+	var sources *AddressSet // of last; nil if they come to few
+	for _, r := range exposed {
+		if hasMany(r) && !slices.Equal(r.Sources, last) {
+			last, sources = r.Sources, nil
+			if ranges := family.ranges(last); len(ranges) > mostBoxedSources {
+				sources = newAddressSet(ranges)
+			}
+		}
+		if !hasMany(r) || sources == nil {
+			rest = append(rest, r)
+			continue
+		}
+		group := SourceGroup{Family: family, Protocol: r.Service.Protocol, Sources: sources}
+		i, found := slices.BinarySearchFunc(groups, group, func(a, b SourceGroup) int {
+			return cmp.Or(cmp.Compare(a.Sources.ID, b.Sources.ID), cmp.Compare(a.Protocol, b.Protocol))
+		})
+		if !found {
+			groups = slices.Insert(groups, i, group)
+		}
+		groups[i].Ports = append(groups[i].Ports, r.Service.Ports)
+	}
+	for i := range groups {
+		groups[i].Ports = mergePorts(groups[i].Ports)
+	}
+	return groups, rest
 }
 
 func exposedTo(family Family, exposed []UnitRange) Exposed {

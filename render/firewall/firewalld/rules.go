@@ -109,6 +109,12 @@ func unitRules(units policy.UnitSets) []rule {
 			}
 		}
 	}
+	for _, group := range units.Groups {
+		services := portServices(group.Protocol, group.Ports)
+		for _, from := range group.Sources.Ranges {
+			add(group.Family, from, services...)
+		}
+	}
 	for family, exposed := range map[policy.Family]policy.Exposed{policy.IPv4: units.IPv4, policy.IPv6: units.IPv6} {
 		for protocol, boxes := range map[policy.Protocol][]policy.Box{policy.TCP: exposed.TCP, policy.UDP: exposed.UDP} {
 			bySource := map[netipx.IPRange][]policy.PortRange{}

@@ -80,7 +80,7 @@ type edit struct {
 	// namespace they could make commit larger than a transaction can be.
 	counters kernel.Batch
 	actions  []string
-	// structural is set if more changes than the elements of sets.
+	// structural is set if more changes than a port call can account for: the elements of sets, and the groups.
 	structural bool
 }
 
@@ -91,6 +91,12 @@ func newEdit(l *live) *edit {
 
 func (e *edit) restructure(format string, args ...any) {
 	e.actions, e.structural = append(e.actions, fmt.Sprintf(format, args...)), true
+}
+
+// reshape notes a change to a chain or a set, which is structural unless that is the groups'.
+func (e *edit) reshape(action, name string, details ...string) {
+	e.actions = append(e.actions, strings.Join(append([]string{action, name}, details...), " "))
+	e.structural = e.structural || !isOfGroups(name)
 }
 
 func (e *edit) changes() []backend.Change {
@@ -197,14 +203,14 @@ func (l *live) update(want table, whole bool) (*edit, error) {
 		for _, c := range policyChains().chains {
 			delete(otherChains, c.name)
 		}
-		clear(otherSets)
+		maps.DeleteFunc(otherSets, func(name string, _ kernel.Set) bool { return !isOfGroups(name) })
 	}
 	for name := range otherChains {
 		e.commit.FlushChain(name)
 	}
 	for _, name := range slices.Sorted(maps.Keys(otherSets)) {
 		e.commit.DeleteSet(name)
-		e.restructure("delete set %s", name)
+		e.reshape("delete set", name)
 	}
 	for _, name := range slices.Sorted(maps.Keys(otherChains)) {
 		e.commit.DeleteChain(name)
@@ -222,7 +228,7 @@ func (e *edit) updateChain(c chain) error {
 		e.commit.FlushChain(c.name)
 	}
 	e.fill(c)
-	e.restructure("rewrite chain %s", c.name)
+	e.reshape("rewrite chain", c.name)
 	return nil
 }
 
@@ -234,7 +240,7 @@ func (e *edit) updateSet(s set) error {
 	switch {
 	case !exists:
 		addSet(&e.stage, s)
-		e.restructure("add set %s with %s", s.name, s.list(s.size, s.at))
+		e.reshape("add set", s.name, "with", s.list(s.size, s.at))
 		return nil
 	case s.hashed && s.size > mostReadBack:
 		intact, err := e.intact(s, have)

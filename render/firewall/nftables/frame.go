@@ -34,7 +34,7 @@ func hookText(hook kernel.Hook) string {
 }
 
 // frame returns the half of the table that does not depend on the policy. Its
-// chains do not depend on the units either, which only fill its sets.
+// chains, but for those of the groups, do not depend on the units either, which only fill its sets.
 //
 // Denies are tested on every packet, and the rest only on a connection's first.
 func frame(owner string, plan backend.Plan) table {
@@ -52,6 +52,7 @@ func frame(owner string, plan backend.Plan) table {
 	t.addSparedSets(plan.Units)
 	t.addInbound(inbound())
 	t.addInbound(beforeDNAT())
+	t.addGroups(plan.Units, inbound(), beforeDNAT())
 	for _, v := range views() {
 		t.addVerdicts(v, plan)
 	}
@@ -175,7 +176,7 @@ func (t *table) addInbound(v view) {
 	toPorts := func(protocol policy.Protocol, set string) term {
 		return join(isProtocol(policy.IPv4, protocol), v.port(protocol).in(set))
 	}
-	admit := []term{jump(v.name + allowRules)}
+	admit := []term{jump(v.name + allowRules), jump(v.name + groupRules)}
 	guard := append(spared(v),
 		join(toPorts(policy.TCP, sshSet), back()),
 		join(toPorts(policy.TCP, guardedSet(policy.TCP)), shut),

@@ -92,6 +92,9 @@ func allowsOf(in policy.Input, forward bool) []allow {
 			allows = append(allows, allow{template: inbound, protocol: policy.ICMP, remote: exposed.Echo})
 		}
 	}
+	for _, group := range units.Groups {
+		allows = appendMatch(allows, policy.In, policy.Match{Family: group.Family, Protocol: group.Protocol, Remote: group.Sources, Ports: group.Ports})
+	}
 	sets := policy.Compile(backend.Allows(in.Policy), in.Bindings)
 	for _, direction := range []policy.Direction{policy.In, policy.Out, policy.Forward} {
 		for _, m := range sets.Chain(direction).Allow {
