@@ -40,6 +40,7 @@ func TestRows(t *testing.T) {
 		{"hook", inHook}, {"sync", idleSync}, {"ports", durablePorts}, {"hundred", hundredPorts}, {"beside", besideLargeUnits},
 		{"blocklist", loadBlocklist}, {"loaded", withBlocklist}, {"zip", stageZIP},
 		{"allows", firewalldAllows},
+		{"closing", closeExposed}, {"rules", loadRules},
 	} {
 		t.Run(row.name, func(t *testing.T) {
 			if !*measure {

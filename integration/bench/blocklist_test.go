@@ -99,7 +99,7 @@ func loadBlocklist(b *bench) {
 	}}
 	ours, tenTimes := load(lines), load(10*lines)
 	race(size(3, 0), ours, nft, tenTimes)
-	b.compare(ours, nft, atMost(1), within(150))
+	b.compare(ours, nft, atMost(0.5), within(150))
 	b.compare(tenTimes, ours, tenfold(lines)...)
 }
 

@@ -117,9 +117,9 @@ func (c *compiler) add(rule *Rule, names ...string) {
 				key := groupKey{rule.Direction, rule.Action, kind, rule.Ingress, rule.Egress, localSet.ID, name}
 				g := c.groups[key]
 				if g == nil {
-					g = &group{remotes: map[string]*reach{}, common: Match{
+					g = &group{remotes: map[string]*remotePorts{}, common: Match{
 						Family: c.family, Ingress: rule.Ingress, Egress: rule.Egress,
-						Protocol: kind.protocol, ICMPType: kind.icmpType, Local: narrowing(localSet),
+						Protocol: kind.protocol, ICMPType: kind.icmpType, Local: nilIfAll(localSet),
 					}}
 					c.groups[key] = g
 				}
@@ -138,11 +138,11 @@ func (c *compiler) parts(hosts Hosts, except []netip.Prefix) []*AddressSet {
 		}
 		return nil
 	}
-	loose := c.bindings.loose(hosts)
+	unlisted := c.bindings.unlisted(hosts)
 	if hosts.IsZero() {
-		loose = []netip.Prefix{c.family.Everything()}
+		unlisted = []netip.Prefix{c.family.Everything()}
 	}
-	parts := []*AddressSet{build(loose)}
+	parts := []*AddressSet{build(unlisted)}
 	for _, list := range hosts.Lists {
 		use := useOf(list, except)
 		if _, built := c.fromLists[use]; !built {
@@ -153,8 +153,8 @@ func (c *compiler) parts(hosts Hosts, except []netip.Prefix) []*AddressSet {
 	return slices.DeleteFunc(parts, func(set *AddressSet) bool { return set == nil })
 }
 
-// narrowing returns set, or nil if it holds its whole family.
-func narrowing(set *AddressSet) *AddressSet {
+// nilIfAll returns set, or nil if it holds its whole family.
+func nilIfAll(set *AddressSet) *AddressSet {
 	if first := set.Ranges[0]; first.From().IsUnspecified() && !first.To().Next().IsValid() {
 		return nil
 	}
@@ -164,11 +164,11 @@ func narrowing(set *AddressSet) *AddressSet {
 // group is rules that differ only in their remote addresses and ports.
 type group struct {
 	common  Match
-	remotes map[string]*reach // by the set's ID
+	remotes map[string]*remotePorts // by the set's ID
 }
 
-// reach is a set of remote addresses and the ports that rules pair it with.
-type reach struct {
+// remotePorts is a set of remote addresses and the ports that rules pair it with.
+type remotePorts struct {
 	set      *AddressSet
 	ports    []PortRange
 	allPorts bool
@@ -178,7 +178,7 @@ func (g *group) add(remotes []*AddressSet, ports []PortRange) {
 	for _, set := range remotes {
 		r := g.remotes[set.ID]
 		if r == nil {
-			r = &reach{set: set}
+			r = &remotePorts{set: set}
 			g.remotes[set.ID] = r
 		}
 		r.ports = append(r.ports, ports...)
@@ -197,7 +197,7 @@ func (g *group) matches() []Match {
 	var matches []Match
 	own := func(set *AddressSet, ports []PortRange) {
 		match := g.common
-		match.Remote, match.Ports = narrowing(set), ports
+		match.Remote, match.Ports = nilIfAll(set), ports
 		matches = append(matches, match)
 	}
 
@@ -211,7 +211,7 @@ func (g *group) matches() []Match {
 			own(r.set, nil)
 		case r.allPorts:
 			onAllPorts = append(onAllPorts, r.set.Ranges...)
-		case narrowing(r.set) == nil || len(r.set.Ranges)*len(ports) > maxBoxes:
+		case len(g.remotes) == 1 || nilIfAll(r.set) == nil || len(r.set.Ranges)*len(ports) > maxBoxes:
 			own(r.set, ports)
 		default:
 			for _, port := range ports {

@@ -282,7 +282,7 @@ func (b Bindings) match(rule *Rule, packet Packet) (candidate, bool) {
 
 // longest returns the length of the longest prefix in hosts that holds addr, which is -1 for any host.
 func (b Bindings) longest(hosts Hosts, addr netip.Addr) (bits int, found bool) {
-	bits = longest(b.loose(hosts), addr)
+	bits = longest(b.unlisted(hosts), addr)
 	for _, list := range hosts.Lists {
 		bits = max(bits, list.longest(netip.PrefixFrom(addr, addr.BitLen())))
 	}

@@ -131,8 +131,8 @@ type Bindings struct {
 	Names  map[string][]netip.Addr
 }
 
-// loose returns the prefixes of h that are in none of its lists.
-func (b Bindings) loose(h Hosts) []netip.Prefix {
+// unlisted returns the prefixes of h that are in none of its lists.
+func (b Bindings) unlisted(h Hosts) []netip.Prefix {
 	prefixes := slices.Clip(h.Prefixes)
 	for _, space := range h.Spaces {
 		prefixes = append(prefixes, b.Spaces[space]...)

@@ -31,6 +31,23 @@ type Sets struct {
 	Named map[NamedRule][]Match
 }
 
+// AddressSets returns every set of addresses that the matches have, some more than once.
+func (s *Sets) AddressSets() []*AddressSet {
+	var all []*AddressSet
+	add := func(matches []Match) {
+		for _, m := range matches {
+			all = append(all, m.Remote, m.Local)
+		}
+	}
+	for _, chain := range []Chain{s.In, s.Out, s.Forward} {
+		add(slices.Concat(chain.Deny, chain.Reject, chain.Allow))
+	}
+	for _, matches := range s.Named {
+		add(matches)
+	}
+	return slices.DeleteFunc(all, func(set *AddressSet) bool { return set == nil })
+}
+
 // Chain holds the matches for one direction. Their order within a field is
 // repeatable and has no bearing on a verdict.
 type Chain struct {
@@ -94,7 +111,7 @@ func DHCPPort(direction Direction, family Family) uint16 {
 }
 
 // compilerVersion is raised whenever Compile would give other sets for the same input.
-const compilerVersion = "1"
+const compilerVersion = "2"
 
 // SetsID identifies what [Compile] gives for the policy with this digest,
 // without reading the policy. Equal IDs mean equal sets.

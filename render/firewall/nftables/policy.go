@@ -25,6 +25,7 @@ func halfID(plan backend.Plan) string {
 // an empty policy they only log.
 func policyHalf(plan backend.Plan, p backend.Policy) table {
 	b := policyBuilder{links: p.Links, named: map[string]bool{}, compiled: policy.Compile(p.Written, p.Bindings)}
+	b.shared = policy.Share(b.compiled.AddressSets())
 	b.counted, _ = p.Written.NamedRules()
 	b.addChain(policyChain, note(halfID(plan)))
 	for _, part := range logParts() {
@@ -92,6 +93,7 @@ type policyBuilder struct {
 	table
 	compiled *policy.Sets
 	counted  []policy.NamedRule
+	shared   map[string]policy.Intersection
 	links    map[string][]backend.Link
 	named    map[string]bool
 }
@@ -132,9 +134,11 @@ func (b *policyBuilder) among(f field, family policy.Family, addresses *policy.A
 		return term{}
 	case len(addresses.Ranges) == 1:
 		return f.isAddress(addresses.Ranges[0])
-	default:
-		return b.inSet(f, family, addresses)
 	}
+	if pair, isShared := b.shared[addresses.ID]; isShared {
+		return join(b.inSet(f, family, pair[0]), b.inSet(f, family, pair[1]))
+	}
+	return b.inSet(f, family, addresses)
 }
 
 func (b *policyBuilder) inSet(f field, family policy.Family, addresses *policy.AddressSet) term {
