@@ -96,6 +96,9 @@ func (s actionSession) View(part toolapi.Part) (toolapi.UnitView, error) {
 }
 
 func (s actionSession) Apply(change toolapi.Change) ([]string, error) {
+	if change.Reboot != nil {
+		return nil, errors.New("juju-reboot is not supported when running an action.") //nolint:revive,staticcheck // Juju's words
+	}
 	if change.Action != nil {
 		return nil, s.task.Update(*change.Action)
 	}

@@ -8,6 +8,7 @@ import (
 	"portcullis/hooks/toolapi"
 	"portcullis/unitstate"
 	"portcullis/unitstate/relation"
+	"portcullis/unitstate/secret"
 	"portcullis/unitstate/store"
 )
 
@@ -20,6 +21,9 @@ type draft struct {
 	changes []toolapi.Change
 	// begin makes the view what the hook should see as it starts. It is never committed.
 	begin unitstate.Edit
+	// end ends the hook. rebootNow is the change that called for that, and the only one to commit.
+	end       func()
+	rebootNow *toolapi.Change
 
 	stamp store.Stamp
 	base  *unitstate.State // as committed
@@ -66,6 +70,15 @@ func (d *draft) Relation(query toolapi.RelationQuery) (*toolapi.RelationView, er
 	return toolapi.RelationOf(state, d.unit, query)
 }
 
+// Secret implements toolapi.Session.
+func (d *draft) Secret(query secret.Query) (unitstate.SecretContent, error) {
+	state, err := d.state()
+	if err != nil {
+		return nil, err
+	}
+	return secret.Read(state, d.unit, query)
+}
+
 // Apply implements toolapi.Session. It adds a change to the draft, unless the view refuses it.
 func (d *draft) Apply(change toolapi.Change) ([]string, error) {
 	view, err := d.state()
@@ -75,6 +88,10 @@ func (d *draft) Apply(change toolapi.Change) ([]string, error) {
 	warnings, err := change.Apply(view, d.unit)
 	if err == nil {
 		d.changes = append(d.changes, change)
+	}
+	if err == nil && change.Reboot != nil && change.Reboot.Now {
+		d.rebootNow = &change
+		d.end()
 	}
 	if clash, ok := errors.AsType[*unitstate.ConflictError](err); ok && !clash.Closing && clash.Owner == d.unit {
 		committed, _ := d.base.Units[d.unit].Ports.Overlapping(clash.With)

@@ -22,6 +22,9 @@ func (r *Runner) execute(ctx context.Context, state *unitstate.State, unit strin
 		event = events[len(events)-1]
 	}
 	id, changes := toolapi.NewContextID(unit, event.Hook(), r.Store.Dir()), &draft{store: r.Store, unit: unit, begin: beginHook(state, unit, events)}
+	running, end := context.WithCancel(ctx)
+	defer end()
+	changes.end = end
 	tools, err := r.Links.ForHooks()
 	if err != nil {
 		return nil, 0, err
@@ -34,13 +37,15 @@ func (r *Runner) execute(ctx context.Context, state *unitstate.State, unit strin
 	if err != nil {
 		return nil, 0, err
 	}
-	defer server.Close()
 	if event.Kind != "" {
 		defer r.Console.Progress("running hook " + event.Hook() + " of " + unit)()
 	}
 	program.Env, program.Timeout = append(r.hookEnv(state, id, event, tools), program.Env...), r.timeout()
-	status, err := process.Run(ctx, program)
+	status, err := process.Run(running, program)
+	server.Close() // so that no late call changes the draft while it is read
 	switch {
+	case changes.rebootNow != nil && ctx.Err() == nil:
+		changes.changes, status, err = []toolapi.Change{*changes.rebootNow}, 0, nil
 	case errors.Is(err, syscall.ENOEXEC):
 		err = fmt.Errorf(`%w; start the file with a "#!" line, such as #!/bin/sh`, err)
 	case errors.Is(err, fs.ErrNotExist) && isBrokenLink(program.Path):

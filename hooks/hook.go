@@ -112,6 +112,11 @@ func (op *Operation) runHook(ctx context.Context, start *unitstate.State, dir, u
 	if err == nil && status != 0 {
 		err = fmt.Errorf("exit status %d", status)
 	}
+	if err == nil && changes.rebootNow != nil {
+		op.settling.failed = append(op.settling.failed, unit)
+		r.Console.Warn("%s wants a reboot before it can finish hook %q; reboot, or go on without by: portcullis resolved %[1]s", unit, event.Hook())
+		return op.Commit(ctx, reason+" wants a reboot", changes.replay)
+	}
 	if err == nil {
 		err = commit(changes)
 	}

@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"portcullis/hooks/charm"
 	"portcullis/hooks/toolapi"
 	"portcullis/unitstate"
 	"portcullis/unitstate/disk"
+	"portcullis/unitstate/secret"
 )
 
 // What hooks are told of their surroundings.
@@ -41,7 +43,7 @@ func (r *Runner) hookEnv(state *unitstate.State, id toolapi.ContextID, event uni
 		"JUJU_AVAILABILITY_ZONE=", "JUJU_API_ADDRESSES=", "CLOUD_API_VERSION=",
 		"DEBIAN_FRONTEND=noninteractive", "APT_LISTCHANGES_FRONTEND=none", "LANG=C.UTF-8", "TERM=tmux-256color",
 	}
-	env = append(env, relationEnv(state, id.Unit(), event)...)
+	env = slices.Concat(env, relationEnv(state, id.Unit(), event), secret.Env(state, id.Unit(), event), storageEnv(state.Units[id.Unit()], event))
 	if hook != "" {
 		env = append(env, "JUJU_DISPATCH_PATH="+filepath.Join("hooks", hook))
 	}

@@ -135,13 +135,17 @@ func (op *Operation) Interrupted() bool { return op.interrupted }
 // Recopy has the units' charm copied again before their next hook, even if it is the same one.
 func (op *Operation) Recopy(units ...string) { op.recopy = append(op.recopy, units...) }
 
-// prepare returns the newest state and the unit's charm folder, which it first brings up to date.
+// prepare returns the newest state and the unit's charm folder. It first brings
+// that folder up to date, and attaches the unit's new storage.
 func (op *Operation) prepare(unit string) (*unitstate.State, string, error) {
 	state, err := op.runner.Store.Load()
 	if err != nil {
 		return nil, "", err
 	}
 	app, err := Runnable(state, unit)
+	if err == nil {
+		err = attachStorage(op.runner, state, unit)
+	}
 	if err != nil {
 		return nil, "", err
 	}

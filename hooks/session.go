@@ -7,6 +7,7 @@ import (
 	"portcullis/hooks/toolapi"
 	"portcullis/unitstate"
 	"portcullis/unitstate/relation"
+	"portcullis/unitstate/secret"
 )
 
 // unitTools is the part of a toolapi.Session that is the same inside a hook and outside one.
@@ -56,6 +57,14 @@ func (s directSession) Relation(query toolapi.RelationQuery) (*toolapi.RelationV
 		return nil, err
 	}
 	return toolapi.RelationOf(state, s.unit, query)
+}
+
+func (s directSession) Secret(query secret.Query) (unitstate.SecretContent, error) {
+	state, err := s.runner.Store.Load()
+	if err != nil {
+		return nil, err
+	}
+	return secret.Read(state, s.unit, query)
 }
 
 func (directSession) Changes() ([]toolapi.Change, error) { return nil, nil }

@@ -21,6 +21,8 @@ type Charm struct {
 	Options     Lazy[Options] `json:"options,omitzero"`
 	// Resources maps each resource that it declares to the file's name.
 	Resources map[string]string `json:"resources,omitempty"`
+	// Storage is the filesystem storage that it declares.
+	Storage map[string]StorageSpec `json:"storage,omitempty"`
 	// Revision counts the refreshes that have changed the application's charm.
 	Revision int `json:"revision,omitempty"`
 }

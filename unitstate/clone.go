@@ -18,6 +18,7 @@ func (s *State) Clone() *State {
 	c.Spaces = cloneSpaces(s.Spaces)
 	c.Firewall = s.Firewall.clone()
 	c.Overrides = maps.Clone(s.Overrides)
+	c.SecretValues = s.SecretValues.clone()
 	c.Undo = cloneSlice(s.Undo, Undo.clone)
 	return &c
 }
@@ -25,6 +26,7 @@ func (s *State) Clone() *State {
 func (a Application) clone() Application {
 	a.Charm.Endpoints = slices.Clone(a.Charm.Endpoints)
 	a.Charm.Resources = maps.Clone(a.Charm.Resources)
+	a.Charm.Storage = maps.Clone(a.Charm.Storage)
 	a.Resources = maps.Clone(a.Resources)
 	a.ResourceSources = maps.Clone(a.ResourceSources)
 	a.Exposure = cloneExposure(a.Exposure)
@@ -37,6 +39,7 @@ func (u Unit) clone() Unit {
 		return e
 	})
 	u.Guarded = slices.Clone(u.Guarded)
+	u.Storage = slices.Clone(u.Storage)
 	u.Pending = slices.Clone(u.Pending)
 	u.Failure = clonePointer(u.Failure, func(f Failure) Failure { return f })
 	u.Applied = clonePointer(u.Applied, func(in Inputs) Inputs {

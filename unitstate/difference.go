@@ -90,6 +90,7 @@ func factsOf(s *State) facts {
 	for _, rule := range s.Ingress() {
 		fs.addIfSet(fmt.Sprintf("%s ingress %s", rule.Unit, rule.Range), strings.Join(rule.Sources, ","))
 	}
+	addSecretFacts(&fs, s)
 	s.Overrides.addFacts(&fs)
 	fs.addIfSet("firewall backend", s.Firewall.Backend)
 	if s.Firewall.Audit {
@@ -127,6 +128,9 @@ func (u *Unit) addFacts(fs *facts, name string) {
 	}
 	for _, r := range shut {
 		fs.add(fmt.Sprintf("%s port %s", name, r), "closed")
+	}
+	for _, storage := range u.Storage {
+		fs.add(name+" storage "+storage.ID, storage.Given)
 	}
 	addSecrets(fs, name+" template value", u.Values)
 	addSecrets(fs, name+" state", u.CharmState)

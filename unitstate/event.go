@@ -30,6 +30,8 @@ type Event struct {
 	// Secret is a secret's URI, and Storage a storage instance's ID.
 	Secret  string `json:"secret,omitempty"`
 	Storage string `json:"storage,omitempty"`
+	// Revision is that of the secret, for the events that are about one.
+	Revision int `json:"revision,omitempty"`
 }
 
 // Hook returns the name of the hook that handles the event.
@@ -70,8 +72,8 @@ func lifeOrder() []EventKind {
 }
 
 // Queue adds events to the unit's pending ones. Each is pending once, and they run
-// in the order of a unit's life, ahead of any others. A unit that is not yet installed
-// needs no upgrade, and a leader is not told of the leader's settings.
+// in the order of a unit's life, after storage-attached and ahead of any others. A unit that is
+// not yet installed needs no upgrade, and a leader is not told of the leader's settings.
 func (u *Unit) Queue(kinds ...EventKind) {
 	wanted := func(kind EventKind) bool { return slices.Contains(kinds, kind) || u.Awaits(kind) }
 	var pending []Event
@@ -81,7 +83,9 @@ func (u *Unit) Queue(kinds ...EventKind) {
 		}
 	}
 	others := slices.DeleteFunc(slices.Clone(u.Pending), func(e Event) bool { return slices.Contains(lifeOrder(), e.Kind) })
-	u.Pending = append(pending, others...)
+	attached := slices.DeleteFunc(slices.Clone(others), func(e Event) bool { return e.Kind != StorageAttached })
+	others = slices.DeleteFunc(others, func(e Event) bool { return e.Kind == StorageAttached })
+	u.Pending = slices.Concat(attached, pending, others)
 }
 
 // Awaits reports whether an event of that kind is pending.

@@ -26,6 +26,11 @@ type State struct {
 	// Relations are sorted by ID, and NextRelation is the ID that the next one gets.
 	Relations    []*Relation `json:"relations,omitempty"`
 	NextRelation int         `json:"next-relation,omitempty"`
+	// Secrets has no values: SecretValues reaches those.
+	Secrets      Lazy[Secrets] `json:"secrets,omitzero"`
+	SecretValues SecretValues  `json:"-"`
+	// NextStorage is the number that the next storage instance gets.
+	NextStorage int `json:"next-storage,omitempty"`
 	// Undo is what rollback can take back, oldest first.
 	Undo []Undo `json:"undo,omitempty"`
 }
@@ -68,7 +73,10 @@ type Unit struct {
 	// Principal is the unit that a subordinate is attached to, if any.
 	Principal string `json:"principal,omitempty"`
 	// Failure is the hook that failed and has not succeeded since, if any.
-	Failure *Failure `json:"failure,omitempty"`
+	Failure *Failure  `json:"failure,omitempty"`
+	Storage []Storage `json:"storage,omitempty"`
+	// Reboot is the last that the unit asked for, which may have happened since.
+	Reboot Reboot `json:"reboot,omitzero"`
 	// JujuContext is the real Juju hook in which an adopted unit's ports were
 	// last listed. Later calls in that hook build on what is stored, since
 	// Juju 2.9 does not list a hook's own changes.

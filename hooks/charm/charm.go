@@ -85,6 +85,7 @@ func (c *Charm) read() error {
 		twin.name = "metadata.yaml"
 		c.entries = append(c.entries, twin)
 	}
+	c.readStorage()
 	c.warn()
 	return c.verify()
 }

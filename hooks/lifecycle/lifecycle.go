@@ -20,6 +20,8 @@ type Manager struct {
 	Runner *hooks.Runner
 	// Force removes a unit even if its last hooks fail.
 	Force bool
+	// DestroyStorage deletes the data of the units that are removed.
+	DestroyStorage bool
 	// Attached, if set, is told of each resource that the command attaches, and its path as typed.
 	Attached func(blob unitstate.Digest, path string)
 }

@@ -116,21 +116,23 @@ func (m *Manager) removeUnit(ctx context.Context, op *hooks.Operation, unit stri
 			return err
 		}
 	}
-	if _, err := hooks.Runnable(state, unit); err == nil && !u.Awaits(unitstate.Install) {
-		for _, kind := range []unitstate.EventKind{unitstate.Stop, unitstate.Remove} {
-			if err := m.lastHook(ctx, op, unit, unitstate.Event{Kind: kind}); err != nil {
+	if app, err := hooks.Runnable(state, unit); err == nil && !u.Awaits(unitstate.Install) {
+		for _, event := range lastEvents(u, app.Charm) {
+			if err := m.lastHook(ctx, op, unit, event); err != nil {
 				return err
 			}
 		}
 	}
 	var released []string
 	var last bool
+	var storage []unitstate.Storage
 	err = op.Commit(ctx, "remove-unit "+unit, func(state *unitstate.State) error {
 		for _, r := range state.Units[unit].Guarded {
 			if state.Firewall.Enforces() {
 				released = append(released, r.String())
 			}
 		}
+		storage = state.Units[unit].Storage
 		deleteUnit(state, unit)
 		last = len(state.Units) == 0
 		return nil
@@ -144,7 +146,7 @@ func (m *Manager) removeUnit(ctx context.Context, op *hooks.Operation, unit stri
 	if last {
 		err = m.Runner.Links.UnlinkJujud()
 	}
-	return errors.Join(err, op.Tidy())
+	return errors.Join(err, releaseStorage(m, storage), op.Tidy())
 }
 
 func (m *Manager) lastHook(ctx context.Context, op *hooks.Operation, unit string, event unitstate.Event) error {

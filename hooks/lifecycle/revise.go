@@ -31,6 +31,8 @@ type Revision struct {
 	Reset  []string
 	// Resources maps each resource to attach to its file.
 	Resources map[string]string
+	// Storage has the folders for each storage of the one unit that is added.
+	Storage map[string][]string
 	// NoHooks skips the hooks, so the change is rendered at once.
 	NoHooks bool
 
@@ -197,6 +199,8 @@ func (r *Revision) apply(state *unitstate.State) (warnings []string, err error) 
 		queue(state, r.Application, unitstate.ConfigChanged)
 	}
 	addUnits(state, r.Application, r.Units)
+	problems.Add(r.addStorage(state))
+	warnings = append(warnings, secretWarnings(state, r.Application, r.Config)...)
 	relation.AddPeers(state, r.Application)
 	return warnings, problems.Err()
 }

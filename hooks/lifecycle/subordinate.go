@@ -24,6 +24,7 @@ func attachSubordinates(s *unitstate.State) {
 			}
 			if attachedTo(s, subordinate, "") == "" {
 				addUnits(s, subordinate, 1)
+				unitstate.AddRequiredStorage(s, subordinate)
 			}
 			s.Units[attachedTo(s, subordinate, "")].Principal = host
 		}

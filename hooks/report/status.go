@@ -12,6 +12,7 @@ import (
 	"portcullis/hooks/unitdir"
 	"portcullis/render/firewall"
 	"portcullis/unitstate"
+	"portcullis/unitstate/environ"
 	"portcullis/unitstate/jujumodel"
 	"portcullis/unitstate/relation"
 )
@@ -57,6 +58,10 @@ type UnitStatus struct {
 	Leader    bool           `json:"leader,omitempty" yaml:"leader,omitempty"`
 	Principal string         `json:"principal,omitempty" yaml:"principal,omitempty"`
 	OpenPorts []string       `json:"open-ports,omitempty" yaml:"open-ports,omitempty"`
+	// RebootWanted is set from a call of juju-reboot until the next boot.
+	RebootWanted bool `json:"reboot-wanted,omitempty" yaml:"reboot-wanted,omitempty"`
+	// Storage maps each of the unit's storage instances to its folder.
+	Storage map[string]string `json:"storage,omitempty" yaml:"storage,omitempty"`
 	// Pending is the hooks that the unit has yet to run.
 	Pending []string `json:"pending-hooks,omitempty" yaml:"pending-hooks,omitempty"`
 }
@@ -121,6 +126,14 @@ func statusOf(state *unitstate.State, name string, mark func(unit, message strin
 		}
 		own.Message = mark(unitName, own.Message)
 		u := UnitStatus{Status: own, Leader: !app.Adopted && state.IsLeader(unitName), Principal: unit.Principal, Pending: relation.DueHooks(state, unitName)}
+		if unit.Reboot.Boot != "" {
+			boot, _ := environ.BootID() // it could be read when the unit asked
+			u.RebootWanted = unit.Reboot.Boot == boot
+		}
+		u.Storage = map[string]string{}
+		for _, storage := range unit.Storage {
+			u.Storage[storage.ID] = storage.Dir
+		}
 		for _, open := range unit.Ports {
 			u.OpenPorts = append(u.OpenPorts, open.Range.String())
 		}

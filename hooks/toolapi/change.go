@@ -8,6 +8,7 @@ import (
 	"portcullis/unitstate"
 	"portcullis/unitstate/diag"
 	"portcullis/unitstate/ports"
+	"portcullis/unitstate/secret"
 )
 
 // maxSettings bounds each key-value store, as Juju bounds a unit's state.
@@ -24,7 +25,10 @@ type Change struct {
 	Version  *string       `json:"version,omitempty"`
 	Settings *Settings     `json:"settings,omitempty"`
 
-	Action *ActionUpdate `json:"action,omitempty"`
+	Action  *ActionUpdate     `json:"action,omitempty"`
+	Secret  *secret.Change    `json:"secret,omitempty"`
+	Storage StorageCounts     `json:"storage,omitempty"`
+	Reboot  *unitstate.Reboot `json:"reboot,omitempty"`
 }
 
 // Port is a range on some endpoints, or on all if there are none.
@@ -79,6 +83,12 @@ func (c Change) String() string {
 		return "status-set"
 	case c.Relation != nil:
 		return "relation-set"
+	case c.Secret != nil:
+		return c.Secret.String()
+	case c.Storage != nil:
+		return "storage-add"
+	case c.Reboot != nil:
+		return "juju-reboot"
 	case c.Settings != nil:
 		return string(c.Settings.Scope)
 	}
@@ -107,6 +117,12 @@ func (c Change) Apply(s *unitstate.State, name string) (warnings []string, err e
 		return nil, err
 	}
 	switch leads := s.IsLeader(name); {
+	case c.Secret != nil:
+		err = c.Secret.Apply(s, name)
+	case c.Storage != nil:
+		err = c.Storage.apply(s, name)
+	case c.Reboot != nil:
+		unit.Reboot = *c.Reboot
 	case c.Version != nil:
 		app.Version = *c.Version
 	case c.Status != nil && !c.Status.Application:

@@ -8,12 +8,15 @@ import (
 	"io"
 
 	"portcullis/hooks/toolapi/relay"
+	"portcullis/unitstate"
+	"portcullis/unitstate/secret"
 )
 
 // request is one call of a Session. At most one field is set; none asks for the changes.
 type request struct {
 	View     Part           `json:"view,omitempty"`
 	Relation *RelationQuery `json:"relation,omitempty"`
+	Secret   *secret.Query  `json:"secret,omitempty"`
 	Change   *Change        `json:"change,omitempty"`
 	Log      *logLine       `json:"log,omitempty"`
 	Resource *string        `json:"resource,omitempty"`
@@ -56,6 +59,15 @@ func (c Client) Relation(query RelationQuery) (view *RelationView, err error) {
 		err = json.Unmarshal(answer.Value, &view)
 	}
 	return view, err
+}
+
+// Secret implements Session.
+func (c Client) Secret(query secret.Query) (content unitstate.SecretContent, err error) {
+	answer, err := c.call(request{Secret: &query})
+	if err == nil {
+		err = json.Unmarshal(answer.Value, &content)
+	}
+	return content, err
 }
 
 // Changes implements Session.

@@ -113,6 +113,8 @@ func (s *Server) answer(req request) (answer response, open bool) {
 		answer.Path, err = s.session.Resource(*req.Resource)
 	case req.Relation != nil:
 		answer.Value, err = encoded(s.session.Relation(*req.Relation))
+	case req.Secret != nil:
+		answer.Value, err = encoded(s.session.Secret(*req.Secret))
 	case req.View != "":
 		answer.Value, err = encoded(s.session.View(req.View))
 	default:

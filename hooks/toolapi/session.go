@@ -9,6 +9,7 @@ import (
 
 	"portcullis/unitstate"
 	"portcullis/unitstate/ports"
+	"portcullis/unitstate/secret"
 )
 
 // Session is what a tool can ask, inside a hook or outside one.
@@ -17,6 +18,8 @@ type Session interface {
 	View(Part) (UnitView, error)
 	// Relation is View for one relation. It returns nil if the unit is in no such relation.
 	Relation(RelationQuery) (*RelationView, error)
+	// Secret returns the content that the unit sees, once a change has tracked the query.
+	Secret(secret.Query) (unitstate.SecretContent, error)
 	Apply(Change) (warnings []string, err error)
 	// Changes returns those that were applied and are not yet committed, in order.
 	Changes() ([]Change, error)
@@ -38,6 +41,8 @@ const (
 	CharmStatePart     Part = "charm-state"
 	LeaderSettingsPart Part = "leader-settings"
 	RelationIDsPart    Part = "relation-ids"
+	SecretsPart        Part = "secrets"
+	StoragePart        Part = "storage"
 	GoalStatePart      Part = "goal-state"
 )
 
@@ -58,6 +63,9 @@ type UnitView struct {
 	Options []string         `json:"options,omitempty"`
 	// Settings is the charm's state or the leader's settings, whichever was asked for.
 	Settings map[string]string `json:"settings,omitempty"`
+	// Secrets describes those that the unit may change, by ID.
+	Secrets map[string]secret.Info `json:"secrets,omitempty"`
+	Storage []unitstate.Storage    `json:"storage,omitempty"`
 	// RelationIDs has those of each endpoint.
 	RelationIDs map[string][]string `json:"relation-ids,omitempty"`
 	GoalState   *GoalState          `json:"goal-state,omitempty"`
@@ -99,6 +107,10 @@ func ViewOf(state *unitstate.State, name string, part Part) (UnitView, error) {
 		view.Settings, err = app.LeaderSettings.Load()
 	case RelationIDsPart:
 		view.RelationIDs, err = relationIDs(state, name)
+	case SecretsPart:
+		view.Secrets, err = secret.Managed(state, name)
+	case StoragePart:
+		view.Storage = attachedStorage(unit)
 	case GoalStatePart:
 		view.GoalState = goalState(state, name)
 	default:

@@ -92,6 +92,11 @@ func changingLines() []string {
 		`: ; mkdir till; echo '{name: till, subordinate: true, requires: {host: {interface: juju-info, scope: container}}}' >till/metadata.yaml; portcullis deploy ./till`,
 		"portcullis integrate shop till",
 		"portcullis remove-relation shop till",
+		"portcullis add-secret login password=one",
+		"portcullis update-secret login password=two",
+		"portcullis grant-secret login shop",
+		"portcullis revoke-secret login shop",
+		"portcullis remove-secret login",
 		"portcullis add-unit shop",
 		"portcullis remove-unit shop/1",
 		`: ; printf '#!/bin/sh\ntest -e /root/fixed\n' >shop/hooks/start; chmod +x shop/hooks/start`,
@@ -122,7 +127,7 @@ func reportLines() []string {
 		"portcullis overrides can member compute os_compute_api:servers:create",
 		"portcullis opened-ports", "portcullis opened-ports --endpoints", "portcullis config-get", "portcullis status-get --include-data",
 		"portcullis is-leader", "portcullis leader-get", "portcullis state-get", "portcullis unit-get private-address",
-		"portcullis network-get db", "portcullis relation-ids db", "portcullis goal-state", "portcullis show-unit dashboard/0",
+		"portcullis network-get db", "portcullis relation-ids db", "portcullis goal-state", "portcullis secret-ids", "portcullis storage-list", "portcullis secrets", "portcullis show-unit dashboard/0",
 	}
 }
 
@@ -165,12 +170,14 @@ func TestJSONIsStable(t *testing.T) {
 	t.Parallel()
 	requireCovered(t, reportLines(), "has JSON output; add it to reportLines", func(_ string, command *cmdline.Command) bool {
 		format, _ := findFlag(command, "format")
-		// The scripts of tools/portcullis cover those that need a relation, or an action to be running.
-		return slices.Contains(format.Choices, cmdline.JSON) && !slices.Contains([]string{"run-action", "action-get", "relation-list", "relation-get", "relation-model-get"}, command.Name)
+		// The scripts of tools/portcullis cover those that need a relation, a secret, storage or a running action.
+		return slices.Contains(format.Choices, cmdline.JSON) && !slices.Contains([]string{
+			"run-action", "action-get", "relation-list", "relation-get", "relation-model-get", "secret-get", "secret-info-get", "storage-get", "credential-get",
+		}, command.Name)
 	})
 	host := newHost(t)
 	null := regexp.MustCompile(`(^|[:,\[])null($|[,\]}\n])`)
-	needsUnit := regexp.MustCompile(`dashboard|run|-get|opened-ports|is-leader|relation-ids|goal-state`)
+	needsUnit := regexp.MustCompile(`dashboard|run|-get|opened-ports|is-leader|relation-ids|goal-state|secret-ids|storage-list`)
 	for _, setUp := range []string{
 		"",
 		"portcullis overrides apply examples/policy; portcullis deploy ./shop dashboard --no-hooks",

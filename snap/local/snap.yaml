@@ -26,6 +26,18 @@ apps:
   action-set: {command: bin/action-set}
   action-fail: {command: bin/action-fail}
   action-log: {command: bin/action-log}
+  secret-add: {command: bin/secret-add}
+  secret-get: {command: bin/secret-get}
+  secret-set: {command: bin/secret-set}
+  secret-grant: {command: bin/secret-grant}
+  secret-revoke: {command: bin/secret-revoke}
+  secret-remove: {command: bin/secret-remove}
+  secret-ids: {command: bin/secret-ids}
+  secret-info-get: {command: bin/secret-info-get}
+  storage-list: {command: bin/storage-list}
+  storage-get: {command: bin/storage-get}
+  storage-add: {command: bin/storage-add}
+  credential-get: {command: bin/credential-get}
   is-leader: {command: bin/is-leader}
   leader-get: {command: bin/leader-get}
   leader-set: {command: bin/leader-set}

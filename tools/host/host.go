@@ -27,6 +27,7 @@ import (
 	"portcullis/unitstate/diag"
 	"portcullis/unitstate/disk"
 	"portcullis/unitstate/environ"
+	"portcullis/unitstate/secret"
 	"portcullis/unitstate/store"
 )
 
@@ -89,6 +90,7 @@ func Open(o Options) (*Host, error) {
 		Store: s, Console: o.Console, Out: o.Stdout,
 		Expire: h.Enforcer.Expire,
 		Guards: []txn.Guard{
+			secret.Guard{},
 			firewall.LimitsGuard{Enforcer: h.Enforcer},
 			&firewall.LockoutGuard{Enforcer: h.Enforcer, Timer: timer, Safety: o.Safety},
 		},

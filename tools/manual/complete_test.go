@@ -48,7 +48,7 @@ func offers(line string, env ...string) string {
 func TestComplete(t *testing.T) {
 	dir := deployed(t)
 	for line, want := range map[string]string{
-		"portcullis remove-":              "words: remove-unit remove-application remove-relation remove-subnet remove-space",
+		"portcullis remove-":              "words: remove-unit remove-application remove-relation remove-secret remove-subnet remove-space",
 		"portcullis upg":                  "words: upgrade-charm",
 		"portcullis man":                  "words:",
 		"portcullis firewall di":          "words: disable",

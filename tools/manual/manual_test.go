@@ -173,7 +173,7 @@ func TestExamplesParse(t *testing.T) {
 
 func TestManPagesCoverEveryCommand(t *testing.T) {
 	pages := manual.ManPages(root())
-	want := slices.DeleteFunc(append(hooktool.Names(), "portcullis"), func(name string) bool { return name == "juju-log" })
+	want := slices.DeleteFunc(append(hooktool.Names(), "portcullis"), func(name string) bool { return strings.HasPrefix(name, "juju-") })
 	root().Walk("portcullis", func(name string, _ *cmdline.Command) { want = append(want, name) })
 	for _, name := range want {
 		if pages[strings.ReplaceAll(name, " ", "-")+".1"] == nil {

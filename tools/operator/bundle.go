@@ -17,6 +17,9 @@ func deployBundle(c *cmdline.Call, h *host.Host) error {
 	if len(c.Args) > 1 {
 		return cmdline.Usagef("unrecognized args: %q", c.Args[1:])
 	}
+	if c.IsSet("storage") {
+		return cmdline.Usagef("options provided but not supported when deploying a bundle: --storage; deploy that application by itself first")
+	}
 	for _, flag := range []string{"num-units", "config", "resource"} {
 		if c.IsSet(flag) {
 			return cmdline.Usagef("options provided but not supported when deploying a bundle: --%s; put the setting in an --overlay file", flag)

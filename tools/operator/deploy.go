@@ -47,6 +47,9 @@ func reviseFromFlags(c *cmdline.Call, h *host.Host, path string, revision lifecy
 	if revision.Resources, err = cmdline.KeyValues(c.Strings("resource")); err != nil {
 		return err
 	}
+	if revision.Storage, err = givenStorage(c); err != nil {
+		return err
+	}
 	if revision.Charm, err = charm.Open(path); err != nil {
 		return err
 	}
@@ -85,7 +88,7 @@ is already here, a bundle sets options and exposure, and never unexposes.`,
 			"portcullis deploy ./haproxy.charm proxy -n 2",
 			"portcullis deploy ./bundle.yaml --overlay site.yaml --dry-run",
 		},
-		Flags: revisionFlags(unitCountFlag(), modelFlag(),
+		Flags: revisionFlags(unitCountFlag(), storageFlag(), modelFlag(),
 			cmdline.Flag{Name: "overlay", Value: "FILE", Usage: "Merge an overlay into the bundle; may be repeated"}),
 		Run: host.Run(func(c *cmdline.Call, h *host.Host) error {
 			if bundle.Is(c.Args[0]) {
@@ -140,9 +143,13 @@ func addUnitCommand() *cmdline.Command {
 		Name: "add-unit", Args: "APP", MinArgs: 1, MaxArgs: 1, Missing: "no application specified",
 		Summary:  "Add units to an application",
 		Examples: []string{"portcullis add-unit worker -n 2"},
-		Flags:    hookFlags(unitCountFlag(), modelFlag()),
+		Flags:    hookFlags(unitCountFlag(), storageFlag(), modelFlag()),
 		Run: host.Run(func(c *cmdline.Call, h *host.Host) error {
-			return h.Lifecycle.Revise(c.Context, c.Command.Name, &lifecycle.Revision{Application: c.Args[0], Units: unitCount(c)})
+			storage, err := givenStorage(c)
+			if err != nil {
+				return err
+			}
+			return h.Lifecycle.Revise(c.Context, c.Command.Name, &lifecycle.Revision{Application: c.Args[0], Units: unitCount(c), Storage: storage})
 		}),
 	}
 }

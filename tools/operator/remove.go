@@ -10,7 +10,8 @@ guarding its ports. A unit whose hook fails stays, unless --force is given.
 An adopted unit is only forgotten here; Juju keeps it.`
 
 func removalFlags() []cmdline.Flag {
-	flags := guardedFlags(timeoutFlag(), modelFlag(), cmdline.Flag{Name: "no-prompt", Hidden: true})
+	flags := guardedFlags(timeoutFlag(), modelFlag(), cmdline.Flag{Name: "no-prompt", Hidden: true},
+		cmdline.Flag{Name: "destroy-storage", Usage: "Delete the data in the units' storage, which otherwise stays"})
 	for i := range flags {
 		if flags[i].Name == "force" {
 			flags[i].Usage = "Go ahead even if a hook fails, or the change shuts out your SSH connection"
@@ -26,7 +27,10 @@ func removeUnitCommand() *cmdline.Command {
 		Details:  removalDetails,
 		Examples: []string{"portcullis remove-unit worker/1"},
 		Flags:    removalFlags(),
-		Run:      host.Run(func(c *cmdline.Call, h *host.Host) error { return h.Lifecycle.RemoveUnits(c.Context, c.Args) }),
+		Run: host.Run(func(c *cmdline.Call, h *host.Host) error {
+			h.Lifecycle.DestroyStorage = c.Bool("destroy-storage")
+			return h.Lifecycle.RemoveUnits(c.Context, c.Args)
+		}),
 	}
 }
 
@@ -37,6 +41,9 @@ func removeApplicationCommand() *cmdline.Command {
 		Details:  removalDetails,
 		Examples: []string{"portcullis remove-application dashboard"},
 		Flags:    removalFlags(),
-		Run:      host.Run(func(c *cmdline.Call, h *host.Host) error { return h.Lifecycle.RemoveApplications(c.Context, c.Args) }),
+		Run: host.Run(func(c *cmdline.Call, h *host.Host) error {
+			h.Lifecycle.DestroyStorage = c.Bool("destroy-storage")
+			return h.Lifecycle.RemoveApplications(c.Context, c.Args)
+		}),
 	}
 }

@@ -111,6 +111,9 @@ func printSummary(p *cmdline.Page, state *unitstate.State, status report.Status)
 		p.Linef("Running: %s", status.Running)
 	}
 	for _, name := range state.UnitNames() {
+		if status.Applications[unitstate.ApplicationOf(name)].Units[name].RebootWanted {
+			p.Linef("%s by %s; Portcullis never reboots the machine itself", p.Paint(cmdline.Yellow, "Reboot wanted:"), name)
+		}
 		switch unit, due := state.Units[name], status.Applications[unitstate.ApplicationOf(name)].Units[name].Pending; {
 		case unit.Failure != nil:
 			p.Linef("%s %s of %s: %s; run it again with: portcullis resolved %s", p.Paint(cmdline.Red, "Failed:"), unit.Failure.Event.Hook(), name, unit.Failure.Cause, name)

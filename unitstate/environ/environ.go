@@ -3,6 +3,8 @@
 package environ
 
 import (
+	"fmt"
+	"os"
 	"slices"
 	"strings"
 )
@@ -26,4 +28,13 @@ func (v Vars) Without(prefixes ...string) Vars {
 	return slices.DeleteFunc(append(Vars{}, v...), func(pair string) bool {
 		return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(pair, prefix) })
 	})
+}
+
+// BootID returns the kernel's ID of the present boot.
+func BootID() (string, error) {
+	id, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	if err != nil {
+		return "", fmt.Errorf("cannot tell which boot this is: %w; mount /proc", err)
+	}
+	return strings.TrimSpace(string(id)), nil
 }

@@ -32,7 +32,7 @@ func (s *Store) collectCommits() error {
 	defer unlock()
 	var err error
 	if current, loadErr := s.load(); loadErr == nil {
-		err = s.finishCommit(current)
+		err = errors.Join(s.finishCommit(current), sweepSecrets(s))
 	}
 	return errors.Join(err, disk.RemoveLeftovers(filepath.Join(s.dir, stateFile)),
 		disk.RemoveLeftovers(filepath.Join(s.dir, oldStateFile)), disk.Remove(s.history.tempPath()))

@@ -44,6 +44,7 @@ func (s *Store) decode(path string, file []byte) (*decoded, error) {
 	if err := json.Unmarshal(data, state); err != nil {
 		return nil, &DamagedError{Path: path, Cause: err.Error()}
 	}
+	s.secrets.connect(state)
 	for _, content := range unitstate.Contents(state) {
 		if content.Unsaved() == nil { // format 1 kept large values inline
 			content.Saved(s.Blobs.value)

@@ -41,6 +41,7 @@ type Store struct {
 	Charms  *Charms
 	history history
 	records records
+	secrets secretFiles
 
 	options Options
 	cache   cache
@@ -56,7 +57,7 @@ func Open(dir string, options Options) (*Store, error) {
 	if options.DryRun {
 		f.dryRun = &dryRun{files: map[string][]byte{}}
 	}
-	s := &Store{folder: f, Locks: &Locks{folder: f, waiting: options.Waiting}, history: history{f}, records: records{f}, options: options}
+	s := &Store{folder: f, Locks: &Locks{folder: f, waiting: options.Waiting}, history: history{f}, records: records{f}, secrets: secretFiles{f}, options: options}
 	s.Blobs = &Blobs{folder: f, locks: s.Locks}
 	s.Charms = &Charms{folder: f, blobs: s.Blobs}
 	return s, nil
@@ -97,6 +98,7 @@ func (s *Store) Update(ctx context.Context, change unitstate.Change) (stored boo
 		return false, err
 	}
 	defer unlock()
+	defer finishSecrets(s)
 	current, err := s.load()
 	if err != nil {
 		return false, err
@@ -117,6 +119,9 @@ func (s *Store) Update(ctx context.Context, change unitstate.Change) (stored boo
 		if err := keepOldFormat(s, current.file); err != nil {
 			return false, err
 		}
+	}
+	if err := s.secrets.prepare(current.state, next.state); err != nil {
+		return false, err
 	}
 	err = s.commit(next)
 	return err == nil && !s.DryRun(), err

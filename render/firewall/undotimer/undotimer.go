@@ -43,14 +43,14 @@ const (
 // Now returns the present moment.
 func Now() (unitstate.Moment, error) {
 	var uptime unix.Timespec
-	boot, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	boot, err := environ.BootID()
 	if err == nil {
 		err = unix.ClockGettime(unix.CLOCK_BOOTTIME, &uptime)
 	}
 	if err != nil {
-		return unitstate.Moment{}, fmt.Errorf("cannot tell the time since boot: %w; mount /proc", err)
+		return unitstate.Moment{}, fmt.Errorf("cannot tell the time since boot: %w", err)
 	}
-	return unitstate.Moment{Boot: strings.TrimSpace(string(boot)), Uptime: time.Duration(uptime.Nano()), Wall: time.Now()}, nil
+	return unitstate.Moment{Boot: boot, Uptime: time.Duration(uptime.Nano()), Wall: time.Now()}, nil
 }
 
 // Left returns how long a change may still be confirmed. It is zero when the

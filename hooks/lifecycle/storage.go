@@ -1,0 +1,44 @@
+package lifecycle
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"portcullis/hooks/storage"
+	"portcullis/unitstate"
+	"portcullis/unitstate/diag"
+)
+
+// addStorage gives the unit that the revision has just added the folders that it
+// names, and every unit of the application the rest of what its charm requires.
+func (r *Revision) addStorage(state *unitstate.State) error {
+	var problems diag.Problems
+	newest := fmt.Sprintf("%s/%d", r.Application, state.Applications[r.Application].NextUnit-1)
+	for _, name := range slices.Sorted(maps.Keys(r.Storage)) {
+		problems.Add(unitstate.AddStorage(state, newest, name, r.Storage[name]...))
+	}
+	unitstate.AddRequiredStorage(state, r.Application)
+	return problems.Err()
+}
+
+// lastEvents returns what an installed unit runs once it has left its relations.
+func lastEvents(unit *unitstate.Unit, charm unitstate.Charm) (events []unitstate.Event) {
+	for _, s := range unit.Storage {
+		if _, declared := charm.Storage[s.Name()]; declared && !slices.Contains(unit.Pending, s.Event(unitstate.StorageAttached)) {
+			events = append(events, s.Event(unitstate.StorageDetaching))
+		}
+	}
+	return append(events, unitstate.Event{Kind: unitstate.Stop}, unitstate.Event{Kind: unitstate.Remove})
+}
+
+// releaseStorage comes after the commit that removes the unit, so that no data
+// goes while the removal could still be refused.
+func releaseStorage(m *Manager, instances []unitstate.Storage) (err error) {
+	folders := storage.Folders{Root: m.Runner.Root, Store: m.Runner.Store, Console: m.Runner.Console}
+	for _, s := range instances {
+		err = errors.Join(err, folders.Release(s, m.DestroyStorage))
+	}
+	return err
+}

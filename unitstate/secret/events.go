@@ -1,0 +1,159 @@
+package secret
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"portcullis/unitstate"
+)
+
+// Guard keeps the secrets in step with every commit. It drops those whose owner
+// has gone and the grants whose relation has, and queues the hooks that are called for.
+type Guard struct{}
+
+// Check implements txn.Guard.
+func (Guard) Check(_ context.Context, _ unitstate.Change, before, after *unitstate.State) error {
+	if before.Secrets.Equal(after.Secrets.Content) && (after.Secrets.IsZero() || sameParties(before, after)) {
+		return nil // as after a port call, which must not pay for reading them
+	}
+	return edit(after, func(secrets unitstate.Secrets) error {
+		for _, id := range slices.Sorted(maps.Keys(secrets)) {
+			if secret := secrets[id]; secret.Owner == Operator || exists(after, secret.Owner) {
+				dropReaders(after, secret)
+				announce(after, id, secret)
+			} else {
+				delete(secrets, id)
+			}
+		}
+		for name, unit := range after.Units {
+			forgetEvents(secrets, name, unit)
+		}
+		return nil
+	})
+}
+
+// sameParties reports whether two states have the same applications, units and relations.
+func sameParties(a, b *unitstate.State) bool {
+	return sameKeys(a.Applications, b.Applications) && sameKeys(a.Units, b.Units) &&
+		slices.EqualFunc(a.Relations, b.Relations, func(x, y *unitstate.Relation) bool { return x.ID == y.ID })
+}
+
+func sameKeys[V any](a, b map[string]V) bool {
+	return maps.EqualFunc(a, b, func(V, V) bool { return true })
+}
+
+func exists(s *unitstate.State, name string) bool {
+	return s.Units[name] != nil || s.Applications[name] != nil
+}
+
+func relationOf(s *unitstate.State, grant unitstate.SecretGrant) *unitstate.Relation {
+	for _, r := range s.Relations {
+		if grant.Relation != nil && r.ID == *grant.Relation {
+			return r
+		}
+	}
+	return nil
+}
+
+// dropReaders ends the grants to those who have gone, since a newcomer may take the same name.
+func dropReaders(s *unitstate.State, secret *unitstate.SecretMetadata) {
+	secret.Grants = slices.DeleteFunc(secret.Grants, func(g unitstate.SecretGrant) bool {
+		return !exists(s, g.Target) || g.Relation != nil && relationOf(s, g) == nil
+	})
+	maps.DeleteFunc(secret.Readers, func(unit string, _ unitstate.SecretReader) bool { return !exists(s, unit) || !mayRead(secret, unit) })
+}
+
+// announce tells readers of a newer revision, and the owner of each old one that nobody reads any more.
+func announce(s *unitstate.State, id string, secret *unitstate.SecretMetadata) {
+	newest := secret.Newest().Number
+	inUse := map[int]bool{newest: true}
+	for unit, reader := range secret.Readers {
+		if inUse[reader.Revision] = true; max(reader.Revision, reader.Told) < newest {
+			reader.Told = newest
+			secret.Readers[unit] = reader
+			queue(s, unit, unitstate.SecretChanged, id, 0)
+		}
+	}
+	if secret.AutoPrune {
+		secret.Revisions = slices.DeleteFunc(secret.Revisions, func(r unitstate.SecretRevision) bool { return !inUse[r.Number] })
+	}
+	for i, revision := range secret.Revisions {
+		if !inUse[revision.Number] && !revision.Obsolete {
+			secret.Revisions[i].Obsolete = queue(s, manager(s, secret), unitstate.SecretRemove, id, revision.Number)
+		}
+	}
+}
+
+// queue makes an event pending once, and reports whether there is such a unit.
+func queue(s *unitstate.State, name string, kind unitstate.EventKind, id string, revision int) bool {
+	unit, event := s.Units[name], unitstate.Event{Kind: kind, Secret: URI(id), Revision: revision}
+	if unit != nil && !slices.Contains(unit.Pending, event) {
+		unit.Pending = append(unit.Pending, event)
+	}
+	return unit != nil
+}
+
+func idOf(event unitstate.Event) string { return strings.TrimPrefix(event.Secret, scheme) }
+
+func hasRevision(secret *unitstate.SecretMetadata, number int) bool {
+	return slices.ContainsFunc(secret.Revisions, func(r unitstate.SecretRevision) bool { return r.Number == number })
+}
+
+// forgetEvents drops the unit's events, pending or failed, about what it can no longer read.
+func forgetEvents(secrets unitstate.Secrets, name string, unit *unitstate.Unit) {
+	moot := func(event unitstate.Event) bool {
+		secret := secrets[idOf(event)]
+		return event.Secret != "" && (secret == nil || !mayRead(secret, name) || event.Revision > 0 && !hasRevision(secret, event.Revision))
+	}
+	unit.Pending = slices.DeleteFunc(unit.Pending, moot)
+	if unit.Failure != nil && moot(unit.Failure.Event) {
+		unit.Failure = nil
+	}
+}
+
+// QueueDue queues secret-expired and secret-rotate for the secrets whose time has come.
+func QueueDue(s *unitstate.State, now time.Time) error {
+	due := func(at time.Time) bool { return !at.IsZero() && !at.After(now) }
+	return edit(s, func(secrets unitstate.Secrets) error {
+		for _, id := range slices.Sorted(maps.Keys(secrets)) {
+			secret := secrets[id]
+			for i, revision := range secret.Revisions {
+				if due(revision.Expires) && !revision.Expired {
+					secret.Revisions[i].Expired = queue(s, manager(s, secret), unitstate.SecretExpired, id, revision.Number)
+				}
+			}
+			if due(secret.Rotates) && queue(s, manager(s, secret), unitstate.SecretRotate, id, 0) {
+				secret.Rotates, _ = NextRotation(secret.Rotation, now) // it was checked when it was set
+			}
+		}
+		return nil
+	})
+}
+
+// NextRotation returns when a policy such as "daily" next calls for secret-rotate. It is zero for "never".
+func NextRotation(policy string, last time.Time) (time.Time, error) {
+	switch policy {
+	case "never":
+		return time.Time{}, nil
+	case "hourly":
+		return last.Add(time.Hour), nil
+	case "daily":
+		return last.AddDate(0, 0, 1), nil
+	case "weekly":
+		return last.AddDate(0, 0, 7), nil
+	case "monthly":
+		return last.AddDate(0, 1, 0), nil
+	case "quarterly":
+		return last.AddDate(0, 3, 0), nil
+	case "yearly":
+		return last.AddDate(1, 0, 0), nil
+	}
+	return time.Time{}, fmt.Errorf("rotate policy %q not valid", policy)
+}
+
+// Now returns the present time as secrets record it.
+func Now() time.Time { return time.Now().UTC().Truncate(time.Second) }
