@@ -59,7 +59,7 @@ func reorder(command *Command, args []string) line {
 	return l
 }
 
-// sort parts a command's own words into flags and arguments.
+// sort divides a command's own words into flags and arguments.
 func (l *line) sort(command *Command, words []string) error {
 	for ; len(words) > 0; words = words[1:] {
 		word := words[0]

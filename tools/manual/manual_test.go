@@ -3,6 +3,7 @@ package manual_test
 import (
 	"bytes"
 	"flag"
+	"fmt"
 	"os"
 	"os/exec"
 	"regexp"
@@ -28,9 +29,9 @@ func TestReferenceIsCurrent(t *testing.T) {
 
 // Snapcraft takes no app from a build, so the list is written into the snap's descriptions.
 func TestSnapHasEveryTool(t *testing.T) {
-	apps := "\napps:\n"
+	apps := []byte("\napps:\n")
 	for _, name := range append([]string{"portcullis"}, manual.Tools(root())...) {
-		apps += "  " + name + ": {command: bin/" + name + "}\n"
+		apps = fmt.Appendf(apps, "  %s: {command: bin/%[1]s}\n", name)
 	}
 	for _, path := range []string{"../../snap/snapcraft.yaml", "../../snap/local/snap.yaml"} {
 		text, err := os.ReadFile(path)
@@ -38,7 +39,7 @@ func TestSnapHasEveryTool(t *testing.T) {
 		if err != nil || !list.Match(text) {
 			t.Fatalf("%s has no apps (%v)", path, err)
 		}
-		requireCurrent(t, path, list.ReplaceAllLiteral(text, []byte(apps)))
+		requireCurrent(t, path, list.ReplaceAllLiteral(text, apps))
 	}
 }
 
