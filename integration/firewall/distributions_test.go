@@ -82,8 +82,8 @@ func TestBootUnitIsInNoOrderingCycle(t *testing.T) {
 	h.Enable()
 	h.Load("rules: [{action: deny, source: [10.1.2.1, \"fd01::2\"]}]\n")
 	for system, ordering := range map[string]string{
-		"Fedora and RHEL":    "Wants=network-pre.target\nBefore=network-pre.target",
-		"before sysinit":     "DefaultDependencies=no\nWants=network-pre.target\nBefore=network-pre.target sysinit.target",
+		"Fedora and RHEL":   "Wants=network-pre.target\nBefore=network-pre.target",
+		"before sysinit":    "DefaultDependencies=no\nWants=network-pre.target\nBefore=network-pre.target sysinit.target",
 		"after the network": "Wants=network.target\nAfter=network.target",
 	} {
 		// The file is new, and so lacks our include line.

@@ -13,9 +13,10 @@ import (
 const (
 	// Extension ends the name of a ruleset file. A stem is its path without that.
 	Extension = ".nft"
-	// RulesetStem and Ruleset name the file that is loaded. It may include one other.
+	// Ruleset is the file that is loaded. It includes one other.
+	Ruleset = RulesetStem + Extension
+	// RulesetStem is its stem.
 	RulesetStem = backend.ConfigDir + "/firewall"
-	Ruleset     = RulesetStem + Extension
 
 	// LaterPart begins each line of a table that is too much for the first
 	// transaction. nft takes it for a comment, and the restore script loads it.

@@ -60,27 +60,26 @@ func isIncluded(root disk.Root) bool {
 func addInclude(ctx context.Context, files *backend.Files, recheck bool) {
 	nft := findNFT(files.Root)
 	for _, path := range distributionRulesets() {
-		var refusal error
+		var loadErr error // is reported only once the line has been taken out
 		files.Edit(path, "include our ruleset", func(content string, mode fs.FileMode) (string, fs.FileMode, error) {
 			line, err := includeLine(files.Root)
-			with, without := withLine(content, line), withoutLine(content, line)
 			if err != nil {
 				return content, mode, err
 			}
+			with, without := withLine(content, line), withoutLine(content, line)
+			readable := true
 			if with != content || recheck {
-				if nft.tooOld(ctx) {
-					return without, mode, nil // FindGap reports it
-				}
-				if !files.DryRun {
-					refusal = nft.checkSaved(ctx)
+				if readable = !nft.tooOld(ctx); readable && !files.DryRun { // FindGap reports one that is too old
+					loadErr = nft.checkSaved(ctx)
+					readable = loadErr == nil
 				}
 			}
-			if refusal != nil || kernel.BufferIsLimited() && !nft.accepts(ctx, path, with) && nft.accepts(ctx, path, without) {
+			if !readable || kernel.BufferIsLimited() && !nft.accepts(ctx, path, with) && nft.accepts(ctx, path, without) {
 				return without, mode, nil
 			}
 			return with, mode, nil
 		})
-		files.Err = cmp.Or(files.Err, refusal)
+		files.Err = cmp.Or(files.Err, loadErr)
 	}
 }
 

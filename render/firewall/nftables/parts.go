@@ -13,11 +13,14 @@ import (
 // transaction of more than about 200 KiB. The boot files are then written in
 // parts, each of which is loaded as a transaction of its own.
 const (
-	// partSize bounds a part, in bytes of netlink messages. The first parts of both
-	// files share one transaction, which may hold the admin's ruleset too.
-	partSize = 48 << 10
-	// logRoom is added to the first part of the policy half, so that a short policy is one part.
-	logRoom = 32 << 10
+	// partSize bounds a later part, in bytes of netlink messages. It is near the
+	// limit because each transaction costs the kernel a pass over the sets that it changes.
+	partSize = 150 << 10
+	// The first parts of both files share a transaction, which may hold the admin's
+	// ruleset too. The frame's has this much room beside its chains.
+	firstFrameRoom = 24 << 10
+	// The policy's has enough for a short policy, with its log.
+	firstPolicyRoom = 80 << 10
 	// messageSize bounds a message that declares a set or a chain, and what a
 	// rule's message adds to its code.
 	messageSize = 256
@@ -101,7 +104,7 @@ func frameParts(frame table) []table {
 	for _, whole := range frame.sets {
 		first.sets = append(first.sets, whole.slice(0, 0))
 	}
-	s := splitter{parts: []table{first}, room: partSize / 2}
+	s := splitter{parts: []table{first}, room: firstFrameRoom}
 	s.addElements(frame.sets)
 	return s.parts
 }
@@ -109,7 +112,7 @@ func frameParts(frame table) []table {
 // policyParts splits the policy half. The rule that names the policy comes last,
 // so that a port call completes a table whose later parts were not loaded.
 func policyParts(half table) []table {
-	s := splitter{parts: []table{{}}, room: partSize + logRoom}
+	s := splitter{parts: []table{{}}, room: firstPolicyRoom}
 	s.declare(half)
 	var id chain
 	for _, c := range half.chains {

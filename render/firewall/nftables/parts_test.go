@@ -67,7 +67,7 @@ func TestPartsHoldAllOfATableAndStaySmall(t *testing.T) {
 			batch.AddChain(c.name, c.hook)
 			addRules(&batch, c)
 		}
-		if batch.Size() > partSize && (i > 0 || batch.Size() > partSize+logRoom) {
+		if batch.Size() > partSize || i == 0 && batch.Size() > firstPolicyRoom {
 			t.Errorf("part %d takes %d bytes", i, batch.Size())
 		}
 	}
