@@ -34,7 +34,7 @@ func Relayed(call relay.Call, session toolapi.Session) (code int, served bool) {
 // form KEY#file=PATH. Only the caller's own process can open those, since it has
 // its own working folder, umask and /dev/fd. Standard input, "--file -", is relayed.
 func namesFile(c *cmdline.Call) bool {
-	return slices.ContainsFunc(c.Args, func(arg string) bool { return strings.Contains(arg, "#file=") }) ||
+	return slices.ContainsFunc(c.Args, func(arg string) bool { return strings.Contains(arg, fileSuffix+"=") }) ||
 		slices.ContainsFunc(c.Command.Flags, func(f cmdline.Flag) bool {
 			return f.Value == "FILE" && c.IsSet(f.Name) && (f.Name != "file" || c.String("file") != "-")
 		})
