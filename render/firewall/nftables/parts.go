@@ -97,15 +97,33 @@ func (s set) rangeSize() int {
 	return headers + 2*max(len(s.appendKey(nil, box.Addresses.From(), box.Ports.From)), 4)
 }
 
-// frameParts splits the frame. Its chains all stay in the first part, since
-// half a chain could close what the whole one spares.
+// frameParts splits the frame. Its fixed chains all stay in the first part, since
+// half a chain could close what the whole one spares. There may be any number of
+// groups, so they come last.
 func frameParts(frame table) []table {
-	first := table{expiring: frame.expiring, chains: frame.chains}
+	var fixed []set
+	var groups table
+	first := table{expiring: frame.expiring}
 	for _, whole := range frame.sets {
-		first.sets = append(first.sets, whole.slice(0, 0))
+		if isOfGroups(whole.name) {
+			groups.sets = append(groups.sets, whole)
+		} else {
+			fixed, first.sets = append(fixed, whole), append(first.sets, whole.slice(0, 0))
+		}
+	}
+	for _, c := range frame.chains {
+		if isOfGroups(c.name) {
+			groups.chains, c.rules = append(groups.chains, c), nil
+		}
+		first.chains = append(first.chains, c)
 	}
 	s := splitter{parts: []table{first}, room: firstFrameRoom}
-	s.addElements(frame.sets)
+	s.addElements(fixed)
+	s.declare(table{sets: groups.sets})
+	s.addElements(groups.sets)
+	for _, c := range groups.chains {
+		s.addRules(c)
+	}
 	return s.parts
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"go4.org/netipx"
 
+	"portcullis/render/firewall/backend"
 	"portcullis/render/firewall/kernel"
 	"portcullis/unitstate/policy"
 )
@@ -59,16 +60,40 @@ func TestPartsHoldAllOfATableAndStaySmall(t *testing.T) {
 		t.Errorf("the policy is named before its last part: %q", early)
 	}
 	for i, part := range parts {
-		batch := kernel.Batch{Table: tableID()}
-		for _, s := range part.sets {
-			addSet(&batch, s)
-		}
-		for _, c := range part.chains {
-			batch.AddChain(c.name, c.hook)
-			addRules(&batch, c)
-		}
-		if batch.Size() > partSize || i == 0 && batch.Size() > firstPolicyRoom {
-			t.Errorf("part %d takes %d bytes", i, batch.Size())
+		if size := sizeOf(part); size > partSize || i == 0 && size > firstPolicyRoom {
+			t.Errorf("part %d takes %d bytes", i, size)
 		}
 	}
+}
+
+func TestFirstPartsLeaveRoomForTheAdminsRuleset(t *testing.T) {
+	var units policy.Units
+	for i := range 400 {
+		exposed := policy.UnitRange{Service: policy.Service{Protocol: policy.TCP, Ports: policy.PortRange{From: uint16(1000 + 2*i), To: uint16(1000 + 2*i)}}}
+		for j := range 4 + i%2*4 { // every other range has a group of its own
+			exposed.Sources = append(exposed.Sources, netip.MustParsePrefix(fmt.Sprintf("fd00:%x::%d/128", i, 2*j)))
+		}
+		units.Exposed = append(units.Exposed, exposed)
+	}
+	first := frameParts(frame("owner", backend.Plan{Mark: 1, Units: policy.CompileUnits(units)}).with(policyChains()))[0]
+	const socketBuffer, forTheAdmin = 212992, 40 << 10
+	if size := sizeOf(first); size+firstPolicyRoom+forTheAdmin > socketBuffer {
+		t.Errorf("the frame's first part takes %d bytes", size)
+	}
+	if !slices.ContainsFunc(first.sets, func(s set) bool { return s.name == sshSet && s.size > 0 }) {
+		t.Error("the SSH ports are not in the first part")
+	}
+}
+
+// sizeOf returns the bytes of netlink messages that make a table's sets and chains.
+func sizeOf(part table) int {
+	batch := kernel.Batch{Table: tableID()}
+	for _, s := range part.sets {
+		addSet(&batch, s)
+	}
+	for _, c := range part.chains {
+		batch.AddChain(c.name, c.hook)
+		addRules(&batch, c)
+	}
+	return batch.Size()
 }
