@@ -105,10 +105,12 @@ func newRuleEntry(rule *policy.Rule, keys map[*policy.List]string) ruleEntry {
 		Except:   addressTexts(policy.Hosts{Prefixes: rule.Except}),
 		Protocol: rule.Protocol, Port: texts(rule.Ports), ICMPType: rule.ICMPTypes,
 	}
-	if rule.Direction == policy.In {
+	switch rule.Direction {
+	case policy.In:
 		entry.Direction = ""
-	} else if rule.Direction == policy.Forward {
+	case policy.Forward:
 		entry.Ingress, entry.Egress = cmp.Or(rule.Ingress, "any"), cmp.Or(rule.Egress, "any")
+	case policy.Out:
 	}
 	return entry
 }
