@@ -146,17 +146,21 @@ func markDone(state, start *unitstate.State, name string, events []unitstate.Eve
 	}
 	// This comes last, as a relation-broken hook may write to the relation that goes with it.
 	relation.Done(state, start, name, events...)
-	return err
+	if err != nil {
+		return err
+	}
+	return relation.Snapshot(state, name)
 }
 
 // beginHook returns the edit that gives the hook of the last event its view, in which the events before it are done.
 func beginHook(start *unitstate.State, unit string, events []unitstate.Event) unitstate.Edit {
-	return func(state *unitstate.State) error {
-		if len(events) == 0 {
-			return nil
+	return func(state *unitstate.State) (err error) {
+		if len(events) > 1 {
+			err = markDone(state, start, unit, events[:len(events)-1], nil)
 		}
-		err := markDone(state, start, unit, events[:len(events)-1], nil)
-		relation.Begin(state, unit, events[len(events)-1])
+		if len(events) > 0 {
+			relation.Begin(state, unit, events[len(events)-1])
+		}
 		return err
 	}
 }

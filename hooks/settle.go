@@ -58,7 +58,9 @@ func held(start, now *unitstate.State, unit string) bool {
 
 // waiting returns the units that have hooks to run now.
 func (s *settling) waiting(state *unitstate.State) []string {
-	others := slices.DeleteFunc(state.UnitNames(), func(unit string) bool { return slices.Contains(s.named, unit) || !s.woken(state, unit) })
+	others := slices.DeleteFunc(state.UnitNames(), func(unit string) bool {
+		return slices.Contains(s.named, unit) || !s.woken(state, unit) || held(s.start, state, unit)
+	})
 	return slices.DeleteFunc(slices.Concat(s.named, others), func(unit string) bool {
 		_, err := Runnable(state, unit)
 		return err != nil || slices.Contains(s.failed, unit) || len(relation.Due(state, unit)) == 0
@@ -67,15 +69,21 @@ func (s *settling) waiting(state *unitstate.State) []string {
 
 // woken reports whether the operation has changed something that the unit follows.
 func (s *settling) woken(state *unitstate.State, unit string) bool {
-	was, now := s.start.Units[unit], state.Units[unit]
-	switch {
-	case was == nil:
-		return true
-	case held(s.start, state, unit):
-		return false
+	was := s.start.Units[unit]
+	return was == nil || !slices.Equal(was.Pending, state.Units[unit].Pending) ||
+		!slices.EqualFunc(relation.Of(s.start, unit), relation.Of(state, unit), func(a, b relation.Place) bool { return a.ID == b.ID && a.Version == b.Version })
+}
+
+// warnOfHeld names the units that the operation has woken, and that could not follow.
+func (s *settling) warnOfHeld(console diag.Console, state *unitstate.State) {
+	for _, unit := range state.UnitNames() {
+		if !held(s.start, state, unit) || slices.Contains(s.failed, unit) || !s.woken(state, unit) {
+			continue
+		}
+		if due := relation.DueHooks(state, unit); len(due) > 0 {
+			console.Warn("%s has yet to run %s, and waits for: portcullis resolved %[1]s", unit, strings.Join(due, ", "))
+		}
 	}
-	return !slices.Equal(was.Pending, now.Pending) || !slices.EqualFunc(relation.Of(s.start, unit), relation.Of(state, unit),
-		func(a, b relation.Place) bool { return a.ID == b.ID && a.Version == b.Version })
 }
 
 // RunPending runs the units' pending hooks, even those that failed before, and
@@ -91,6 +99,7 @@ func (op *Operation) RunPending(ctx context.Context, units ...string) (err error
 		waiting := op.settling.waiting(state)
 		if len(waiting) == 0 {
 			op.settling.changed = false
+			op.settling.warnOfHeld(op.runner.Console, state)
 			break
 		}
 		if round == MaxRounds {

@@ -18,7 +18,8 @@ type Unit struct {
 	Name   string
 	Inputs unitstate.Inputs
 	// Values is what render-set stored.
-	Values unitstate.Settings
+	Values  unitstate.Lazy[unitstate.Config]
+	Related unitstate.Lazy[[]unitstate.Related]
 }
 
 // Renderer writes the files that one unit's render.yaml lists.
@@ -127,18 +128,22 @@ func (r *Renderer) Write(set FileSet) ([]Change, error) {
 }
 
 func (r *Renderer) context(extra map[string]jinja.Value) (manifest.Context, error) {
-	config, configErr := r.Unit.Inputs.Config.Load()
-	values, err := r.Unit.Values.Load()
-	context := manifest.Context{Unit: r.Unit.Name, Config: map[string]jinja.Value{}, Values: values, Extra: extra}
-	if err = cmp.Or(configErr, err); err != nil {
-		return context, err
+	config, configErr := typedValues(r.Unit.Inputs.Config)
+	values, valuesErr := typedValues(r.Unit.Values)
+	related, err := r.Unit.Related.Load()
+	return manifest.Context{Unit: r.Unit.Name, Related: related, Config: config, Values: values, Extra: extra}, cmp.Or(configErr, valuesErr, err)
+}
+
+func typedValues(stored unitstate.Lazy[unitstate.Config]) (map[string]jinja.Value, error) {
+	encoded, err := stored.Load()
+	if err != nil {
+		return nil, err
 	}
-	for name, raw := range config {
-		value, err := jinja.FromJSON(raw)
-		if err != nil {
-			return context, fmt.Errorf("cannot read option %q: %w", name, err)
+	values := map[string]jinja.Value{}
+	for name, raw := range encoded {
+		if values[name], err = jinja.FromJSON(raw); err != nil {
+			return nil, fmt.Errorf("cannot read the value of %q: %w", name, err)
 		}
-		context.Config[name] = value
 	}
-	return context, nil
+	return values, nil
 }

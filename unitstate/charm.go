@@ -19,6 +19,8 @@ type Charm struct {
 	Subordinate bool          `json:"subordinate,omitempty"`
 	Endpoints   Endpoints     `json:"endpoints,omitempty"`
 	Options     Lazy[Options] `json:"options,omitzero"`
+	// Renders is set if it has a render.yaml, whose templates may read relation data.
+	Renders bool `json:"renders,omitempty"`
 	// Resources maps each resource that it declares to the file's name.
 	Resources map[string]string `json:"resources,omitempty"`
 	// Storage is the filesystem storage that it declares.

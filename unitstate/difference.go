@@ -88,7 +88,7 @@ func factsOf(s *State) facts {
 		relation.addFacts(&fs)
 	}
 	for _, rule := range s.Ingress() {
-		fs.addIfSet(fmt.Sprintf("%s ingress %s", rule.Unit, rule.Range), strings.Join(rule.Sources, ","))
+		fs.addIfSet(fmt.Sprintf("%s ingress %s", rule.Unit, rule.Range), strings.Join(rule.AllSources(), ","))
 	}
 	addSecretFacts(&fs, s)
 	s.Overrides.addFacts(&fs)

@@ -135,7 +135,7 @@ func Contents(s *State) iter.Seq2[string, *Content] {
 			}
 		}
 		for name, unit := range s.Units {
-			if !each(name, &unit.Values.Content, &unit.CharmState.Content) || unit.Applied != nil && !each(name, &unit.Applied.Config.Content) {
+			if !each(name, &unit.Values.Content, &unit.Related.Content, &unit.CharmState.Content) || unit.Applied != nil && !each(name, &unit.Applied.Config.Content) {
 				return
 			}
 		}

@@ -77,13 +77,25 @@ type Ingress struct {
 	ports.Entry
 	// Sources are CIDRs as typed, sorted as text; none if the range is not exposed.
 	Sources []string
+	// Remote is who else may reach it, through a relation.
+	Remote []RemoteAccess
 }
 
 // Networks returns the sources, parsed and with their host bits cleared.
 func (i Ingress) Networks() []netip.Prefix { return expose.Networks(i.Sources) }
 
+// AllSources returns Sources with those of Remote, sorted as text. It is never nil.
+func (i Ingress) AllSources() []string {
+	all := append([]string{}, i.Sources...)
+	for _, access := range i.Remote {
+		all = append(all, access.Sources...)
+	}
+	slices.Sort(all)
+	return slices.Compact(all)
+}
+
 // Ingress returns every open range, exposed or not, by unit and then by range.
-// It is derived afresh, so it follows every change to ports, exposure and spaces.
+// It is derived afresh, so it follows every change to ports, exposure, spaces and relations.
 // Ranges may share their Sources.
 func (s *State) Ingress() []Ingress {
 	var all []Ingress
@@ -91,11 +103,15 @@ func (s *State) Ingress() []Ingress {
 		exposure, ranges := s.Applications[ApplicationOf(name)].Exposure, s.Units[name].Ports
 		all = slices.Grow(all, len(ranges))
 		var sources []string
+		var remote []RemoteAccess
 		for i, open := range ranges {
 			if i == 0 || !slices.Equal(open.Endpoints, ranges[i-1].Endpoints) {
 				sources = slices.Clip(exposure.Sources(open, s.Spaces))
+				remote = slices.DeleteFunc(RemoteAccessTo(s, ApplicationOf(name)), func(access RemoteAccess) bool {
+					return !open.OnAll() && !slices.Contains(open.Endpoints, access.Endpoint)
+				})
 			}
-			all = append(all, Ingress{Unit: name, Entry: open, Sources: sources})
+			all = append(all, Ingress{Unit: name, Entry: open, Sources: sources, Remote: remote})
 		}
 	}
 	return all

@@ -63,7 +63,9 @@ type Unit struct {
 	Guarded ports.Set `json:"guarded,omitempty"`
 	Status  Status    `json:"status,omitzero"`
 	// Values is what render-set stored for templates.
-	Values Settings `json:"values,omitzero"`
+	Values Lazy[Config] `json:"values,omitzero"`
+	// Related is what templates see of the unit's relations.
+	Related Lazy[[]Related] `json:"related,omitzero"`
 	// CharmState is what state-set stored.
 	CharmState Settings `json:"charm-state,omitzero"`
 	// Pending is the events whose hooks have yet to run, next first. They are

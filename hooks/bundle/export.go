@@ -14,6 +14,7 @@ import (
 // Document is one YAML document of an exported bundle.
 type Document struct {
 	Applications map[string]Exported `yaml:"applications"`
+	Relations    [][]string          `yaml:"relations,omitempty"`
 }
 
 // Exported is an application, with its keys in Juju's order.
@@ -34,6 +35,7 @@ func Export(state *unitstate.State, withDefaults bool) (base, overlay Document, 
 		return base, overlay, errors.New("nothing to export as there are no applications")
 	}
 	base.Applications, overlay.Applications = map[string]Exported{}, map[string]Exported{}
+	base.Relations = exportRelations(state)
 	for name, app := range state.Applications {
 		out := Exported{Charm: app.Charm.Source, Resources: app.ResourceSources, Units: new(len(state.UnitsOf(name))), Options: map[string]*yaml.Node{}}
 		out.Expose = len(app.Exposure) == 1 && app.Exposure[expose.AllEndpoints].IsWorld()

@@ -9,10 +9,13 @@ import (
 	"portcullis/unitstate/yamlnode"
 )
 
-// verifyLayout checks machines, placement and relations. They are not acted on,
-// but a bundle that Juju would refuse for them is refused here too.
+// verifyLayout checks machines, placement and the form of relations. The first two are
+// not acted on, but a bundle that Juju would refuse for them is refused here too.
 func (b *Bundle) verifyLayout() {
 	used := map[string]bool{}
+	for _, placement := range b.vacated {
+		used[placementTarget(placement)] = true
+	}
 	for _, name := range b.names() {
 		app := b.apps[name]
 		to := app.values["to"].List()
@@ -41,10 +44,13 @@ func (b *Bundle) verifyLayout() {
 	}
 }
 
+// placementTarget returns a directive such as "lxd:0" less its kind of container.
+func placementTarget(text string) string { return text[strings.LastIndex(text, ":")+1:] }
+
 // verifyPlacement returns the machine that a directive such as "lxd:0" names, if any.
 func (b *Bundle) verifyPlacement(placement yamlnode.Node) string {
 	text := placement.Text()
-	target := text[strings.LastIndex(text, ":")+1:]
+	target := placementTarget(text)
 	app, _, _ := strings.Cut(target, "/")
 	_, notNumber := strconv.ParseUint(target, 10, 32)
 	switch {

@@ -16,9 +16,9 @@ const (
 )
 
 func (b *Bundle) merge(doc yamlnode.Node, isBase bool) {
-	meaningless := []string{"machines", "relations", "saas", "series", "default-base"}
+	meaningless := []string{"machines", "saas", "series", "default-base"}
 	fields := b.pick(doc, slices.Concat(meaningless,
-		[]string{"applications", "services", "bundle", "type", "name", "description", "tags", "docs", "issues", "source", "website", "variables"})...)
+		[]string{"applications", "services", "relations", "bundle", "type", "name", "description", "tags", "docs", "issues", "source", "website", "variables"})...)
 	b.ignore(fields, meaningless)
 	for _, pair := range slices.Concat(fields["applications"].Pairs(), fields["services"].Pairs()) {
 		b.mergeApplication(pair, isBase)
@@ -121,6 +121,9 @@ func sources(entry yamlnode.Node) (spaces, cidrs []yamlnode.Node) {
 }
 
 func (b *Bundle) deleteApplication(name string) {
+	if app := b.apps[name]; app != nil {
+		b.vacated = append(b.vacated, app.values["to"].Texts()...)
+	}
 	delete(b.apps, name)
 	b.relations = slices.DeleteFunc(b.relations, func(relation yamlnode.Node) bool {
 		return slices.ContainsFunc(relation.Texts(), func(end string) bool { return relatedApplication(end) == name })

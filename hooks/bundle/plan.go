@@ -30,9 +30,13 @@ const (
 // Plan is what deploying a bundle would change. Close it when done.
 type Plan struct {
 	Changes []Change
+	// Relations are the pairs of endpoints to relate.
+	Relations [][2]string
 	// Steps describes the changes, in the words of Juju's progress.
 	Steps    []string
 	Warnings []string
+	// Notes are what the user should know, and need not fix.
+	Notes []string
 }
 
 // Change is what a bundle changes in one application.
@@ -71,6 +75,7 @@ func (b *Bundle) Plan(state *unitstate.State) (*Plan, error) {
 		plan.Close()
 		return nil, err
 	}
+	planRelations(b, plan, state)
 	if len(b.ignored) > 0 {
 		if b.ignored["to"] || b.ignored["placement"] {
 			delete(b.ignored, "to")
@@ -85,7 +90,7 @@ func (b *Bundle) Plan(state *unitstate.State) (*Plan, error) {
 
 func (b *Bundle) names() []string { return slices.Sorted(maps.Keys(b.apps)) }
 
-// units returns num_units. Left out, it is 1: here no relation can bring a unit later.
+// units returns num_units. Left out, it is 1, for a subordinate too: a relation attaches that unit.
 func (a *application) units() int {
 	if a.values["num_units"].IsNull() {
 		return 1
@@ -127,6 +132,9 @@ func (b *Bundle) planApplication(plan *Plan, state *unitstate.State, name string
 		plan.Steps = append(plan.Steps, "set application options for "+name)
 	}
 	change.Exposure = b.exposure(plan, state, name, here)
+	if change.Units > 1 {
+		plan.Notes = append(plan.Notes, fmt.Sprintf("the %d units of %s share this machine's ports, so no two of them can open the same one", change.Units, name))
+	}
 	for i := range min(change.Units, unitstate.MaxUnits) {
 		plan.Steps = append(plan.Steps, fmt.Sprintf("add unit %s/%d to existing machine 0", name, i))
 	}
@@ -147,8 +155,14 @@ func (b *Bundle) openCharm(name string, node yamlnode.Node) *charm.Charm {
 	text := node.Text()
 	path := beside(node, strings.TrimPrefix(text, "local:"))
 	_, err := os.Stat(path)
-	switch missing := errors.Is(err, fs.ErrNotExist); {
-	case charm.IsStoreName(text), missing && !strings.ContainsAny(text, "./"):
+	missing := errors.Is(err, fs.ErrNotExist)
+	switch inStore := charm.IsStoreName(text) || missing && !strings.ContainsAny(text, "./"); {
+	case inStore && b.Charms != "":
+		if path, err = charm.Find(b.Charms, text); err != nil {
+			node.Fail(fmt.Sprintf("cannot find the charm of application %q: %v", name, err), "")
+			return nil
+		}
+	case inStore:
 		node.Fail(fmt.Sprintf("application %q is not here, and its charm %q is in a store, which is never fetched", name, text),
 			`get it with "juju download", and give the path of the .charm file`)
 		return nil

@@ -21,11 +21,16 @@ const maxFile = 16 << 20
 // Bundle is a base document with every overlay merged in. Each value still
 // knows the file and line that it came from.
 type Bundle struct {
+	// Charms, if set, is the folder in which Plan looks for store charms.
+	Charms string
+
 	path      string
 	apps      map[string]*application
 	machines  []yamlnode.Pair
 	relations []yamlnode.Node
 	saas      []string
+	// vacated is the placements of the applications that overlays deleted.
+	vacated []string
 	// ignored is the keys that were seen and mean nothing on one machine.
 	ignored  map[string]bool
 	warnings []string

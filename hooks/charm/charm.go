@@ -86,6 +86,7 @@ func (c *Charm) read() error {
 		c.entries = append(c.entries, twin)
 	}
 	c.readStorage()
+	c.Renders = c.index(manifest.FileName) >= 0
 	c.warn()
 	return c.verify()
 }

@@ -179,7 +179,7 @@ func (c *Converger) writeOwner(tracker *render.Tracker, state *unitstate.State, 
 		}
 		return tracker.Write(owner, render.FileSet{})
 	}
-	plain, err := render.NewRenderer(tracker, render.Unit{Name: owner, Inputs: *unit.Applied, Values: unit.Values})
+	plain, err := render.NewRenderer(tracker, render.Unit{Name: owner, Inputs: *unit.Applied, Values: unit.Values, Related: unit.Related})
 	if err != nil {
 		return nil, err
 	}

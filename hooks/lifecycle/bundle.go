@@ -6,22 +6,32 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"portcullis/hooks"
 	"portcullis/hooks/bundle"
 	"portcullis/unitstate"
 	"portcullis/unitstate/diag"
 	"portcullis/unitstate/expose"
+	"portcullis/unitstate/relation"
 )
+
+// BundleOptions are the flags of a bundle's deploy.
+type BundleOptions struct {
+	Overlays []string
+	// Charms is a folder that holds the store charms, if not empty.
+	Charms  string
+	NoHooks bool
+}
 
 // DeployBundle verifies a bundle with its overlays, commits all of it at once,
 // and then runs the hooks that it calls for. Its progress goes to standard output.
-func (m *Manager) DeployBundle(ctx context.Context, path string, overlays []string, noHooks bool) error {
+func (m *Manager) DeployBundle(ctx context.Context, path string, options BundleOptions) error {
 	runner := m.Runner
 	if err := runner.OutsideHook("deploy"); err != nil {
 		return err
 	}
-	read, err := bundle.Read(path, overlays)
+	read, err := bundle.Read(path, options.Overlays)
 	if err != nil {
 		return err
 	}
@@ -29,13 +39,17 @@ func (m *Manager) DeployBundle(ctx context.Context, path string, overlays []stri
 	if err != nil {
 		return err
 	}
+	read.Charms = options.Charms
 	plan, err := read.Plan(state)
 	if err != nil {
 		return err
 	}
 	defer plan.Close()
 	diag.WarnAll(runner.Console, plan.Warnings)
-	if len(plan.Changes) == 0 {
+	for _, note := range plan.Notes {
+		runner.Console.Note("%s", note)
+	}
+	if len(plan.Changes)+len(plan.Relations) == 0 {
 		fmt.Fprintln(runner.Stdout, "No changes to apply.")
 		return nil
 	}
@@ -52,11 +66,20 @@ func (m *Manager) DeployBundle(ctx context.Context, path string, overlays []stri
 		if change.Charm != nil || len(change.Config) > 0 {
 			revisions = append(revisions, &Revision{
 				Application: change.Application, New: change.Charm != nil, Charm: change.Charm,
-				Units: change.Units, Config: change.Config, Resources: change.Resources, NoHooks: noHooks,
+				Units: change.Units, Config: change.Config, Resources: change.Resources, NoHooks: options.NoHooks,
 			})
 		}
 	}
-	if err := m.revise(ctx, hooks.Request{Command: "deploy", Subject: filepath.Base(path)}, revisions, exposeAll(plan.Changes)); err != nil || runner.Store.DryRun() {
+	for _, ends := range plan.Relations {
+		for _, end := range ends {
+			// An empty revision has the application's hooks run, or skipped, with the others.
+			app, _, _ := strings.Cut(end, ":")
+			if !slices.ContainsFunc(revisions, func(r *Revision) bool { return r.Application == app }) {
+				revisions = append(revisions, &Revision{Application: app, NoHooks: options.NoHooks})
+			}
+		}
+	}
+	if err := m.revise(ctx, hooks.Request{Command: "deploy", Subject: filepath.Base(path)}, revisions, relateAndExpose(plan)); err != nil || runner.Store.DryRun() {
 		return err
 	}
 	// Only now have the charms opened their ports.
@@ -70,9 +93,14 @@ func (m *Manager) DeployBundle(ctx context.Context, path string, overlays []stri
 	return nil
 }
 
-func exposeAll(changes []bundle.Change) unitstate.Edit {
+func relateAndExpose(plan *bundle.Plan) unitstate.Edit {
 	return func(state *unitstate.State) error {
-		for _, change := range changes {
+		for _, ends := range plan.Relations {
+			if _, err := relation.Add(state, ends[0], ends[1]); err != nil {
+				return err
+			}
+		}
+		for _, change := range plan.Changes {
 			for endpoint, entry := range change.Exposure {
 				var endpoints []string
 				if endpoint != expose.AllEndpoints {

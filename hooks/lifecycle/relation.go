@@ -7,7 +7,9 @@ import (
 
 	"portcullis/hooks"
 	"portcullis/hooks/network"
+	"portcullis/hooks/remote"
 	"portcullis/unitstate"
+	"portcullis/unitstate/diag"
 	"portcullis/unitstate/relation"
 )
 
@@ -16,7 +18,32 @@ func (m *Manager) Integrate(ctx context.Context, a, b string) error {
 	return m.changeRelations(ctx, hooks.Request{Command: "integrate", Subject: a + " " + b, Check: func(state *unitstate.State) error {
 		_, err := relation.Add(state, a, b)
 		return err
-	}})
+	}}, "")
+}
+
+// IntegrateRemote relates "APP:ENDPOINT" to the applications that a file describes, or
+// brings those relations up to date. text is the file's.
+func (m *Manager) IntegrateRemote(ctx context.Context, local, file string, text []byte) error {
+	request := hooks.Request{Command: "integrate", Subject: local + " --remote"}
+	// A misspelt endpoint is the user's fault rather than the file's, so it is looked for first.
+	request.Check = func(state *unitstate.State) error { return relation.CheckRemote(state, local) }
+	if err := m.Runner.Check(request); err != nil {
+		return err
+	}
+	app, endpoint, _ := strings.Cut(local, ":")
+	remotes, warnings, err := remote.Parse(file, text, endpoint)
+	if err != nil {
+		return err
+	}
+	diag.WarnAll(m.Runner.Console, warnings)
+	request.Check = func(state *unitstate.State) (err error) {
+		for _, one := range remotes {
+			err = errors.Join(err, relation.SetRemote(state, local, one))
+		}
+		return err
+	}
+	// New data may be what a failed hook needs.
+	return m.changeRelations(ctx, request, app)
 }
 
 // RemoveRelation removes the relation that names mean to relation.Named. It stays
@@ -43,8 +70,7 @@ func (m *Manager) RemoveRelation(ctx context.Context, names []string) error {
 		if err != nil && m.Force && !op.Interrupted() {
 			m.Runner.Console.Warn("%v", err)
 			err = op.Commit(ctx, request.String()+" --force", func(state *unitstate.State) error {
-				relation.Delete(state, id)
-				return nil
+				return relation.Delete(state, id)
 			})
 		}
 		return errors.Join(err, m.removeDetached(ctx, op))
@@ -52,19 +78,26 @@ func (m *Manager) RemoveRelation(ctx context.Context, names []string) error {
 }
 
 // changeRelations commits the request's Check as its edit, and lets the units settle.
-func (m *Manager) changeRelations(ctx context.Context, request hooks.Request) error {
+// Those of the application retry, if not empty, also run the hooks that they failed or did not reach before.
+func (m *Manager) changeRelations(ctx context.Context, request hooks.Request, retry string) error {
 	return m.Runner.Do(ctx, request, func(op *hooks.Operation) error {
 		// A new subordinate must not inherit the folder of one whose removal was cut short.
 		if err := op.Tidy(); err != nil {
 			return err
 		}
-		return op.Commit(ctx, request.String(), func(state *unitstate.State) error {
+		var units []string
+		err := op.Commit(ctx, request.String(), func(state *unitstate.State) error {
 			if err := request.Check(state); err != nil {
 				return err
 			}
 			updateRelations(state)
+			units = state.UnitsOf(retry)
 			return nil
 		})
+		if err != nil {
+			return err
+		}
+		return op.RunPending(ctx, units...)
 	})
 }
 

@@ -133,8 +133,7 @@ func skipHooks(state *unitstate.State, units []string) (err error) {
 		unit := state.Units[name]
 		err = errors.Join(err, unit.Done(state.Applications[unitstate.ApplicationOf(name)], unit.Pending...))
 	}
-	relation.Skip(state, units)
-	return err
+	return errors.Join(err, relation.Skip(state, units))
 }
 
 func (r *Revision) openResources() error {

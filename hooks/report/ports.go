@@ -16,8 +16,10 @@ type Port struct {
 	Unit      string      `json:"unit" yaml:"unit"`
 	Range     ports.Range `json:"range" yaml:"range"`
 	Endpoints []string    `json:"endpoints" yaml:"endpoints"`
-	// Sources is what exposure lets in, sorted as text. It is never nil.
+	// Sources is what exposure and relations let in, sorted as text. It is never nil.
 	Sources []string `json:"sources" yaml:"sources"`
+	// Relations are the causes of those sources that are remote units.
+	Relations []unitstate.RemoteAccess `json:"relations,omitempty" yaml:"relations,omitempty"`
 	// SSH is the ports in the range that are never guarded, since sshd uses them.
 	SSH []uint16 `json:"ssh,omitempty" yaml:"ssh,omitempty"`
 	// Juju is the ports in the range that Juju needs, and that are never guarded from those who use them.
@@ -37,8 +39,11 @@ func (r Reporter) Ports(state *unitstate.State) ([]Port, error) {
 	all := []Port{}
 	var open ports.Set
 	for _, rule := range state.Ingress() {
-		port := Port{Unit: rule.Unit, Range: rule.Range, Endpoints: rule.Endpoints, Sources: append([]string{}, rule.Sources...)}
-		if len(rule.Sources) == 0 {
+		port := Port{Unit: rule.Unit, Range: rule.Range, Endpoints: rule.Endpoints, Sources: rule.AllSources(), Relations: rule.Remote}
+		for _, access := range rule.Remote {
+			port.Notes = append(port.Notes, fmt.Sprintf("relation %q lets in %s", access.Relation, strings.Join(access.Sources, ",")))
+		}
+		if len(port.Sources) == 0 {
 			port.Notes = []string{unitstate.WhyUnreachable(state, rule)}
 		}
 		all, open = append(all, port), append(open, rule.Range)

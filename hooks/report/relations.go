@@ -30,7 +30,7 @@ func relationsOf(state *unitstate.State) []Relation {
 			kind = "peer"
 		case r.Scope == unitstate.ContainerScope:
 			kind = "subordinate"
-		case requirer.Remote || provider.Remote:
+		case r.IsRemote():
 			kind = "remote"
 		}
 		all = append(all, Relation{ID: r.ID, Provider: provider.String(), Requirer: requirer.String(), Interface: r.Interface, Type: kind, Status: relation.Status(r)})
@@ -101,7 +101,7 @@ func ShowUnit(state *unitstate.State, name string, filter UnitFilter) (Unit, err
 		Version: app.Version, Machine: "0", OpenedPorts: []string{}, Address: network.PrimaryAddress(),
 		Charm: app.Charm.Name, Leader: !app.Adopted && state.IsLeader(name), Life: "alive",
 	}
-	if relation.Leaving(state, name) {
+	if relation.Dying(state, name) {
 		shown.Life = "dying"
 	}
 	for _, open := range unit.Ports {

@@ -62,6 +62,8 @@ type UnitStatus struct {
 	RebootWanted bool `json:"reboot-wanted,omitempty" yaml:"reboot-wanted,omitempty"`
 	// Storage maps each of the unit's storage instances to its folder.
 	Storage map[string]string `json:"storage,omitempty" yaml:"storage,omitempty"`
+	// Dying marks a unit whose removal has begun and not finished.
+	Dying bool `json:"dying,omitempty" yaml:"dying,omitempty"`
 	// Pending is the hooks that the unit has yet to run.
 	Pending []string `json:"pending-hooks,omitempty" yaml:"pending-hooks,omitempty"`
 }
@@ -134,6 +136,7 @@ func statusOf(state *unitstate.State, name string, mark func(unit, message strin
 		for _, storage := range unit.Storage {
 			u.Storage[storage.ID] = storage.Dir
 		}
+		u.Dying = relation.Dying(state, unitName)
 		for _, open := range unit.Ports {
 			u.OpenPorts = append(u.OpenPorts, open.Range.String())
 		}

@@ -1,6 +1,7 @@
 package toolapi
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -63,9 +64,11 @@ const (
 
 // Settings changes keys in one store.
 type Settings struct {
-	Scope  Scope             `json:"scope"`
-	Set    map[string]string `json:"set,omitempty"`
-	Delete []string          `json:"delete,omitempty"`
+	Scope Scope             `json:"scope"`
+	Set   map[string]string `json:"set,omitempty"`
+	// Typed is more of Set, for TemplateValues: values of any type, as JSON.
+	Typed  unitstate.Config `json:"typed,omitempty"`
+	Delete []string         `json:"delete,omitempty"`
 }
 
 // String names the change for history. It holds no value that may be a secret.
@@ -134,7 +137,7 @@ func (c Change) Apply(s *unitstate.State, name string) (warnings []string, err e
 	case c.Settings == nil:
 		err = errUnknownRequest
 	case c.Settings.Scope == TemplateValues:
-		err = c.Settings.change(&unit.Values)
+		err = c.Settings.changeValues(&unit.Values)
 	case c.Settings.Scope == CharmState:
 		err = c.Settings.change(&unit.CharmState)
 	case !leads:
@@ -150,15 +153,29 @@ var errUnknownRequest = errors.New("the tool asked for something that this relea
 // ErrNotLeader refuses the application's status to its other units.
 var ErrNotLeader = errors.New("this unit is not the leader")
 
-func (s *Settings) change(store *unitstate.Settings) error {
+func (s *Settings) change(store *unitstate.Settings) error { return changeKeys(s, store, s.Set) }
+
+// changeValues is change for the templates' values, which have types.
+func (s *Settings) changeValues(store *unitstate.Lazy[unitstate.Config]) (err error) {
+	set := unitstate.Config{}
+	maps.Copy(set, s.Typed)
+	for key, text := range s.Set {
+		if set[key], err = json.Marshal(text); err != nil {
+			return err
+		}
+	}
+	return changeKeys(s, store, set)
+}
+
+func changeKeys[M ~map[string]V, V ~string | ~[]byte](s *Settings, store *unitstate.Lazy[M], set M) error {
 	next, err := store.Load()
 	if err != nil {
 		return err
 	}
 	if next == nil {
-		next = map[string]string{}
+		next = M{}
 	}
-	maps.Copy(next, s.Set)
+	maps.Copy(next, set)
 	for _, key := range s.Delete {
 		delete(next, key)
 	}

@@ -127,7 +127,7 @@ func goalState(state *unitstate.State, unit string) *GoalState {
 
 func goalStatus(state *unitstate.State, name string) string {
 	switch unit := state.Units[name]; {
-	case relation.Leaving(state, name):
+	case relation.Dying(state, name):
 		return "dying"
 	case unit.Failure != nil:
 		return "error"

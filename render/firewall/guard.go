@@ -69,7 +69,7 @@ func (g *LockoutGuard) Check(ctx context.Context, change unitstate.Change, befor
 		return fmt.Errorf("an earlier change is waiting: %s; keep it with \"portcullis firewall confirm\", "+
 			"undo it with \"portcullis rollback\", or add this change to it with --confirm-within", waiting)
 	}
-	if changed || len(after.Units) < len(before.Units) {
+	if changed || len(after.Units) < len(before.Units) || unitstate.LostRemoteAccess(before, after) {
 		if err := g.checkConnections(ctx, before, after); err != nil {
 			return err
 		}

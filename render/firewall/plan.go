@@ -12,6 +12,7 @@ import (
 	"portcullis/render/firewall/sockets"
 	"portcullis/render/firewall/ufw"
 	"portcullis/unitstate"
+	"portcullis/unitstate/expose"
 	"portcullis/unitstate/policy"
 	"portcullis/unitstate/ports"
 	"portcullis/unitstate/store"
@@ -110,6 +111,9 @@ func unitsOf(state *unitstate.State, needs *hostNeeds) policy.Units {
 			networks = open.Networks()
 		}
 		units.Exposed = append(units.Exposed, policy.UnitRange{Unit: open.Unit, Service: serviceOf(open.Range), Sources: networks})
+		for _, access := range open.Remote {
+			units.Exposed = append(units.Exposed, policy.UnitRange{Unit: open.Unit, Service: serviceOf(open.Range), Sources: expose.Networks(access.Sources), Relation: access.Relation})
+		}
 	}
 	for _, guard := range guards {
 		units.Guarded = append(units.Guarded, policy.UnitRange{Unit: guard.Unit, Service: serviceOf(guard.Range)})

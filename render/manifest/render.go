@@ -9,16 +9,18 @@ import (
 	"strings"
 
 	"portcullis/render/jinja"
+	"portcullis/unitstate"
 	"portcullis/unitstate/diag"
 )
 
 // Context is all that a template can see. A later field hides an earlier one's
 // variable of the same name.
 type Context struct {
-	Unit   string                 // such as dashboard/0
-	Config map[string]jinja.Value // by option name; an option with no value is left out
-	Values map[string]string      // what render-set stored
-	Extra  map[string]jinja.Value // what the caller adds, such as "policy"
+	Unit    string // such as dashboard/0
+	Related []unitstate.Related
+	Config  map[string]jinja.Value // by option name; an option with no value is left out
+	Values  map[string]jinja.Value // what render-set stored
+	Extra   map[string]jinja.Value // what the caller adds, such as "policy"
 }
 
 // ValidKey reports whether key can name a variable. Its dashes become underscores.
@@ -109,6 +111,7 @@ func (m *Manifest) vars(c Context) (map[string]jinja.Value, error) {
 	config := jinja.NewDict()
 	vars := map[string]jinja.Value{
 		"config":    config,
+		"relations": relationsValue(c.Related),
 		"unit_name": jinja.String(c.Unit),
 		"unit": jinja.NewDict().Set("name", jinja.String(c.Unit)).
 			Set("application", jinja.String(application)).Set("number", jinja.Int(index)),
@@ -119,7 +122,7 @@ func (m *Manifest) vars(c Context) (map[string]jinja.Value, error) {
 		vars[underscored(name)] = c.Config[name]
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.Values)) {
-		vars[underscored(name)] = jinja.String(c.Values[name])
+		vars[underscored(name)] = c.Values[name]
 	}
 	maps.Copy(vars, c.Extra)
 	for _, v := range m.variables {
@@ -130,6 +133,33 @@ func (m *Manifest) vars(c Context) (map[string]jinja.Value, error) {
 		vars[v.name] = value
 	}
 	return vars, nil
+}
+
+// relationsValue lists the relations of each endpoint that has any, under its name and with underscores.
+func relationsValue(all []unitstate.Related) jinja.Value {
+	dict := func(data map[string]string) jinja.Value {
+		d := jinja.NewDict()
+		for _, key := range slices.Sorted(maps.Keys(data)) {
+			d.Set(key, jinja.String(data[key]))
+		}
+		return d
+	}
+	byEndpoint := map[string][]jinja.Value{}
+	for _, r := range all {
+		var units []jinja.Value
+		for _, name := range slices.SortedFunc(maps.Keys(r.Units), unitstate.CompareUnits) {
+			units = append(units, jinja.NewDict().Set("name", jinja.String(name)).Set("data", dict(r.Units[name])))
+		}
+		value := jinja.NewDict().Set("id", jinja.String(fmt.Sprintf("%s:%d", r.Endpoint, r.ID))).
+			Set("application", jinja.String(r.Application)).Set("data", dict(r.Data)).Set("units", jinja.NewList(units...))
+		byEndpoint[r.Endpoint] = append(byEndpoint[r.Endpoint], value)
+	}
+	relations := jinja.NewDict()
+	for _, endpoint := range slices.Sorted(maps.Keys(byEndpoint)) {
+		list := jinja.NewList(byEndpoint[endpoint]...)
+		relations.Set(endpoint, list).Set(underscored(endpoint), list)
+	}
+	return relations
 }
 
 func (t text) isFixed() bool { return !strings.Contains(t.source, "{") }

@@ -50,7 +50,7 @@ func TestTemplatesFallBackToOlderReleases(t *testing.T) {
 		"":                        "antelope rocky",
 		"distro":                  `render.yaml:2: "distro" is not an OpenStack release; write a code name such as caracal, or a number such as 2024.1`,
 	} {
-		if got := renderFirst(t, dir, manifest.Context{Values: map[string]string{"origin": origin}}); got != want {
+		if got := renderFirst(t, dir, manifest.Context{Values: map[string]jinja.Value{"origin": jinja.String(origin)}}); got != want {
 			t.Errorf("%q: got %q, want %q", origin, got, want)
 		}
 	}
@@ -71,17 +71,17 @@ func TestVariables(t *testing.T) {
 		c := manifest.Context{
 			Unit:   "web/2",
 			Config: map[string]jinja.Value{"http-port": jinja.Int(80), "name": jinja.String("option")},
-			Values: map[string]string{"name": "stored", "db-host": "db", "peers": `["a", "b"]`},
+			Values: map[string]jinja.Value{"name": jinja.String("stored"), "db-host": jinja.String("db"), "peers": jinja.String(`["a", "b"]`)},
 			Extra:  map[string]jinja.Value{"policy": jinja.Bool(true)},
 		}
 		if got := renderFirst(t, dir, c); got != want {
 			t.Errorf("%s\n got %q\nwant %q", template, got, want)
 		}
-		c.Values["off"] = "yes"
+		c.Values["off"] = jinja.String("yes")
 		if got := renderFirst(t, dir, c); got != "(unwanted)" {
 			t.Errorf("when off, got %q", got)
 		}
-		c.Values["peers"] = "a, b"
+		c.Values["peers"] = jinja.String("a, b")
 		if got := renderFirst(t, dir, c); !strings.HasPrefix(got, "render.yaml:3: the value is not JSON") {
 			t.Errorf("with bad JSON, got %q", got)
 		}
@@ -91,11 +91,11 @@ func TestVariables(t *testing.T) {
 func TestHealthURLIsATemplate(t *testing.T) {
 	t.Parallel()
 	m := mustLoad(t, newCharm(t, files{"render.yaml": "services:\n  web:\n    url: '{{ base }}/ok'\n"}))
-	services, err := m.ServicesFor(manifest.Context{Values: map[string]string{"base": "http://[::1]:81"}})
+	services, err := m.ServicesFor(manifest.Context{Values: map[string]jinja.Value{"base": jinja.String("http://[::1]:81")}})
 	if err != nil || services["web"].URL != "http://[::1]:81/ok" {
 		t.Errorf("got %+v, %v", services, err)
 	}
-	_, err = m.ServicesFor(manifest.Context{Values: map[string]string{"base": "file://"}})
+	_, err = m.ServicesFor(manifest.Context{Values: map[string]jinja.Value{"base": jinja.String("file://")}})
 	if err == nil || !strings.HasPrefix(err.Error(), `render.yaml:3: "file:///ok" is not an HTTP URL`) {
 		t.Errorf("got %v", err)
 	}
@@ -134,7 +134,7 @@ func TestNoTemplateReadsOutsideItsCharm(t *testing.T) {
 		if err := syscall.Mkfifo(filepath.Join(dir, "templates/pipe"), 0o644); err != nil {
 			t.Fatal(err)
 		}
-		if got := renderFirst(t, dir, manifest.Context{Values: map[string]string{"up": "../secret"}}); !strings.Contains(got, want) {
+		if got := renderFirst(t, dir, manifest.Context{Values: map[string]jinja.Value{"up": jinja.String("../secret")}}); !strings.Contains(got, want) {
 			t.Errorf("%s\n got %q\nwant %q", template, got, want)
 		}
 	}

@@ -7,14 +7,13 @@ import (
 	"strings"
 
 	"portcullis/hooks/toolapi"
-	"portcullis/render/manifest"
 	"portcullis/tools/cmdline"
 	"portcullis/unitstate/diag"
 	"portcullis/unitstate/textfile"
 	"portcullis/unitstate/yamlnode"
 )
 
-// maxSettingsFile bounds what state-set reads; the store's own limit is lower.
+// maxSettingsFile bounds what --file reads; the store's own limit is lower.
 const maxSettingsFile = 16 << 20
 
 // settingsChange reads KEY=VALUE arguments. An empty value deletes its key.
@@ -41,26 +40,6 @@ func printSettings(c *cmdline.Call, settings map[string]string, missing *string)
 		return printText(c, missing, "")
 	}
 	return printText(c, value, value)
-}
-
-func renderSet(unit caller) *cmdline.Command {
-	return &cmdline.Command{
-		Name: "render-set", Args: "KEY=VALUE...", MinArgs: 1, MaxArgs: cmdline.Many, Missing: `expected "key=value"`,
-		Summary: "Store values for the unit's templates",
-		Details: `The charm's templates see each as a variable, from this hook's success on.
-An empty value removes its key. Juju has no such tool.`,
-		Examples: []string{"render-set admin_domain_id=3d0ec224 workers=4"},
-		Run: unit.changing(func(c *cmdline.Call) (toolapi.Change, error) {
-			for _, pair := range c.Args {
-				if key, _, ok := strings.Cut(pair, "="); ok {
-					if err := manifest.ValidKey(key); err != nil {
-						return toolapi.Change{}, &cmdline.UsageError{Err: err}
-					}
-				}
-			}
-			return settingsChange(c, toolapi.TemplateValues)
-		}),
-	}
 }
 
 func leaderGet(unit caller) *cmdline.Command {
@@ -140,16 +119,10 @@ func givenSettings(c *cmdline.Call) (map[string]string, error) {
 }
 
 func readSettings(file string, stdin io.Reader) (map[string]string, error) {
-	var text []byte
-	var err error
-	switch file {
-	case "":
-	case "-":
-		file = "standard input"
-		text, err = textfile.Read(file, stdin, maxSettingsFile)
-	default:
-		text, err = textfile.ReadFile(file, maxSettingsFile)
+	if file == "" {
+		return map[string]string{}, nil
 	}
+	file, text, err := textfile.ReadArgument(file, stdin, maxSettingsFile)
 	if err != nil {
 		return nil, err
 	}

@@ -76,7 +76,7 @@ func TestComplete(t *testing.T) {
 
 		"portcullis expose shop --endpoints ":      "words: db db-admin",
 		"portcullis expose shop --endpoints=db,":   "words: --endpoints=db,db-admin",
-		"portcullis expose --endpoints ":           "words: db db-admin website",
+		"portcullis expose --endpoints ":           "words: db db-admin identity website",
 		"portcullis expose absent --endpoints ":    "words:",
 		"portcullis expose shop --to-spaces dmz,o": "words: dmz,office",
 		"portcullis expose shop --to-cidrs ":       "words:",

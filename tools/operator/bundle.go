@@ -7,6 +7,7 @@ import (
 	"os"
 
 	"portcullis/hooks/bundle"
+	"portcullis/hooks/lifecycle"
 	"portcullis/tools/cmdline"
 	"portcullis/tools/host"
 	"portcullis/unitstate"
@@ -25,13 +26,13 @@ func deployBundle(c *cmdline.Call, h *host.Host) error {
 			return cmdline.Usagef("options provided but not supported when deploying a bundle: --%s; put the setting in an --overlay file", flag)
 		}
 	}
-	return h.Lifecycle.DeployBundle(c.Context, c.Args[0], c.Strings("overlay"), c.Bool("no-hooks"))
+	return h.Lifecycle.DeployBundle(c.Context, c.Args[0], lifecycle.BundleOptions{Overlays: c.Strings("overlay"), Charms: c.String("charms"), NoHooks: c.Bool("no-hooks")})
 }
 
 func exportBundleCommand() *cmdline.Command {
 	return &cmdline.Command{
 		Name:    "export-bundle",
-		Summary: "Write the applications as a bundle",
+		Summary: "Write the applications and their relations as a bundle",
 		Details: `Charms and resources are named by the paths that they came from. Any exposure
 but a bare "expose" goes into a second document, an overlay. Spaces are no part
 of a bundle: add them before deploying it elsewhere.`,
@@ -47,6 +48,11 @@ of a bundle: add them before deploying it elsewhere.`,
 				return err
 			} else if err != nil {
 				return fmt.Errorf("%w\nlooked in %s; %s", err, h.Store.Dir(), unitstate.NothingDeployed)
+			}
+			for _, r := range state.Relations {
+				if r.IsRemote() {
+					c.Note("relation %q is left out, as its other side is remote; make it again with: portcullis integrate --remote", r)
+				}
 			}
 			var out bytes.Buffer
 			err = cmdline.WriteYAML(&out, base)

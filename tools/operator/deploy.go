@@ -82,20 +82,24 @@ own copy of the charm, and runs install, leader-elected (the first unit only),
 config-changed and start. What hooks print goes to standard error.
 
 BUNDLE is a .yaml file, or a folder with a bundle.yaml. For an application that
-is already here, a bundle sets options and exposure, and never unexposes.`,
+is already here, a bundle sets options, exposure and relations, and never
+unexposes or removes a relation.`,
 		Examples: []string{
 			"portcullis deploy docs/examples/dashboard --config use-policyd-override=true --resource policyd-override=policy.zip",
 			"portcullis deploy ./haproxy.charm proxy -n 2",
 			"portcullis deploy ./bundle.yaml --overlay site.yaml --dry-run",
 		},
 		Flags: revisionFlags(unitCountFlag(), storageFlag(), modelFlag(),
+			cmdline.Flag{Name: "charms", Value: "DIR", Usage: "Take a bundle's store charms from this folder, by name"},
 			cmdline.Flag{Name: "overlay", Value: "FILE", Usage: "Merge an overlay into the bundle; may be repeated"}),
 		Run: host.Run(func(c *cmdline.Call, h *host.Host) error {
 			if bundle.Is(c.Args[0]) {
 				return deployBundle(c, h)
 			}
-			if c.IsSet("overlay") {
-				return cmdline.Usagef("options provided but not supported when deploying a charm: --overlay")
+			for _, flag := range []string{"overlay", "charms"} {
+				if c.IsSet(flag) {
+					return cmdline.Usagef("options provided but not supported when deploying a charm: --%s", flag)
+				}
 			}
 			return reviseFromFlags(c, h, c.Args[0], lifecycle.Revision{New: true, Application: strings.Join(c.Args[1:], ""), Units: unitCount(c)})
 		}),

@@ -17,7 +17,8 @@ func portsCommand() *cmdline.Command {
 		Summary: "Show who holds each port, who can reach it, and why not",
 		Details: `The table also lists closed ranges that stay shut, and the policy's rules that
 bear on each range. JSON and YAML list the open ranges, with the sources that
-exposure lets in. For the verdict on one packet, see "portcullis firewall explain".`,
+exposure and remote relations let in. For the verdict on one packet, see
+"portcullis firewall explain".`,
 		Examples: []string{"portcullis ports", "portcullis ports --format json"},
 		Flags:    []cmdline.Flag{cmdline.FormatFlag(), cmdline.OutputFlag()},
 		Run: viewing(func(c *cmdline.Call, h *host.Host, state *unitstate.State) error {

@@ -114,10 +114,14 @@ func printSummary(p *cmdline.Page, state *unitstate.State, status report.Status)
 		if status.Applications[unitstate.ApplicationOf(name)].Units[name].RebootWanted {
 			p.Linef("%s by %s; Portcullis never reboots the machine itself", p.Paint(cmdline.Yellow, "Reboot wanted:"), name)
 		}
-		switch unit, due := state.Units[name], status.Applications[unitstate.ApplicationOf(name)].Units[name].Pending; {
+		shown := status.Applications[unitstate.ApplicationOf(name)].Units[name]
+		if shown.Dying && status.Running == "" {
+			p.Linef("%s %s is partly removed; go on with: portcullis remove-unit %[2]s", p.Paint(cmdline.Yellow, "Unfinished:"), name)
+		}
+		switch unit, due := state.Units[name], shown.Pending; {
 		case unit.Failure != nil:
 			p.Linef("%s %s of %s: %s; run it again with: portcullis resolved %s", p.Paint(cmdline.Red, "Failed:"), unit.Failure.Event.Hook(), name, unit.Failure.Cause, name)
-		case len(due) > 0 && status.Running == "":
+		case len(due) > 0 && !shown.Dying && status.Running == "":
 			p.Linef("%s %s has yet to run %s; go on with: portcullis resolved %s", p.Paint(cmdline.Yellow, "Unfinished:"), name, strings.Join(due, ", "), name)
 		}
 	}

@@ -123,6 +123,9 @@ func (in Input) exposures(packet Packet) []candidate {
 			rule.Source.Prefixes = exposed.Sources
 			if c, matches := in.Bindings.match(&rule, packet); matches {
 				c.reason = fmt.Sprintf("unit %s has %s open and exposed to this source", exposed.Unit, exposed.Service)
+				if exposed.Relation != "" {
+					c.reason = fmt.Sprintf("unit %s has %s open, and this source is a remote unit in relation %q", exposed.Unit, exposed.Service, exposed.Relation)
+				}
 				found = append(found, c)
 			}
 		}

@@ -29,6 +29,8 @@ type UnitRange struct {
 	Unit    string
 	Service Service
 	Sources []netip.Prefix // none means nobody
+	// Relation names the relation that lets the sources in, if exposure does not.
+	Relation string
 }
 
 // UnitSets is the units' half of what a firewall enforces: see [Sets]. But for its

@@ -85,7 +85,7 @@ func Write(s *unitstate.State, p Place, application bool, changes Data) error {
 		return err
 	}
 	written = overlay(overlay(start, written), changes)
-	if err := checkSize(written); err != nil {
+	if err := CheckSize(written); err != nil {
 		return err
 	}
 	// Only the difference from the starting keys is stored.
@@ -96,11 +96,14 @@ func Write(s *unitstate.State, p Place, application bool, changes Data) error {
 			delete(written, key)
 		}
 	}
-	*stored = unitstate.NewLazy(written)
+	if next := unitstate.NewLazy(written); !next.Equal(stored.Content) {
+		*stored = next
+	}
 	return nil
 }
 
-func checkSize(data Data) error {
+// CheckSize refuses data that is over MaxData.
+func CheckSize(data Data) error {
 	size := 0
 	for key, value := range data {
 		size += len(key) + len(value)

@@ -46,7 +46,7 @@ func ends(s *unitstate.State, name string) ([]end, error) {
 		return nil, err
 	}
 	if app.Adopted {
-		return nil, fmt.Errorf("application %q is run by Juju, and only adopted here; relate it with the juju command, or give its data with --remote", appName)
+		return nil, fmt.Errorf("application %q is run by Juju, and only adopted here; use the juju command for this", appName)
 	}
 	var found []end
 	var known []string

@@ -137,7 +137,7 @@ func (p Place) done(event unitstate.Event, version int) {
 }
 
 // Skip counts all the relation events of the units as done, with those that they then cause each other.
-func Skip(s *unitstate.State, units []string) {
+func Skip(s *unitstate.State, units []string) error {
 	for again := true; again; {
 		again = false
 		for _, unit := range units {
@@ -147,6 +147,7 @@ func Skip(s *unitstate.State, units []string) {
 		}
 	}
 	forgetFailures(s)
+	return snapshotAll(s, units)
 }
 
 // HasHook reports whether a charm is told of the event. It is not on the juju-info

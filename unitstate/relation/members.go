@@ -70,10 +70,8 @@ func on(s *unitstate.State, app, endpoint string) []*unitstate.Relation {
 
 // Remove starts to remove a relation. It goes once every unit in it has run relation-broken.
 func Remove(s *unitstate.State, r *unitstate.Relation) {
-	if !r.Removing {
-		r.Removing = true
-		advance(r)
-	}
+	r.Removing = true
+	advance(r)
 	for _, side := range r.Sides {
 		for _, member := range side.Members {
 			if member.Joined == 0 {
@@ -108,9 +106,16 @@ func Leave(s *unitstate.State, unit string) {
 	forgetFailures(s)
 }
 
-// Leaving reports whether Leave has been called for a unit that still has a place in some relation.
+// Leaving reports whether the unit's removal has begun, and taken it out of some relation.
 func Leaving(s *unitstate.State, unit string) bool {
-	return slices.ContainsFunc(Of(s, unit), func(p Place) bool { return p.Member.Left > 0 })
+	return slices.ContainsFunc(s.Relations, func(r *unitstate.Relation) bool {
+		own, _ := r.SidesOf(unitstate.ApplicationOf(unit))
+		if own == nil || own.Members[unit] == nil {
+			return false
+		}
+		// A finished member of a relation that is going may be an earlier unit of the same name.
+		return own.Members[unit].Left > 0 && (!r.Removing || !own.Members[unit].Finished)
+	})
 }
 
 // DeleteUnit is Leave for a unit that will run no more hooks.
@@ -118,6 +123,12 @@ func DeleteUnit(s *unitstate.State, unit string) {
 	Leave(s, unit)
 	for _, p := range Of(s, unit) {
 		finish(p.Member)
+	}
+	// The others are woken again, in case the command that made the unit leave was cut short.
+	for _, r := range s.Relations {
+		if own, _ := r.SidesOf(unitstate.ApplicationOf(unit)); own != nil {
+			advance(r)
+		}
 	}
 	dropFinished(s)
 }
@@ -153,7 +164,8 @@ func UnitsLeaving(s *unitstate.State, id int) []string {
 }
 
 // Delete drops the relation with that ID at once, with the hooks that are due in it.
-func Delete(s *unitstate.State, id int) {
+func Delete(s *unitstate.State, id int) error {
 	s.Relations = slices.DeleteFunc(s.Relations, func(r *unitstate.Relation) bool { return r.ID == id })
 	forgetFailures(s)
+	return snapshotAll(s, s.UnitNames())
 }

@@ -30,11 +30,17 @@ func Subordinates(s *unitstate.State, principal string) []string {
 // Detached returns the subordinates that are to be removed: their principal is
 // gone or going, or no relation attaches them to it any more.
 func Detached(s *unitstate.State) []string {
-	return slices.DeleteFunc(s.UnitNames(), func(unit string) bool {
-		host := s.Units[unit].Principal
-		return host == "" || s.Units[host] != nil && !Leaving(s, host) && !Leaving(s, unit) && slices.ContainsFunc(s.Relations, func(r *unitstate.Relation) bool {
-			principal, subordinate := Attachment(s, r)
-			return principal == unitstate.ApplicationOf(host) && subordinate == unitstate.ApplicationOf(unit)
-		})
+	return slices.DeleteFunc(s.UnitNames(), func(unit string) bool { return s.Units[unit].Principal == "" || !Dying(s, unit) })
+}
+
+// Dying reports whether the unit has begun to leave its relations, or is a detached subordinate.
+func Dying(s *unitstate.State, unit string) bool {
+	host := s.Units[unit].Principal
+	if leaving := Leaving(s, unit); leaving || host == "" {
+		return leaving
+	}
+	return s.Units[host] == nil || Leaving(s, host) || !slices.ContainsFunc(s.Relations, func(r *unitstate.Relation) bool {
+		principal, subordinate := Attachment(s, r)
+		return principal == unitstate.ApplicationOf(host) && subordinate == unitstate.ApplicationOf(unit)
 	})
 }

@@ -33,6 +33,17 @@ func Read(name string, r io.Reader, limit int64) ([]byte, error) {
 	return Decode(name, data)
 }
 
+// ReadArgument is ReadFile for a path that may be "-", for stdin. It also returns what messages should call it.
+func ReadArgument(path string, stdin io.Reader, limit int64) (name string, text []byte, err error) {
+	if path == "-" {
+		name = "standard input"
+		text, err = Read(name, stdin, limit)
+		return name, text, err
+	}
+	text, err = ReadFile(path, limit)
+	return path, text, err
+}
+
 // ReadBytes is ReadFile for a file that need not be text.
 func ReadBytes(path string, limit int64) ([]byte, error) {
 	f, err := os.Open(path)

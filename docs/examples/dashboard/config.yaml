@@ -9,8 +9,9 @@ options:
     type: string
     default: ""
     description: |
-      Keystone's v3 endpoint. Empty keeps one that Horizon's own settings have
-      been given, and otherwise means http://127.0.0.1:5000/v3.
+      Keystone's v3 endpoint. Empty takes it from the identity relation, or
+      keeps one that Horizon's own settings have been given, and otherwise means
+      http://127.0.0.1:5000/v3.
   allowed-hosts:
     type: string
     default: ""

@@ -6,6 +6,10 @@ description: |
 provides:
   website:
     interface: http
+requires:
+  identity:
+    interface: keystone
+    limit: 1
 resources:
   policyd-override:
     type: file

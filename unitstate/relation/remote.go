@@ -1,0 +1,126 @@
+package relation
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"portcullis/unitstate"
+	"portcullis/unitstate/diag"
+)
+
+// Remote is an application that runs elsewhere, as it stands in one relation.
+type Remote struct {
+	// Application may be empty if there are no units to name it, and Endpoint if it was not given.
+	Application, Endpoint string
+	Data                  Data
+	Units                 map[string]RemoteUnit
+}
+
+// RemoteUnit is a unit of a Remote.
+type RemoteUnit struct {
+	Data Data
+	// Sources are the CIDRs that it connects from.
+	Sources []string
+}
+
+// CheckRemote returns an error unless "APP:ENDPOINT" can be related to an application elsewhere.
+func CheckRemote(s *unitstate.State, name string) error {
+	_, err := localEnd(s, name)
+	return err
+}
+
+func localEnd(s *unitstate.State, name string) (end, error) {
+	found, err := ends(s, name)
+	if err != nil {
+		return end{}, err
+	}
+	if found[0].Scope == unitstate.ContainerScope {
+		return end{}, diag.Hinted(fmt.Errorf("cannot add relation %q: local endpoint must be globally scoped for remote relations", name),
+			`it has "scope: container", so relate it to an application on this machine`)
+	}
+	return found[0], nil
+}
+
+// SetRemote relates "APP:ENDPOINT" to a remote application, or brings that relation
+// up to date, so that the units have hooks to run for what differs. Update follows.
+func SetRemote(s *unitstate.State, name string, remote Remote) error {
+	local, err := localEnd(s, name)
+	if err != nil {
+		return err
+	}
+	r, err := remoteRelation(s, local, remote)
+	if err != nil {
+		return err
+	}
+	own, side := r.SidesOf(local.app)
+	if data := unitstate.NewLazy(remote.Data); !data.Equal(side.Data.Content) {
+		side.Data, side.Changed = data, advance(r)
+	}
+	for _, unit := range slices.SortedFunc(maps.Keys(side.Members), unitstate.CompareUnits) {
+		if _, stays := remote.Units[unit]; !stays && side.Members[unit].Left == 0 {
+			side.Members[unit].Left = advance(r)
+		}
+	}
+	var sources []string
+	for _, unit := range slices.SortedFunc(maps.Keys(remote.Units), unitstate.CompareUnits) {
+		sources = append(sources, remote.Units[unit].Sources...)
+		setRemoteUnit(r, own, side, unit, unitstate.NewLazy(remote.Units[unit].Data))
+	}
+	side.Sources = slices.Compact(slices.Sorted(slices.Values(sources)))
+	forgetFailures(s)
+	return nil
+}
+
+// remoteRelation returns the endpoint's relation to the remote application, which it adds if need be.
+func remoteRelation(s *unitstate.State, local end, remote Remote) (*unitstate.Relation, error) {
+	var found []*unitstate.Relation
+	for _, r := range on(s, local.app, local.Name) {
+		if _, other := r.SidesOf(local.app); other.Remote && !r.Removing && cmp.Or(remote.Application, other.Application) == other.Application {
+			found = append(found, r)
+		}
+	}
+	switch {
+	case len(found) == 1:
+		return found[0], nil
+	case len(found) > 1:
+		return nil, fmt.Errorf(`%s:%s has several remote relations, and no unit says which is meant; name it with "related-application: APP"`, local.app, local.Name)
+	case remote.Application == local.app:
+		return nil, fmt.Errorf("the remote application is called %q, like the one here; rename its units in the file", local.app)
+	}
+	other := end{cmp.Or(remote.Application, "remote"), unitstate.Endpoint{Name: cmp.Or(remote.Endpoint, local.Name), Role: unitstate.Provider}}
+	if local.Role == unitstate.Provider {
+		other.Role = unitstate.Requirer
+	}
+	r := newRelation(local, other)
+	_, side := r.SidesOf(local.app)
+	side.Remote = true
+	if err := checkNew(s, r, local); err != nil {
+		return nil, err
+	}
+	insert(s, r)
+	return r, nil
+}
+
+func setRemoteUnit(r *unitstate.Relation, own, side *unitstate.Side, unit string, data unitstate.Settings) {
+	earlier := side.Members[unit]
+	if earlier != nil && earlier.Left == 0 {
+		if !data.Equal(earlier.Data.Content) {
+			earlier.Data, earlier.Changed = data, advance(r)
+		}
+		return
+	}
+	member := &unitstate.Member{Data: data, Finished: true}
+	join(r, member)
+	// A local unit that has yet to see this one depart must not see it join a second time.
+	for name, local := range own.Members {
+		if p := (Place{Relation: r, Unit: name, Member: local, Own: own, Other: side}); earlier != nil && p.knows(unit) {
+			p.setSeen(unit, member.Joined)
+		}
+	}
+	if side.Members == nil {
+		side.Members = map[string]*unitstate.Member{}
+	}
+	side.Members[unit] = member
+}
