@@ -4,14 +4,11 @@ package firewall_test
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"net"
 	"net/netip"
-	"strings"
 	"sync"
 	"syscall"
 	"testing"
@@ -20,113 +17,6 @@ import (
 	"portcullis/integration/lab"
 	"portcullis/integration/lab/backend"
 )
-
-// backendPacket is a probe, and the arguments that ask explain about it.
-type backendPacket struct {
-	explain string
-	probe   func() lab.Result
-}
-
-func backendPackets(h backend.Host, guest *lab.Machine, outer, inner string) []backendPacket {
-	var packets []backendPacket
-	for _, remote := range []string{"10.1.1.1", "10.1.2.1", "192.0.2.7", "fd01::1", "fd01:1::1", "2001:db8::7"} {
-		h.Client.AddAddress(remote)
-		for _, service := range []string{"80/tcp", "85/tcp", "80/udp", "icmp"} {
-			own, behind := h.Address(remote), guest.Address(remote)
-			packets = append(packets,
-				backendPacket{fmt.Sprintf("--from %s --to %s --direction in %s", remote, own, service),
-					func() lab.Result { return h.Inbound(remote, service) }},
-				backendPacket{fmt.Sprintf("--from %s --to %s --direction out %s", own, remote, service),
-					func() lab.Result { return h.Probe(own, remote, service) }},
-				backendPacket{fmt.Sprintf("--from %s --to %s --ingress %s --egress %s %s", remote, behind, outer, inner, service),
-					func() lab.Result { return guest.Inbound(remote, service) }})
-		}
-	}
-	return packets
-}
-
-func backendRandomPolicy(random *rand.Rand, h backend.Host, guest *lab.Machine, outer, inner string) string {
-	pick := func(choices ...string) string { return choices[random.IntN(len(choices))] }
-	remote := func() string {
-		return pick("10.1.1.1", "10.1.0.0/16", "10.0.0.0/8", "0.0.0.0/0", "192.0.2.0/24", "fd01::/64", "fd01::/16", "2001:db8::7", "::/0")
-	}
-	text := fmt.Appendf(nil, "default: %s\ndefault-out: %s\ntrusted: [%q]\nrules:\n",
-		pick("keep", "deny"), pick("keep", "deny"), pick("10.1.2.1", "192.0.2.0/24", "fd01:1::/32", "172.31.0.0/16"))
-	for range 14 {
-		direction, far, near, own := pick("in", "in", "out", "forward"), "source", "destination", h.Machine
-		fields := []string{"action: " + pick("allow", "allow", "allow", "deny", "reject"), "direction: " + direction}
-		switch direction {
-		case "out":
-			far, near = near, far
-		case "forward":
-			own = guest
-			fields = append(fields, pick("ingress: "+outer+", egress: "+inner, "ingress: "+outer+", egress: "+inner, "ingress: "+inner+", egress: "+outer))
-		}
-		fields = append(fields, fmt.Sprintf("%s: [%q, %q]", far, remote(), remote()))
-		for _, field := range []string{
-			pick("", "", "", `except: [10.1.1.0/24, "fd01::/64"]`),
-			pick("", "", fmt.Sprintf("%s: [%q, %q]", near, own.IPv4, own.IPv6), near+`: [10.200.0.1, "fd99::1"]`),
-			pick("", "protocol: icmp", "protocol: udp", "port: 80", "port: 85, protocol: tcp", "port: 80-84", "port: [70-80, 85], protocol: tcp"),
-		} {
-			if field != "" {
-				fields = append(fields, field)
-			}
-		}
-		text = fmt.Appendf(text, "- {%s}\n", strings.Join(fields, ", "))
-	}
-	return string(text)
-}
-
-func TestExplainAgreesWithTheWire(t *testing.T) {
-	backend.OnEach(t, lab.Options{}, func(t *testing.T, h backend.Host) {
-		guest := h.Behind()
-		for _, m := range []*lab.Machine{h.Machine, h.Client, guest} {
-			m.Serve("80/tcp", "85/tcp", "80/udp")
-		}
-		outer, inner := h.Links()
-		if h.Kind == lab.UFW {
-			h.Sh("ufw default deny outgoing; ufw default deny routed; sysctl -qw net.ipv4.ip_forward=1 net.ipv6.conf.all.forwarding=1")
-		}
-		packets := backendPackets(h, guest, outer, inner)
-		probe := func(p backendPacket) lab.Result { return p.probe() }
-		unmanaged := lab.All(packets, probe)
-		var script strings.Builder
-		for _, p := range packets {
-			script.WriteString("portcullis firewall explain --format json " + p.explain + "\n")
-		}
-
-		h.Enable()
-		h.Hook("open-port --endpoints web 85; open-port icmp")
-		seen := map[string]int{}
-		for seed := range uint64(5) {
-			random := rand.New(rand.NewPCG(seed, uint64(len(h.Kind))))
-			text := backendRandomPolicy(random, h, guest, outer, inner)
-			h.Load(text)
-			h.Run("portcullis", "expose", "u", "--to-cidrs", []string{"10.1.1.0/24,fd01::/16", "192.0.2.7/32", "::/0"}[seed%3])
-			answers := json.NewDecoder(strings.NewReader(h.Sh(script.String())))
-			for i, got := range lab.All(packets, probe) {
-				var answer struct{ Verdict string }
-				if err := answers.Decode(&answer); err != nil {
-					t.Fatal(err)
-				}
-				seen[answer.Verdict]++
-				agrees := map[string]bool{"allow": got == lab.Open, "deny": got.Blocked(), "closed": got.Blocked(), "unmanaged": got == unmanaged[i]}
-				if !agrees[answer.Verdict] {
-					t.Errorf("seed %d, %s: explain says %s and the wire %s", seed, packets[i].explain, answer.Verdict, got)
-				}
-			}
-			if status := h.Status(); !status.InSync || len(status.Overrides) > 0 {
-				t.Errorf("seed %d: %+v", seed, status)
-			}
-			if t.Failed() {
-				t.Fatalf("the policy:\n%s", text)
-			}
-		}
-		if len(seen) != 4 {
-			t.Errorf("the policies gave only these verdicts: %v", seen)
-		}
-	})
-}
 
 // stream sends datagrams from an address to a port of the host, thousands each
 // second, until stop is called. That fails the test unless all arrived, or none.

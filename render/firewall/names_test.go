@@ -136,7 +136,7 @@ func (h *namesHost) want(warning string, verdicts ...string) {
 	}
 	for _, pair := range verdicts {
 		address, want, _ := strings.Cut(pair, "=")
-		got, err := h.Enforcer.Explain(h.t.Context(), policy.Packet{Direction: policy.Out, Remote: netip.MustParseAddr(address), Protocol: policy.TCP, Port: 443})
+		got, err := h.Enforcer.Explain(h.t.Context(), firewall.Question{Packet: policy.Packet{Direction: policy.Out, Remote: netip.MustParseAddr(address), Protocol: policy.TCP, Port: 443}})
 		if err != nil || string(got.Verdict) != want {
 			h.t.Errorf("%s: got %s, %v; want %s", address, got.Verdict, err, want)
 		}

@@ -5,6 +5,8 @@ import (
 	"net/netip"
 	"strings"
 
+	"portcullis/render/firewall"
+	"portcullis/render/firewall/trace"
 	"portcullis/tools/cmdline"
 	"portcullis/tools/host"
 	"portcullis/unitstate/policy"
@@ -15,6 +17,11 @@ type verdictReport struct {
 	Verdict  policy.Verdict `json:"verdict" yaml:"verdict"`
 	Rule     string         `json:"rule,omitempty" yaml:"rule,omitempty"`
 	Rejected bool           `json:"rejected,omitempty" yaml:"rejected,omitempty"`
+	// Mode is given only if it is audit.
+	Mode         firewall.Mode `json:"mode,omitempty" yaml:"mode,omitempty"`
+	TranslatedTo string        `json:"translated-to,omitempty" yaml:"translated-to,omitempty"`
+	ShutBy       *trace.Place  `json:"shut-by,omitempty" yaml:"shut-by,omitempty"`
+	Caveats      []string      `json:"caveats,omitempty" yaml:"caveats,omitempty"`
 }
 
 func firewallExplainCommand() *cmdline.Command {
@@ -31,6 +38,10 @@ unmanaged (the host's own firewall decides). No packet is sent.
 With --from, the packet is inbound; with only --to, outbound; with --ingress or
 --egress, forwarded, unless --direction says otherwise. An inbound or outbound
 packet takes the interface that the host's routes give it, unless one is named.
+
+While the firewall is on, it also follows the host's addresses, routes, bridges
+and NAT, names anyone else's rule that stops the packet, and warns of whatever
+it cannot work out.
 
 The protocol is tcp if left out. For one with no ports, write its name alone, as
 in vrrp or icmp (a ping), or its number after port 0, as in 0/47.`,
@@ -56,17 +67,33 @@ func explain(c *cmdline.Call, h *host.Host) error {
 	if err != nil {
 		return err
 	}
-	explanation, err := h.Enforcer.Explain(c.Context, packet)
+	explanation, err := h.Enforcer.Explain(c.Context, firewall.Question{Packet: packet, Directed: c.IsSet("direction")})
 	if err != nil {
 		return err
 	}
 	if undecided := explanation.Undecided; len(undecided) > 0 {
 		c.Warn("the verdict leaves out rules that depend on more of the packet, such as %q; give %s", undecided[0], missingOptions(packet))
 	}
-	report := verdictReport{Verdict: explanation.Verdict, Rule: explanation.Rule, Rejected: explanation.Rejected}
+	for _, caveat := range explanation.Caveats {
+		c.Warn("%s", caveat)
+	}
+	if explanation.Verdict == policy.Allowed && explanation.ShutBy != nil {
+		c.Warn("the allow is overridden: %s stops the packet", explanation.ShutBy)
+	}
+	report := verdictReport{
+		Verdict: explanation.Verdict, Rule: explanation.Rule, Rejected: explanation.Rejected, ShutBy: explanation.ShutBy, Caveats: explanation.Caveats,
+	}
+	if explanation.Mode == firewall.Audit {
+		report.Mode = firewall.Audit
+	}
+	if t := explanation.Translation; t != nil && packet.Protocol.HasPorts() {
+		report.TranslatedTo = t.To.String()
+	} else if t != nil {
+		report.TranslatedTo = t.To.Addr().String()
+	}
 	return cmdline.Print(c, report, func(p *cmdline.Page) {
 		verdict, colour := string(explanation.Verdict), cmdline.Red
-		if explanation.Verdict.Passes() {
+		if explanation.Verdict.Passes() && report.ShutBy == nil {
 			colour = cmdline.Green
 		}
 		if explanation.Rejected {
@@ -76,6 +103,12 @@ func explain(c *cmdline.Call, h *host.Host) error {
 			explanation.Reason += " (" + origin + ")"
 		}
 		p.Linef("%s: %s", p.Paint(colour, verdict), explanation.Reason)
+		if report.TranslatedTo != "" {
+			p.Linef("translated to %s by %s", report.TranslatedTo, explanation.Translation.By)
+		}
+		if report.ShutBy != nil {
+			p.Linef("shut by %s", report.ShutBy)
+		}
 	})
 }
 

@@ -64,6 +64,11 @@ type Explanation struct {
 	Undecided []string
 }
 
+// Loopback explains a packet that never leaves the host.
+func Loopback() Explanation {
+	return Explanation{Verdict: Allowed, Rule: loopbackName, Reason: "loopback traffic always passes"}
+}
+
 // Explain returns the verdict on a packet. It does not compile the policy, and
 // takes time in proportion to the number of rules rather than the size of list files.
 func (in Input) Explain(packet Packet) Explanation {
@@ -74,7 +79,7 @@ func (in Input) decide(packet Packet) Explanation {
 	packet.Remote, packet.Local = packet.Remote.Unmap().WithZone(""), packet.Local.Unmap().WithZone("")
 	packet.Protocol = packet.Protocol.In(FamilyOf(packet.Remote))
 	if packet.Remote.IsLoopback() && packet.Direction != Forward {
-		return Explanation{Verdict: Allowed, Rule: loopbackName, Reason: "loopback traffic always passes"}
+		return Loopback()
 	}
 	if in.Policy == nil {
 		in.Policy = &Policy{}

@@ -1,6 +1,7 @@
 package firewalld
 
 import (
+	"context"
 	"crypto/sha256"
 	"fmt"
 	"maps"
@@ -97,6 +98,26 @@ func (z zones) links(wanted []string) map[string][]backend.Link {
 		links[name] = []backend.Link{bySource, byInterface}
 	}
 	return links
+}
+
+// ZoneOf returns the zone of packets that come from an address by an interface, or go to it.
+func (b Backend) ZoneOf(ctx context.Context, name string, far netip.Addr) (string, error) {
+	bus, err := b.connect(ctx)
+	if err != nil {
+		return "", err
+	}
+	defer bus.close()
+	z := bus.zones()
+	byInterface := z.defaultZone
+	for _, zone := range slices.Sorted(maps.Keys(z.interfaces)) {
+		if z.sources[zone].Contains(far) {
+			return zone, bus.err
+		}
+		if slices.ContainsFunc(z.interfaces[zone], func(pattern string) bool { return policy.MatchInterface(pattern, name) }) {
+			byInterface = zone
+		}
+	}
+	return byInterface, bus.err
 }
 
 func link(addresses *netipx.IPSet) backend.Link {

@@ -3,12 +3,12 @@ package policycheck
 import (
 	"net"
 	"net/netip"
-	"os"
 	"slices"
 	"strings"
 
 	"portcullis/render/firewall/route"
 	"portcullis/unitstate/disk"
+	"portcullis/unitstate/policy"
 )
 
 // Host is what the warnings need to know of the machine's network.
@@ -38,10 +38,7 @@ func ReadHost(root disk.Root) Host {
 		way, _ := route.To(resolver, netip.Addr{})
 		host.Resolvers = append(host.Resolvers, Neighbour{single(resolver), way.Interface})
 	}
-	for _, setting := range []string{"ipv4/ip_forward", "ipv6/conf/all/forwarding"} {
-		value, _ := os.ReadFile("/proc/sys/net/" + setting)
-		host.Forwards = host.Forwards || strings.HasPrefix(string(value), "1")
-	}
+	host.Forwards = route.Forwards(policy.IPv4) || route.Forwards(policy.IPv6)
 	return host
 }
 

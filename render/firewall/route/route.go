@@ -19,16 +19,18 @@ import (
 type Route struct {
 	Interface string
 	Gateway   netip.Addr // zero if the address is on the interface's own link
+	// Delivered is set if the host itself takes packets for the address: it is the host's own, or a broadcast or multicast one.
+	Delivered bool
 }
 
 // To returns the route to an address, as policy routing picks it for one of the
 // host's own addresses. With a zero from, the kernel chooses the source.
 func To(to, from netip.Addr) (Route, error) {
-	attrs, err := ask(request(to.Unmap(), from.Unmap()))
+	kind, attrs, err := ask(request(to.Unmap(), from.Unmap()))
 	if err != nil {
 		return Route{}, fmt.Errorf("cannot find the route to %s: %w", to, err)
 	}
-	var found Route
+	found := Route{Delivered: kind != unix.RTN_UNICAST}
 	for _, attr := range attrs {
 		switch attr.Attr.Type {
 		case unix.RTA_GATEWAY:
@@ -82,27 +84,29 @@ func request(to, from netip.Addr) []byte {
 	return slices.Concat(header, body)
 }
 
-// ask returns the attributes of the one message that the kernel answers with.
-func ask(request []byte) ([]syscall.NetlinkRouteAttr, error) {
+// ask returns the type and attributes of the one route that the kernel answers with.
+func ask(request []byte) (uint8, []syscall.NetlinkRouteAttr, error) {
 	fd, err := unix.Socket(unix.AF_NETLINK, unix.SOCK_RAW|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, unix.NETLINK_ROUTE)
 	if err != nil {
-		return nil, err
+		return 0, nil, err
 	}
 	defer unix.Close(fd)
 	if err := unix.Sendto(fd, request, 0, &unix.SockaddrNetlink{Family: unix.AF_NETLINK}); err != nil {
-		return nil, err
+		return 0, nil, err
 	}
 	reply := make([]byte, 4096)
 	n, err := unix.Read(fd, reply)
 	if err != nil {
-		return nil, err
+		return 0, nil, err
 	}
 	messages, err := syscall.ParseNetlinkMessage(reply[:n])
 	if err != nil {
-		return nil, err
+		return 0, nil, err
 	}
 	if messages[0].Header.Type == unix.NLMSG_ERROR {
-		return nil, unix.Errno(-int32(binary.NativeEndian.Uint32(messages[0].Data)))
+		return 0, nil, unix.Errno(-int32(binary.NativeEndian.Uint32(messages[0].Data)))
 	}
-	return syscall.ParseNetlinkRouteAttr(&messages[0])
+	const typeOffset = 7 // in struct rtmsg
+	attrs, err := syscall.ParseNetlinkRouteAttr(&messages[0])
+	return messages[0].Data[typeOffset], attrs, err
 }

@@ -35,7 +35,7 @@ func (e *evaluation) run(rule kernel.Rule) outcome {
 	for name, attrs := range rule.Expressions {
 		matches, verdict := true, continued
 		switch name {
-		case "payload", "meta", "ct", "bitwise", "byteorder":
+		case "payload", "meta", "ct", "fib", "bitwise", "byteorder":
 			e.load(name, attrs)
 		case "cmp", "range":
 			matches = e.compare(name, attrs)
@@ -49,10 +49,12 @@ func (e *evaluation) run(rule kernel.Rule) outcome {
 		case "match":
 			matches = e.match(attrs.Text(unix.NFTA_MATCH_NAME), attrs.Number(unix.NFTA_MATCH_REV), attrs.Get(unix.NFTA_MATCH_INFO))
 		case "target":
-			verdict = e.hit(attrs.Text(unix.NFTA_TARGET_NAME), attrs.Get(unix.NFTA_TARGET_INFO))
+			verdict = e.hit(attrs.Text(unix.NFTA_TARGET_NAME), attrs.Number(unix.NFTA_TARGET_REV), attrs.Get(unix.NFTA_TARGET_INFO))
 		case "reject":
 			verdict = dropped
-		case "nat", "redir", "tproxy", "queue", "synproxy":
+		case "nat", "redir":
+			verdict = e.nat(name, attrs)
+		case "tproxy", "queue", "synproxy":
 			verdict = diverted
 		case "counter", "log", "notrack", "masq":
 		default:
@@ -113,8 +115,10 @@ func (e *evaluation) load(name string, attrs kernel.Attrs) {
 		}
 	case "ct":
 		if attrs.Get(unix.NFTA_CT_DREG) != nil {
-			e.store(attrs.Number(unix.NFTA_CT_DREG), connection(expr.CtKey(attrs.Number(unix.NFTA_CT_KEY))))
+			e.store(attrs.Number(unix.NFTA_CT_DREG), e.packet.connection(expr.CtKey(attrs.Number(unix.NFTA_CT_KEY))))
 		}
+	case "fib":
+		e.store(attrs.Number(unix.NFTA_FIB_DREG), e.packet.fib(attrs))
 	case "bitwise":
 		mask, xor := attrs.Data(unix.NFTA_BITWISE_MASK), attrs.Data(unix.NFTA_BITWISE_XOR)
 		value := e.fetch(attrs.Number(unix.NFTA_BITWISE_SREG), min(len(mask), len(xor))) // nil for a shift
@@ -167,15 +171,31 @@ func (p *packet) meta(key expr.MetaKey) []byte {
 }
 
 // connection returns what is known of a connection that has only just begun.
-func connection(key expr.CtKey) []byte {
-	switch key {
-	case expr.CtKeySTATE:
+func (p *packet) connection(key expr.CtKey) []byte {
+	const destinationNAT = 1 << 5
+	switch {
+	case key == expr.CtKeySTATE:
 		return native(expr.CtStateBitNEW)
-	case expr.CtKeyDIRECTION, expr.CtKeySTATUS, expr.CtKeyMARK:
+	case key == expr.CtKeySTATUS && p.path.Translation != nil:
+		return native(destinationNAT)
+	case key == expr.CtKeyDIRECTION, key == expr.CtKeySTATUS, key == expr.CtKeyMARK:
 		return native(0)
-	default:
-		return nil
 	}
+	return nil
+}
+
+// fib answers for an address's type, and passes a check that the packet came in by the way back to its source.
+func (p *packet) fib(attrs kernel.Attrs) []byte {
+	flags := attrs.Number(unix.NFTA_FIB_FLAGS)
+	switch result := attrs.Number(unix.NFTA_FIB_RESULT); {
+	case result == unix.NFT_FIB_RESULT_ADDRTYPE:
+		return native(p.addressType(flags&unix.NFTA_FIB_F_DADDR != 0))
+	case result != unix.NFT_FIB_RESULT_OIF || flags&unix.NFTA_FIB_F_SADDR == 0:
+		return nil
+	case flags&unix.NFTA_FIB_F_PRESENT != 0:
+		return []byte{1}
+	}
+	return native(uint32(max(p.ingress.index, 1)))
 }
 
 // assumeMatch passes a condition that cannot be evaluated.
@@ -232,8 +252,8 @@ func (e *evaluation) lookUp(attrs kernel.Attrs) (matches bool, verdict outcome) 
 		return e.assumeMatch(), continued
 	case element != nil && isVerdictMap:
 		return true, e.verdict(element.Verdict)
-	case isMap:
-		e.store(attrs.Number(unix.NFTA_LOOKUP_DREG), nil)
+	case element != nil && isMap:
+		e.store(attrs.Number(unix.NFTA_LOOKUP_DREG), element.Value)
 	}
 	return (element != nil) != (attrs.Number(unix.NFTA_LOOKUP_FLAGS)&unix.NFT_LOOKUP_F_INV != 0), continued
 }

@@ -3,6 +3,11 @@ package trace
 import (
 	"bytes"
 	"encoding/binary"
+	"os"
+	"slices"
+	"strings"
+
+	"portcullis/unitstate/policy"
 
 	"github.com/google/nftables/expr"
 )
@@ -50,13 +55,26 @@ func (e *evaluation) match(name string, revision uint64, data []byte) bool {
 	case "state":
 		return i.u32(0)&expr.CtStateBitNEW != 0
 	case "conntrack":
-		const flags, inverted, states, byState, stateAlias = 146, 148, 150, 1, 1 << 13
+		const flags, inverted, states, byState, stateAlias, destinationNAT = 146, 148, 150, 1, 1 << 13, 1 << 7
 		mask := i.u16(states)
 		if revision < 2 {
 			mask = uint16(i.u8(states))
 		}
 		e.unsure = e.unsure || i.u16(flags)&^stateAlias != byState
-		return i.u16(flags)&byState == 0 || (uint32(mask)&expr.CtStateBitNEW != 0) != (i.u16(inverted)&byState != 0)
+		state := uint32(expr.CtStateBitNEW)
+		if p.path.Translation != nil {
+			state |= destinationNAT
+		}
+		return i.u16(flags)&byState == 0 || (uint32(mask)&state != 0) != (i.u16(inverted)&byState != 0)
+	case "addrtype":
+		const source, destination, flags, invertSource, invertDestination = 0, 2, 4, 1, 2
+		e.unsure = e.unsure || revision == 0
+		is := func(types uint16, ofDestination bool, invert uint32) bool {
+			return types == 0 || (types&(1<<p.addressType(ofDestination)) != 0) != (i.u32(flags)&invert != 0)
+		}
+		return is(i.u16(source), false, invertSource) && is(i.u16(destination), true, invertDestination)
+	case "rt": // the packet has no routing header
+		return false
 	}
 	return e.assumeMatch()
 }
@@ -91,11 +109,13 @@ func (i info) lists(port uint16) bool {
 }
 
 // hit evaluates a target.
-func (e *evaluation) hit(name string, data []byte) outcome {
+func (e *evaluation) hit(name string, revision uint64, data []byte) outcome {
 	switch name {
 	case "REJECT":
 		return dropped
-	case "DNAT", "REDIRECT", "NETMAP", "TPROXY", "NFQUEUE", "SYNPROXY":
+	case "DNAT", "REDIRECT":
+		return e.packet.natTarget(data, revision, name == "REDIRECT")
+	case "NETMAP", "TPROXY", "NFQUEUE", "SYNPROXY":
 		return diverted
 	case "MARK":
 		const value, mask = 0, 4
@@ -104,4 +124,14 @@ func (e *evaluation) hit(name string, data []byte) outcome {
 		}
 	}
 	return continued
+}
+
+// LegacyTables names the tables of iptables-legacy for a family, which cannot be read.
+func LegacyTables(family policy.Family) []string {
+	file := "/proc/net/ip_tables_names"
+	if family == policy.IPv6 {
+		file = "/proc/net/ip6_tables_names"
+	}
+	names, _ := os.ReadFile(file) // it is missing if they were never loaded
+	return slices.Sorted(strings.FieldsSeq(string(names)))
 }

@@ -22,6 +22,11 @@ type packet struct {
 	network, transport []byte
 	ingress, egress    link
 	mark               uint32
+	fromHost, toHost   bool
+
+	inNAT  bool // it is in a chain of that type
+	target target
+	path   Path // so far
 }
 
 // link is one of the host's interfaces, or none.
@@ -29,6 +34,16 @@ type link struct {
 	name      string
 	index     int
 	addresses []netip.Prefix
+}
+
+// address returns the interface's first address in the family of another.
+func (l link) address(like netip.Addr) (netip.Addr, bool) {
+	for _, prefix := range l.addresses {
+		if prefix.Addr().Is4() == like.Is4() {
+			return prefix.Addr(), true
+		}
+	}
+	return netip.Addr{}, false
 }
 
 // readLinks returns the interfaces that are up, the default route's first. With
@@ -91,6 +106,7 @@ func (r *Ruleset) build(p policy.Packet) *packet {
 	const hopLimit, sourcePort, syn = 64, 49321, 0x02
 	family := policy.FamilyOf(p.Remote)
 	built := &packet{protocol: p.Protocol.Number(family), transport: make([]byte, 20)}
+	built.fromHost, built.toHost = p.Direction == policy.Out, p.Direction == policy.In
 	via, local := r.toward(p.Remote)
 	if name := p.Ingress + p.Egress; name != "" && p.Direction != policy.Forward {
 		via = r.named(name)
@@ -123,6 +139,35 @@ func (r *Ruleset) build(p policy.Packet) *packet {
 		built.transport[12], built.transport[13] = 5<<4, syn
 	}
 	return built
+}
+
+func (p *packet) addressLength() int {
+	if p.family == kernel.IPv4 {
+		return net.IPv4len
+	}
+	return net.IPv6len
+}
+
+// destination is the last field of the network header.
+func (p *packet) destination() netip.Addr {
+	addr, _ := netip.AddrFromSlice(p.network[len(p.network)-p.addressLength():])
+	return addr
+}
+
+func (p *packet) setDestination(to netip.AddrPort) {
+	copy(p.network[len(p.network)-p.addressLength():], to.Addr().AsSlice())
+	binary.BigEndian.PutUint16(p.transport[2:], to.Port())
+}
+
+// addressType returns the type of route to the packet's destination, or to its source.
+func (p *packet) addressType(destination bool) uint32 {
+	switch {
+	case destination && p.destination().IsMulticast():
+		return unix.RTN_MULTICAST
+	case destination && p.toHost, !destination && p.fromHost:
+		return unix.RTN_LOCAL
+	}
+	return unix.RTN_UNICAST
 }
 
 func (p *packet) port(destination bool) uint16 {

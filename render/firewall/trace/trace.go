@@ -1,4 +1,4 @@
-// Package trace finds the rules of others' that stop packets which our table allows.
+// Package trace finds the rules of others' that stop or translate a packet.
 //
 // It reads every other nftables table, which includes what ufw, firewalld and
 // iptables-nft have written, and runs made-up packets through them. Nothing is
@@ -11,11 +11,8 @@ import (
 	"fmt"
 	"slices"
 
-	"golang.org/x/sys/unix"
-
 	"portcullis/render/firewall/kernel"
 	"portcullis/render/firewall/nftables"
-	"portcullis/unitstate/policy"
 )
 
 // Place is a rule of somebody else's, or the policy of a chain.
@@ -119,79 +116,6 @@ func (r *Ruleset) readTable(table kernel.Table) (awake bool, err error) {
 		r.sets[name{table, set.Name}] = set
 	}
 	return true, err
-}
-
-// Stop returns what would drop or reject the first packet of a connection, or
-// nil. mark is what our table gives the packet.
-func (r *Ruleset) Stop(p policy.Packet, mark uint32) *Place {
-	hooks := []uint32{unix.NF_INET_PRE_ROUTING, unix.NF_INET_LOCAL_IN}
-	switch p.Direction {
-	case policy.Out:
-		hooks = []uint32{unix.NF_INET_LOCAL_OUT}
-	case policy.Forward:
-		hooks[1] = unix.NF_INET_FORWARD
-	case policy.In:
-	}
-	packet := r.build(p)
-	for _, hook := range hooks {
-		for _, base := range r.bases {
-			if base.Hook.Number != hook || base.Table.Family != kernel.Inet && base.Table.Family != packet.family {
-				continue
-			}
-			if isOurs(base.Table) {
-				if hook != unix.NF_INET_PRE_ROUTING {
-					packet.mark |= mark
-				}
-				continue
-			}
-			switch verdict, place := r.run(packet, name{base.Table, base.Name}); {
-			case verdict == dropped:
-				return place
-			case verdict == diverted:
-				return nil
-			case verdict == returned && base.Hook.Drops:
-				return &Place{Table: base.Table.String(), Chain: base.Name}
-			}
-		}
-	}
-	return nil
-}
-
-// outcome is what a rule or a chain does with a packet.
-type outcome int
-
-const (
-	continued outcome = iota
-	returned
-	accepted
-	dropped
-	diverted // by NAT or to a queue, where it cannot be followed
-	jumped
-	wentTo
-)
-
-// run takes a packet through a chain. The kernel refuses loops, so it ends.
-func (r *Ruleset) run(packet *packet, chain name) (outcome, *Place) {
-	for _, rule := range r.rules[chain] {
-		e := evaluation{Ruleset: r, table: chain.table, packet: packet}
-		verdict := e.run(rule)
-		place := &Place{chain.table.String(), chain.name, rule.Handle, cmp.Or(rule.Comment, e.comment)}
-		if verdict == jumped || verdict == wentTo {
-			inner, innerPlace := r.run(packet, name{chain.table, e.target})
-			if inner == returned && (verdict == jumped || e.unsure) {
-				continue
-			}
-			// A chain that only drops says less than the rule that chose it.
-			if verdict = inner; innerPlace != nil && (!e.selective || len(r.rules[name{chain.table, e.target}]) > 2) {
-				place = innerPlace
-			}
-		}
-		if verdict == continued || e.unsure && (verdict == dropped || verdict == diverted) {
-			continue
-		}
-		return verdict, place
-	}
-	return returned, nil
 }
 
 // find looks a key up in a set, and returns nil if it is not there.
