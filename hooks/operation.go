@@ -71,6 +71,9 @@ func (r *Runner) Do(ctx context.Context, request Request, work func(*Operation) 
 	if op.settling.start, err = r.Store.Load(); err == nil {
 		err = errors.Join(work(op), op.finish(ctx))
 	}
+	if op.total.Stored {
+		KeepTimer(context.WithoutCancel(ctx), r, false)
+	}
 	if unlock(); op.interrupted {
 		r.Console.Interrupted()
 	}

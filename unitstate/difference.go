@@ -91,6 +91,7 @@ func factsOf(s *State) facts {
 		fs.addIfSet(fmt.Sprintf("%s ingress %s", rule.Unit, rule.Range), strings.Join(rule.AllSources(), ","))
 	}
 	addSecretFacts(&fs, s)
+	fs.addIfSet("update-status-hook-interval", s.UpdateStatusInterval)
 	s.Overrides.addFacts(&fs)
 	fs.addIfSet("firewall backend", s.Firewall.Backend)
 	if s.Firewall.Audit {

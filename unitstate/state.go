@@ -29,6 +29,8 @@ type State struct {
 	// Secrets has no values: SecretValues reaches those.
 	Secrets      Lazy[Secrets] `json:"secrets,omitzero"`
 	SecretValues SecretValues  `json:"-"`
+	// UpdateStatusInterval is as it was typed for ParseUpdateStatusInterval. Empty is the default.
+	UpdateStatusInterval string `json:"update-status-interval,omitempty"`
 	// NextStorage is the number that the next storage instance gets.
 	NextStorage int `json:"next-storage,omitempty"`
 	// Undo is what rollback can take back, oldest first.

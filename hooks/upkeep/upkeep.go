@@ -45,8 +45,9 @@ func (u Upkeep) Sync(ctx context.Context, kind unitstate.Kind) (changed bool, er
 	)
 	outcome := u.Committer.Converge(ctx, kind)
 	err = errors.Join(err, outcome.Err(), u.Follower.RefreshEndpoints(ctx), u.Firewall.RefreshNames(ctx, state), u.Runner.Tidy(), u.Committer.Collect())
+	rescheduled := hooks.KeepTimer(ctx, u.Runner, true)
 	now, loadErr := u.Committer.Store.Load()
-	return outcome.Changed || loadErr == nil && now.Commit != state.Commit, err
+	return outcome.Changed || rescheduled || loadErr == nil && now.Commit != state.Commit, err
 }
 
 // Restore brings back the state and the records that are damaged, and converges

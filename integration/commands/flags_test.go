@@ -97,6 +97,8 @@ func changingLines() []string {
 		"portcullis grant-secret login shop",
 		"portcullis revoke-secret login shop",
 		"portcullis remove-secret login",
+		"portcullis model-config update-status-hook-interval=1m",
+		"portcullis update-status",
 		"portcullis add-unit shop",
 		"portcullis remove-unit shop/1",
 		`: ; printf '#!/bin/sh\ntest -e /root/fixed\n' >shop/hooks/start; chmod +x shop/hooks/start`,
@@ -127,7 +129,7 @@ func reportLines() []string {
 		"portcullis overrides can member compute os_compute_api:servers:create",
 		"portcullis opened-ports", "portcullis opened-ports --endpoints", "portcullis config-get", "portcullis status-get --include-data",
 		"portcullis is-leader", "portcullis leader-get", "portcullis state-get", "portcullis unit-get private-address",
-		"portcullis network-get db", "portcullis relation-ids db", "portcullis goal-state", "portcullis secret-ids", "portcullis storage-list", "portcullis secrets", "portcullis show-unit dashboard/0",
+		"portcullis network-get db", "portcullis relation-ids db", "portcullis goal-state", "portcullis secret-ids", "portcullis storage-list", "portcullis secrets", "portcullis model-config", "portcullis show-unit dashboard/0",
 	}
 }
 

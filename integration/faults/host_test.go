@@ -77,8 +77,9 @@ status-set active "count is $count"`,
 		"/usr/local/bin/shop-copy":     hook + `to=$1; shift; mkdir -p /run/shop; cat "$@" >/run/.$to || true; mv /run/.$to /run/shop/$to`,
 		faultUnit("shopd.service"):     "[Service]\nExecStartPre=shop-copy shopd /etc/shop/daemon.conf\nExecStart=sleep infinity\nExecReload=shop-copy shopd /etc/shop/daemon.conf\n",
 		faultUnit("shop-load.service"): "[Service]\nType=oneshot\nUMask=077\nExecStart=shop-copy shop-load /etc/shop/shop.conf /etc/shop/private/key.conf /etc/openstack-dashboard/local_settings.d/zz_shop.py\n",
-		// The timer would repair things behind a test's back.
-		faultUnit("portcullis-sync.service.d/idle.conf"): "[Service]\nExecCondition=false\n",
+		// The timers would repair things behind a test's back.
+		faultUnit("portcullis-update-status.service.d/idle.conf"): "[Service]\nExecCondition=false\n",
+		faultUnit("portcullis-sync.service.d/idle.conf"):          "[Service]\nExecCondition=false\n",
 	}
 }
 

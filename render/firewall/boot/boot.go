@@ -1,6 +1,7 @@
 // Package boot keeps a saved ruleset in force. A unit loads it before the network
 // is up, nftables.service loads it again after each flush, and a timer runs
-// "portcullis sync". Only the timer needs our program.
+// "portcullis sync". Only the timer needs our program. The package also has the
+// other timer that we give systemd, which runs "portcullis update-status".
 package boot
 
 import (

@@ -65,14 +65,14 @@ func TestTimerKeepsItsProgramWhileThatExists(t *testing.T) {
 		os.WriteFile(filepath.Join(dir, unitDir, syncUnit), []byte("ConditionFileIsExecutable="+escapeSpecifiers(installed)+"\n"), 0o644)); err != nil {
 		t.Fatal(err)
 	}
-	if got, err := syncProgram(root); got != installed || quoteProgram(got) != `"`+dir+`/100%% ours"` {
+	if got, err := timerProgram(root, syncUnit); got != installed || quoteProgram(got) != `"`+dir+`/100%% ours"` {
 		t.Errorf("got %q, %v", got, err)
 	}
 	self, err := os.Executable()
 	if err = errors.Join(err, os.Remove(installed)); err != nil {
 		t.Fatal(err)
 	}
-	if got, err := syncProgram(root); got != self {
+	if got, err := timerProgram(root, syncUnit); got != self {
 		t.Errorf("with that gone, got %q, %v", got, err)
 	}
 }

@@ -86,7 +86,7 @@ func unitTargets() [][2]string {
 func wantsDir(target string) string { return path.Join(unitDir, target+".wants") }
 
 func installUnits(ctx context.Context, files *backend.Files) {
-	program, err := syncProgram(files.Root)
+	program, err := timerProgram(files.Root, syncUnit)
 	if files.Err = cmp.Or(files.Err, err); files.Err != nil {
 		return
 	}
@@ -160,10 +160,10 @@ func systemctl(ctx context.Context, files *backend.Files, args ...string) {
 	}
 }
 
-// syncProgram returns the program for the timer to run: the one that it runs
+// timerProgram returns the program for a timer's service to run: the one that it runs
 // already, while that exists, so that a temporary copy never replaces it.
-func syncProgram(root disk.Root) (string, error) {
-	unit, _ := root.ReadFile(path.Join(unitDir, syncUnit)) // a missing unit names none
+func timerProgram(root disk.Root, service string) (string, error) {
+	unit, _ := root.ReadFile(path.Join(unitDir, service)) // a missing unit names none
 	for line := range strings.Lines(string(unit)) {
 		if program, ok := strings.CutPrefix(line, "ConditionFileIsExecutable="); ok {
 			program = strings.ReplaceAll(strings.TrimSpace(program), "%%", "%")

@@ -1,0 +1,118 @@
+package hooks
+
+import (
+	"context"
+	"errors"
+	"os"
+	"slices"
+	"time"
+
+	"portcullis/hooks/unitdir"
+	"portcullis/render/firewall/boot"
+	"portcullis/unitstate"
+	"portcullis/unitstate/environ"
+	"portcullis/unitstate/relation"
+	"portcullis/unitstate/secret"
+)
+
+// timerLock guards the units of the update-status timer.
+const timerLock = "timer"
+
+// UpdateStatus runs the hooks that only time calls for: those of secrets that are
+// due, those that waited for a reboot, and then update-status on each unit that is
+// idle. It does nothing while another command runs hooks.
+func UpdateStatus(ctx context.Context, r *Runner) error {
+	request := Request{Command: "update-status"}
+	if err := r.OutsideHook(request.Command); err != nil {
+		return err
+	}
+	if holder := r.Store.Locks.Holder(unitdir.HookLock); holder.PID != 0 {
+		r.Console.Note("skipped update-status, as hooks are being run by %s", holder)
+		return nil
+	}
+	if state, err := r.Store.Load(); err != nil || len(runnableUnits(state)) == 0 {
+		return err
+	}
+	return r.Do(ctx, request, func(op *Operation) error {
+		failed := runOverdue(ctx, op)
+		for _, unit := range runnableUnits(op.settling.start) {
+			state, err := r.Store.Load()
+			if err != nil || op.interrupted {
+				return errors.Join(failed, err)
+			}
+			if isIdle(state, unit) {
+				failed = errors.Join(failed, op.RunEvent(ctx, unit, unitstate.Event{Kind: unitstate.UpdateStatus}))
+			}
+		}
+		return failed
+	})
+}
+
+func runnableUnits(state *unitstate.State) []string {
+	return slices.DeleteFunc(state.UnitNames(), func(unit string) bool {
+		_, err := Runnable(state, unit)
+		return err != nil
+	})
+}
+
+// isIdle reports whether a unit has no hook to run, and none that has failed other
+// than update-status itself: that one is tried again, so a passing fault clears itself.
+func isIdle(state *unitstate.State, name string) bool {
+	unit := state.Units[name]
+	return unit != nil && len(relation.Due(state, name)) == 0 && (unit.Failure == nil || unit.Failure.Event.Kind == unitstate.UpdateStatus)
+}
+
+// runOverdue runs the hooks of secrets that are due, and those that were waiting for the reboot that has now happened.
+func runOverdue(ctx context.Context, op *Operation) error {
+	present, err := environ.BootID()
+	if err != nil {
+		return err
+	}
+	var rebooted []string
+	err = op.Commit(ctx, "update-status", func(state *unitstate.State) error {
+		rebooted = nil
+		for _, name := range runnableUnits(state) {
+			if unit := state.Units[name]; unit.Reboot.Now && unit.Reboot.Boot != present {
+				unit.Reboot, rebooted = unitstate.Reboot{}, append(rebooted, name)
+			}
+		}
+		return secret.QueueDue(state, secret.Now())
+	})
+	if err != nil {
+		return err
+	}
+	return op.RunPending(ctx, rebooted...)
+}
+
+// KeepTimer makes the update-status timer follow the state: it runs while root has
+// units of its own. thorough also starts one that was stopped. It reports whether it
+// changed a file. A failure is only a warning, as the units work without the timer.
+func KeepTimer(ctx context.Context, r *Runner, thorough bool) bool {
+	if r.Root.Scratch() || r.Store.DryRun() || os.Geteuid() != 0 {
+		return false
+	}
+	changed, err := keepTimer(ctx, r, thorough)
+	if err != nil {
+		r.Console.Warn("cannot set the update-status timer: %v; try again with: portcullis sync", err)
+	}
+	return changed
+}
+
+func keepTimer(ctx context.Context, r *Runner, thorough bool) (changed bool, err error) {
+	unlock, err := r.Store.Locks.Lock(ctx, timerLock)
+	if err != nil {
+		return false, err
+	}
+	defer unlock()
+	state, err := r.Store.Load()
+	if err != nil {
+		return false, err
+	}
+	var interval time.Duration
+	if len(runnableUnits(state)) > 0 {
+		if interval, err = unitstate.ParseUpdateStatusInterval(state.UpdateStatusInterval); err != nil {
+			return false, err
+		}
+	}
+	return boot.ScheduleUpdateStatus(ctx, r.Root, interval, thorough)
+}
