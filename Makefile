@@ -9,11 +9,12 @@ VERSION := $(shell scripts/version)
 OUT     := bin/portcullis
 DIST    := dist
 ARCH    := $(shell go env GOHOSTARCH 2>/dev/null)
+ARCHES  := amd64 arm64
 PREFIX  ?= /usr/local
 STAMP   := -X portcullis/unitstate/build.version=$(VERSION) -X portcullis/unitstate/build.commit=$(COMMIT)
 BUILD   := go build -tags $(TAGS) -buildvcs=false -ldflags '-s -w $(STAMP)'
 
-.PHONY: build test soak bench lint demo install uninstall deb snap dist clean
+.PHONY: build test soak bench lint demo install uninstall deb snap charm dist clean
 
 # Each program is linked apart, so that OUT may have any name.
 build:
@@ -48,7 +49,12 @@ uninstall:
 deb snap:
 	@scripts/package $@ '$(ARCH)' '$(VERSION)' '$(DIST)'
 
-dist:
+charm:
+	@work=$$(mktemp -d) && trap 'rm -rf "$$work"' EXIT && \
+	for arch in $(ARCHES); do GOARCH=$$arch $(BUILD) -o "$$work/$$arch" ./tools/portcullis || exit; done && \
+	scripts/charm '$(DIST)' $(foreach arch,$(ARCHES),"$(arch)=$$work/$(arch)")
+
+dist: charm
 	@$(MAKE) -s deb snap ARCH=amd64
 	@$(MAKE) -s deb snap ARCH=arm64
 

@@ -14,12 +14,9 @@ import (
 // endpointsInterval is how often the agent's log is looked at. The look costs Juju nothing.
 const endpointsInterval = time.Second
 
-// Source says where the controller is now, and whom to log in as.
-type Source func() (controller.Target, controller.User, error)
-
 // Watch polls the controller until ctx ends, and follows each change of the model
 // after request's. Every failure is a warning, and leaves the last rules in force.
-func (f *Follower) Watch(ctx context.Context, source Source, interval time.Duration, request Request) {
+func (f *Follower) Watch(ctx context.Context, locate controller.Locate, user controller.User, interval time.Duration, request Request) {
 	var running sync.WaitGroup
 	defer running.Wait()
 	running.Go(func() { f.WatchEndpoints(ctx) }) // apart, so that a long hook delays no exposure
@@ -27,29 +24,21 @@ func (f *Follower) Watch(ctx context.Context, source Source, interval time.Durat
 	var poller controller.Poller
 	defer poller.Close()
 	request.Listed = nil
-	poll := func() (time.Duration, error) {
-		target, user, err := source()
-		if err != nil {
-			return interval, err
-		}
+	failures := Failures{Console: f.Committer.Console}
+	for Sleep(ctx, poller.Wait(user, interval)) {
 		next := request
-		if next.Model, err = poller.Poll(ctx, target, user); err == nil && !reflect.DeepEqual(next.Model, request.Model) {
-			if err = f.followChange(ctx, next); err == nil {
+		var err error
+		if next.Model, err = poller.Poll(ctx, locate, user); err == nil && !reflect.DeepEqual(next.Model, request.Model) {
+			if err = f.FollowChange(ctx, next); err == nil {
 				request = next
 			}
 		}
-		return poller.Wait(user, interval), err
-	}
-	failures := Failures{Console: f.Committer.Console}
-	for wait := time.Duration(0); Sleep(ctx, wait); {
-		var err error
-		wait, err = poll()
 		failures.Report(ctx, err)
 	}
 }
 
-// followChange is Follow, with the warnings that are new.
-func (f *Follower) followChange(ctx context.Context, request Request) error {
+// FollowChange is Follow, with the warnings that are new.
+func (f *Follower) FollowChange(ctx context.Context, request Request) error {
 	result, err := f.Follow(ctx, request)
 	if result.Stored {
 		given := Warnings(result.Before)

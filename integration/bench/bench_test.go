@@ -21,7 +21,7 @@ var measure = flag.Bool("measure", false, "run at full size, and print the figur
 func TestRows(t *testing.T) {
 	lab.NeedRoot(t)
 	programs := t.TempDir()
-	build := exec.Command("go", "build", "-trimpath", "-ldflags=-s -w", "-o", programs, "./empty", "./stopwatch")
+	build := exec.Command("go", "build", "-trimpath", "-ldflags=-s -w", "-o", programs, "./decode", "./empty", "./stopwatch")
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if out, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
@@ -41,6 +41,7 @@ func TestRows(t *testing.T) {
 		{"blocklist", loadBlocklist}, {"loaded", withBlocklist}, {"zip", stageZIP},
 		{"allows", firewalldAllows},
 		{"closing", closeExposed}, {"rules", loadRules},
+		{"model", followLargeModel}, {"expose", exposeInJuju},
 	} {
 		t.Run(row.name, func(t *testing.T) {
 			if !*measure {

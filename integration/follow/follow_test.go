@@ -108,6 +108,7 @@ func TestWatchOnEachBackend(t *testing.T) {
 			}
 			host.Sh("! grep -F '" + jujuapi.Password + "' model.json && portcullis follow --from model.json --trust related")
 			host.Expect(map[string]lab.Result{related + " 70/tcp": lab.Open, unrelated + " 70/tcp": lab.Drop})
+			lab.HasAll(t, "the log", host.Run("portcullis", "firewall", "log"), "default, for machine 1/lxd/0 (logs)", "web/0")
 		})
 	}
 }

@@ -3,8 +3,10 @@
 package packaging_test
 
 import (
+	"archive/zip"
 	"bytes"
 	"debug/elf"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -105,6 +107,20 @@ func TestPackagesAreReproducible(t *testing.T) {
 					t.Errorf("%s holds no static %s for %s (%v)", filepath.Base(one), name, arch, err)
 				}
 			}
+		}
+	}
+
+	packagingRun(t, first, "make", "-s", "charm")
+	packagingRun(t, second, "sh", "-c", "umask 077; TZ=Asia/Tokyo make -s charm")
+	charm := packagingRead(t, filepath.Join(first, "dist/portcullis.charm"))
+	files, err := zip.NewReader(bytes.NewReader(charm), int64(len(charm)))
+	if err != nil || !bytes.Equal(charm, packagingRead(t, filepath.Join(second, "dist/portcullis.charm"))) {
+		t.Fatalf("two builds of the charm differ (%v)", err)
+	}
+	for name, machine := range map[string]elf.Machine{"x86_64": elf.EM_X86_64, "aarch64": elf.EM_AARCH64} {
+		content, _ := fs.ReadFile(files, "bin/"+name+"/portcullis")
+		if program, err := elf.NewFile(bytes.NewReader(content)); err != nil || program.Machine != machine || program.Section(".interp") != nil {
+			t.Errorf("the charm holds no static program for %s (%v)", name, err)
 		}
 	}
 }

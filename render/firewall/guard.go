@@ -149,7 +149,7 @@ func lockoutChange(e *Enforcer, before, after *unitstate.State) (change lockout.
 	if change.Peers, err = sockets.Peers(); err != nil {
 		return change, err
 	}
-	change.StartsEnforcing = !before.Firewall.Enforces()
+	change.StartsEnforcing = !before.Firewall.Enforces() || after.Firewall.Model.Following() && !before.Firewall.Model.Following()
 	if juju, _ := jujuagent.Needs(e.Root); len(change.Sessions)+len(change.Peers)+len(juju) == 0 {
 		return change, nil // and no policy, however large, has been read
 	}

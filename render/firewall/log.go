@@ -25,6 +25,8 @@ type LogEntry struct {
 	Rule     string `json:"rule" yaml:"rule"`
 	Enforced bool   `json:"enforced" yaml:"enforced"`
 	Packets  uint64 `json:"packets" yaml:"packets"`
+	// Machine is the followed model's machine at the remote address, as in "machine 2 (keystone)".
+	Machine string `json:"machine,omitempty" yaml:"machine,omitempty"`
 }
 
 func (l LogEntry) packet() policy.Packet {
@@ -74,7 +76,11 @@ func ReadLog(e *Enforcer) (Log, error) {
 		e.Console.Warn(`the log is full for IPv%d packets with direction %q and verdict %q, so new ones are left out of it; `+
 			`no verdict changes, and you can start afresh with: portcullis firewall log --clear`, part.Family, part.Direction, part.Verdict)
 	}
-	return Log{entriesOf(logged, in, state), in.Policy}, err
+	log = Log{entriesOf(logged, in, state), in.Policy}
+	if in.Model != nil && err == nil { // its default is not the operator's to keep
+		log.policy, err = storedPolicy(e.Store, state.Firewall.Policy.Digest)
+	}
+	return log, err
 }
 
 // entriesOf finds each rule, and joins what the kernel logged apart only for its interface.
@@ -84,7 +90,7 @@ func entriesOf(logged []nftables.Logged, in policy.Input, state *unitstate.State
 	for _, i := range interfaces {
 		names[i.Index] = i.Name
 	}
-	packets := map[LogEntry]uint64{}
+	packets, machines := map[LogEntry]uint64{}, in.Model.ByAddress()
 	for _, l := range logged {
 		entry := LogEntry{
 			Direction: l.Direction, Source: l.Source, Destination: l.Destination, Protocol: l.Protocol, Port: l.Port,
@@ -95,6 +101,9 @@ func entriesOf(logged []nftables.Logged, in policy.Input, state *unitstate.State
 			packet.Egress = names[l.Interface]
 		} else if l.Direction == policy.In || state.Firewall.Backend != backend.Firewalld { // whose forward rules name zones
 			packet.Ingress = names[l.Interface]
+		}
+		if host, inModel := machines[packet.Remote]; inModel {
+			entry.Machine = host.String()
 		}
 		entry.Rule = in.Cause(packet, l.Verdict)
 		packets[entry] += l.Packets

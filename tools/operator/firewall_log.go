@@ -69,8 +69,12 @@ func printLog(p *cmdline.Page, entries []firewall.LogEntry) {
 			verdict, colour = verdict+" (audit)", cmdline.Yellow
 		}
 		service := policy.Service{Protocol: entry.Protocol, Ports: policy.PortRange{From: entry.Port, To: entry.Port}}
+		rule := cmp.Or(entry.Rule, "-")
+		if entry.Machine != "" {
+			rule += ", for " + entry.Machine
+		}
 		p.Row(string(entry.Direction), entry.Source.String(), entry.Destination.String(), service.String(),
-			verdict, fmt.Sprint(entry.Packets), policy.Printable(cmp.Or(entry.Rule, "-")))
+			verdict, fmt.Sprint(entry.Packets), policy.Printable(rule))
 		p.Colour(4, colour)
 	}
 }

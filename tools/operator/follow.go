@@ -22,6 +22,9 @@ import (
 	"portcullis/unitstate/textfile"
 )
 
+// maxLoginFile bounds the files of a password and a CA certificate.
+const maxLoginFile = 1 << 20
+
 func followCommand() *cmdline.Command {
 	return &cmdline.Command{
 		Name:    "follow",
@@ -125,11 +128,20 @@ func followModel(c *cmdline.Call, h *host.Host) error {
 		fmt.Fprintf(c.Stdout, "Following model %q as machine %s, with trust %s.\n", model.Name, model.Machine, model.Trust)
 	}
 	if err == nil && c.Bool("watch") {
-		ctx, stop := signal.NotifyContext(c.Context, os.Interrupt, syscall.SIGTERM)
-		defer stop()
-		h.Follower.Watch(ctx, func() (controller.Target, controller.User, error) { return loginOf(c, h) }, c.Duration("poll-interval"), request)
+		return watchModel(c, h, request)
 	}
 	return err
+}
+
+func watchModel(c *cmdline.Call, h *host.Host, request follow.Request) error {
+	user, err := userOf(c)
+	if err != nil {
+		return err
+	}
+	ctx, stop := signal.NotifyContext(c.Context, os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	h.Follower.Watch(ctx, func() (controller.Target, error) { return targetOf(c, h) }, user, c.Duration("poll-interval"), request)
+	return nil
 }
 
 // readModel returns the request that the command line describes, and writes any recording.
@@ -139,7 +151,7 @@ func readModel(c *cmdline.Call, h *host.Host) (request follow.Request, err error
 	if err != nil {
 		return request, err
 	}
-	agent, _ := controller.ReadAgent(h.Enforcer.Root) // loginOf reports it, where it matters
+	agent, _ := controller.ReadAgent(h.Enforcer.Root) // targetOf reports it, where it matters
 	request.Trust = jujumodel.Trust(strings.ToLower(c.String("trust")))
 	if request.Machine = cmp.Or(strings.TrimSpace(c.String("machine")), agent.Machine, state.Firewall.Model.Machine); request.Machine == "" {
 		return request, cmdline.Usagef("no machine specified, and %v; give its ID with --machine", controller.ErrNoAgent)
@@ -176,8 +188,9 @@ func readRecording(c *cmdline.Call, _ *host.Host, state *unitstate.State, reques
 }
 
 func readController(c *cmdline.Call, h *host.Host, state *unitstate.State, request *follow.Request) (*controller.Recording, error) {
-	target, user, err := loginOf(c, h)
-	if err != nil {
+	target, err := targetOf(c, h)
+	user, userErr := userOf(c)
+	if err := cmp.Or(err, userErr); err != nil {
 		return nil, err
 	}
 	client, err := controller.Dial(c.Context, target, user)
@@ -207,8 +220,8 @@ func readController(c *cmdline.Call, h *host.Host, state *unitstate.State, reque
 	return controller.NewRecording(replies, request.Listed), nil
 }
 
-// loginOf returns the controller and the user that the flags name. The local agent fills in the rest.
-func loginOf(c *cmdline.Call, h *host.Host) (controller.Target, controller.User, error) {
+// targetOf returns the controller that the flags name. The local agent fills in the rest.
+func targetOf(c *cmdline.Call, h *host.Host) (controller.Target, error) {
 	agent, agentErr := controller.ReadAgent(h.Enforcer.Root)
 	target := agent.Target
 	target.ModelUUID = cmp.Or(c.String("model-uuid"), target.ModelUUID)
@@ -217,25 +230,28 @@ func loginOf(c *cmdline.Call, h *host.Host) (controller.Target, controller.User,
 	}
 	for _, address := range target.Addresses {
 		if _, _, err := net.SplitHostPort(address); err != nil {
-			return target, controller.User{}, cmdline.Usagef("%q is not HOST:PORT; write a controller's address like 10.0.0.2:17070", address)
+			return target, cmdline.Usagef("%q is not HOST:PORT; write a controller's address like 10.0.0.2:17070", address)
 		}
 	}
-	const limit = 1 << 20
 	if c.IsSet("ca-cert") {
-		pem, err := textfile.ReadFile(c.String("ca-cert"), limit)
+		pem, err := textfile.ReadFile(c.String("ca-cert"), maxLoginFile)
 		if err != nil {
-			return target, controller.User{}, err
+			return target, err
 		}
 		target.CACert = string(pem)
 	}
 	if len(target.Addresses) == 0 || target.ModelUUID == "" || target.CACert == "" {
-		return target, controller.User{}, fmt.Errorf("cannot tell where the controller is: %w; give --controller, --model-uuid and --ca-cert",
+		return target, fmt.Errorf("cannot tell where the controller is: %w; give --controller, --model-uuid and --ca-cert",
 			cmp.Or(agentErr, errors.New("the machine's agent.conf does not say")))
 	}
-	password, err := textfile.ReadFile(c.String("password-file"), limit)
+	return target, nil
+}
+
+func userOf(c *cmdline.Call) (controller.User, error) {
+	password, err := textfile.ReadFile(c.String("password-file"), maxLoginFile)
 	user := controller.User{Name: c.String("user"), Password: strings.Trim(string(password), "\n")}
 	if err == nil && user.Password == "" {
 		err = diag.Problem{File: c.String("password-file"), Cause: "it is empty", Fix: "put the user's password in it"}
 	}
-	return target, user, err
+	return user, err
 }

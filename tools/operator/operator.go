@@ -8,6 +8,7 @@ import (
 	"portcullis/tools/cmdline"
 	"portcullis/tools/hooktool"
 	"portcullis/tools/host"
+	"portcullis/tools/subordinate"
 )
 
 // Build says which build of the program this is.
@@ -40,7 +41,7 @@ brought into line with it. "portcullis COMMAND --help" explains a command.`,
 			section("Looking", statusCommand(), portsCommand(), historyCommand(), doctorCommand()),
 			section("Firewall and policy overrides", firewallGroup(), overridesGroup()),
 			section("Upkeep", syncCommand(), rollbackCommand(), restoreCommand(), installToolsCommand(),
-				completionCommand(), manualGroup(), versionCommand(build)),
+				completionCommand(), manualGroup(), versionCommand(build), subordinate.Command()),
 			section("Hook tools", hooktool.Commands(host.Tools{})...),
 		),
 	}

@@ -51,17 +51,20 @@ func (r *Rule) FromModel() bool {
 	return r.Origin == Origin{} && (r.Name == modelName || r.Name == containersName)
 }
 
-// HostAt returns the machine that has an address, and a trusted one if several have. m may be nil.
-func (m *Model) HostAt(addr netip.Addr) (at jujumodel.Host, found bool) {
+// ByAddress returns the machine at each address: a trusted one, if several share it. m may be nil.
+func (m *Model) ByAddress() map[netip.Addr]jujumodel.Host {
 	if m == nil {
-		return at, false
+		return nil
 	}
+	at := make(map[netip.Addr]jujumodel.Host, len(m.Hosts))
 	for _, host := range m.Hosts {
-		if (!found || host.Trusted && !at.Trusted) && slices.Contains(host.Addresses, addr) {
-			at, found = host, true
+		for _, addr := range host.Addresses {
+			if other, shared := at[addr]; !shared || host.Trusted && !other.Trusted {
+				at[addr] = host
+			}
 		}
 	}
-	return at, found
+	return at
 }
 
 // describe puts the explanation of an inbound packet in the model's terms. m may be nil.
@@ -69,7 +72,7 @@ func (m *Model) describe(packet Packet, e Explanation) Explanation {
 	if m == nil || packet.Direction != In {
 		return e
 	}
-	host, inModel := m.HostAt(packet.Remote.Unmap().WithZone(""))
+	host, inModel := m.ByAddress()[packet.Remote.Unmap().WithZone("")]
 	if e.Verdict == Closed && e.Rule == defaultName {
 		e.Reason = fmt.Sprintf("no unit of model %q has this port open here, and no rule allows it", m.Name)
 	}

@@ -19,6 +19,8 @@ import (
 
 func reader() User { return User{jujuapi.User, jujuapi.Password} }
 
+func at(target Target) Locate { return func() (Target, error) { return target, nil } }
+
 func listen(t *testing.T) net.Listener {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
@@ -51,7 +53,7 @@ func TestEveryJujuIsReadByTheVersionsThatItOffers(t *testing.T) {
 	} {
 		c, target, poller := start(t, version)
 		for range 2 {
-			if model, err := poller.Poll(t.Context(), target, reader()); err != nil || len(model.Machines) != 3 {
+			if model, err := poller.Poll(t.Context(), at(target), reader()); err != nil || len(model.Machines) != 3 {
 				t.Fatalf("Juju %s: got %+v, %v", version, model, err)
 			}
 		}
@@ -60,7 +62,7 @@ func TestEveryJujuIsReadByTheVersionsThatItOffers(t *testing.T) {
 		}
 	}
 	_, target, poller := start(t, "5.0.0")
-	_, err := poller.Poll(t.Context(), target, reader())
+	_, err := poller.Poll(t.Context(), at(target), reader())
 	wantError(t, err, "Juju 5.0.0 offers versions [9] of its Client API")
 }
 
@@ -68,7 +70,7 @@ func TestAnotherCAIsNeverToldThePassword(t *testing.T) {
 	c, target, poller := start(t, "3.6.4")
 	other, _, _ := start(t, "3.6.4")
 	target.CACert = other.CACert
-	_, err := poller.Poll(t.Context(), target, reader())
+	_, err := poller.Poll(t.Context(), at(target), reader())
 	wantError(t, err, "fails the check against the controller's CA")
 	wantError(t, target.Reach(t.Context()), "fails the check against the controller's CA")
 	if calls := c.Calls(); len(calls) > 0 {
@@ -78,11 +80,11 @@ func TestAnotherCAIsNeverToldThePassword(t *testing.T) {
 
 func TestBadLogins(t *testing.T) {
 	_, target, poller := start(t, "3.6.4")
-	_, err := poller.Poll(t.Context(), target, User{jujuapi.User, "wrong"})
+	_, err := poller.Poll(t.Context(), at(target), User{jujuapi.User, "wrong"})
 	wantError(t, err, "juju grant portcullis read MODEL")
-	_, err = poller.Poll(t.Context(), Target{target.Addresses, "other", target.CACert}, reader())
+	_, err = poller.Poll(t.Context(), at(Target{target.Addresses, "other", target.CACert}), reader())
 	wantError(t, err, "it answers 404 Not Found for model other")
-	_, err = poller.Poll(t.Context(), Target{target.Addresses, target.ModelUUID, "text"}, reader())
+	_, err = poller.Poll(t.Context(), at(Target{target.Addresses, target.ModelUUID, "text"}), reader())
 	wantError(t, err, "not a PEM certificate")
 }
 
@@ -91,19 +93,19 @@ func TestTheNextControllerIsTried(t *testing.T) {
 	away.SetAway(true)
 	c, target, poller := start(t, "3.6.4")
 	target.Addresses = []string{away.Address, c.Address}
-	if _, err := poller.Poll(t.Context(), target, reader()); err != nil || target.Reach(t.Context()) != nil {
+	if _, err := poller.Poll(t.Context(), at(target), reader()); err != nil || target.Reach(t.Context()) != nil {
 		t.Fatal(err)
 	}
 	c.SetAway(true)
-	_, err := poller.Poll(t.Context(), target, reader())
+	_, err := poller.Poll(t.Context(), at(target), reader())
 	wantError(t, err, "Client.FullStatus is cut off")
-	_, err = poller.Poll(t.Context(), target, reader())
+	_, err = poller.Poll(t.Context(), at(target), reader())
 	wantError(t, err, ") or "+c.Address)
 	if wait := poller.Wait(reader(), time.Minute/4); wait <= time.Minute/4 || poller.Wait(User{"new", "user"}, time.Minute) != 0 {
 		t.Errorf("after two failures it waits %s, or makes another user wait", wait)
 	}
 	c.SetAway(false)
-	if _, err := poller.Poll(t.Context(), target, reader()); err != nil {
+	if _, err := poller.Poll(t.Context(), at(target), reader()); err != nil {
 		t.Error(err)
 	}
 }
@@ -126,7 +128,7 @@ func TestBadReplies(t *testing.T) {
 		"refuses Client.FullStatus":    replace(`"request-id"`, `"error":"upgrade in progress","request-id"`),
 	} {
 		c.Tamper(tamper)
-		_, err := poller.Poll(t.Context(), target, reader())
+		_, err := poller.Poll(t.Context(), at(target), reader())
 		wantError(t, err, phrase)
 	}
 }
@@ -158,7 +160,7 @@ func TestReadAgent(t *testing.T) {
 	dir := filepath.Join(root.Dir(), agentsDir, "machine-2-lxd-0")
 	_ = os.MkdirAll(dir, 0o755)
 	_ = os.WriteFile(dir+"/agent.conf", []byte(c.AgentConf("2/lxd/0")), 0o600)
-	if agent, err := ReadAgent(root); err != nil || agent.Machine != "2/lxd/0" || !agent.Equal(want) {
+	if agent, err := ReadAgent(root); err != nil || agent.Machine != "2/lxd/0" || !cmp.Equal(agent.Target, want) {
 		t.Errorf("got %+v, %v", agent, err)
 	}
 }

@@ -30,7 +30,6 @@ func ParseInterval(text string) (time.Duration, error) {
 // do so next. The zero value is ready, and must be closed after use.
 type Poller struct {
 	client *Client
-	target Target
 	user   User
 
 	ended    time.Time     // the last poll
@@ -38,13 +37,16 @@ type Poller struct {
 	failures int           // in a row
 }
 
+// Locate says where the controller is now. It is called for each new connection.
+type Locate func() (Target, error)
+
 // Poll reads the model, connecting if need be.
-func (p *Poller) Poll(ctx context.Context, target Target, user User) (*jujumodel.Model, error) {
-	if !p.target.Equal(target) || p.user != user {
+func (p *Poller) Poll(ctx context.Context, locate Locate, user User) (*jujumodel.Model, error) {
+	if p.user != user {
 		p.Close()
-		*p = Poller{target: target, user: user}
+		*p = Poller{user: user}
 	}
-	model, err := p.read(ctx)
+	model, err := p.read(ctx, locate)
 	if p.ended = time.Now(); err != nil {
 		p.Close()
 		p.failures++
@@ -54,9 +56,13 @@ func (p *Poller) Poll(ctx context.Context, target Target, user User) (*jujumodel
 	return model, nil
 }
 
-func (p *Poller) read(ctx context.Context) (_ *jujumodel.Model, err error) {
+func (p *Poller) read(ctx context.Context, locate Locate) (*jujumodel.Model, error) {
 	if p.took = 0; p.client == nil {
-		if p.client, err = Dial(ctx, p.target, p.user); err != nil {
+		target, err := locate()
+		if err != nil {
+			return nil, err
+		}
+		if p.client, err = Dial(ctx, target, p.user); err != nil {
 			return nil, err
 		}
 	}

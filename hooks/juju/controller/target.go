@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"slices"
 	"strings"
 	"time"
 )
@@ -32,11 +31,6 @@ type Target struct {
 type User struct {
 	Name     string `json:"name"`
 	Password string `json:"password"`
-}
-
-// Equal reports whether both lead to the same model in the same way.
-func (t Target) Equal(other Target) bool {
-	return slices.Equal(t.Addresses, other.Addresses) && t.ModelUUID == other.ModelUUID && t.CACert == other.CACert
 }
 
 // Reach makes a new connection to the controller, checks its certificate and hangs up.

@@ -54,14 +54,14 @@ func ScheduleUpdateStatus(ctx context.Context, root disk.Root, interval time.Dur
 	service, timer, link := path.Join(unitDir, updateStatusUnit), path.Join(unitDir, updateStatusTimer), path.Join(wantsDir("timers.target"), updateStatusTimer)
 	if interval == 0 {
 		if _, err := root.Stat(timer); err == nil {
-			systemctl(ctx, files, "stop", updateStatusTimer)
+			Systemctl(ctx, files, "stop", updateStatusTimer)
 		}
 		for _, file := range []string{link, timer, service} {
 			files.Remove(file)
 		}
 		if len(files.Changes) > 0 {
 			files.Prune(path.Dir(link))
-			systemctl(ctx, files, "daemon-reload")
+			Systemctl(ctx, files, "daemon-reload")
 		}
 		return len(files.Changes) > 0, files.Err
 	}
@@ -79,10 +79,10 @@ func ScheduleUpdateStatus(ctx context.Context, root disk.Root, interval time.Dur
 	files.Link(link, timer)
 	switch {
 	case len(files.Changes) > 0:
-		systemctl(ctx, files, "daemon-reload")
-		systemctl(ctx, files, "restart", updateStatusTimer)
+		Systemctl(ctx, files, "daemon-reload")
+		Systemctl(ctx, files, "restart", updateStatusTimer)
 	case thorough && unitState(ctx, updateStatusTimer) != "active":
-		systemctl(ctx, files, "start", updateStatusTimer)
+		Systemctl(ctx, files, "start", updateStatusTimer)
 	}
 	return len(files.Changes) > 0, files.Err
 }

@@ -106,20 +106,20 @@ func installUnits(ctx context.Context, files *backend.Files) {
 	files.Sweep(dropIn)
 	files.Ensure(dropIn, []byte(dropInText), 0o644)
 	if len(files.Changes) > before {
-		systemctl(ctx, files, "daemon-reload")
+		Systemctl(ctx, files, "daemon-reload")
 	}
 	if !files.DryRun && underSystemd(files.Root) && unitState(ctx, syncTimer) != "active" {
-		systemctl(ctx, files, "start", syncTimer)
+		Systemctl(ctx, files, "start", syncTimer)
 	}
 }
 
 func removeUnits(ctx context.Context, files *backend.Files) {
 	before := len(files.Changes)
 	if _, err := files.Root.Stat(path.Join(unitDir, syncTimer)); err == nil {
-		systemctl(ctx, files, "stop", syncTimer)
+		Systemctl(ctx, files, "stop", syncTimer)
 	}
 	if _, err := files.Root.Stat(path.Join(unitDir, restoreUnit)); err == nil {
-		systemctl(ctx, files, "stop", restoreUnit)
+		Systemctl(ctx, files, "stop", restoreUnit)
 	}
 	for _, pair := range unitTargets() {
 		files.Remove(path.Join(wantsDir(pair[1]), pair[0]))
@@ -129,7 +129,7 @@ func removeUnits(ctx context.Context, files *backend.Files) {
 	files.Remove(dropIn)
 	files.Prune(path.Dir(dropIn))
 	if len(files.Changes) > before {
-		systemctl(ctx, files, "daemon-reload")
+		Systemctl(ctx, files, "daemon-reload")
 	}
 }
 
@@ -154,7 +154,8 @@ func unitState(ctx context.Context, unit string) string {
 	return state
 }
 
-func systemctl(ctx context.Context, files *backend.Files, args ...string) {
+// Systemctl runs systemctl after changes to files, unless one of them failed or systemd is not ours to talk to.
+func Systemctl(ctx context.Context, files *backend.Files, args ...string) {
 	if files.Err == nil && !files.DryRun && underSystemd(files.Root) {
 		_, files.Err = backend.Run(ctx, cmp.Or(backend.FindProgram(files.Root, "systemctl"), "systemctl"), args...)
 	}
