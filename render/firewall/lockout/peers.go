@@ -101,28 +101,20 @@ func describePeers(peers []shutOut) string {
 
 // explainPeer gives the verdict on making a peer's connection again.
 func explainPeer(in *policy.Input, peer sockets.Peer) policy.Explanation {
-	judge := func(direction policy.Direction, to netip.AddrPort) policy.Explanation {
-		return explain(in, policy.Packet{
-			Direction: direction, Protocol: policy.Protocol(peer.Protocol), Remote: peer.Remote.Addr(), Local: to.Addr(), Port: to.Port(),
-		})
+	arrived := policy.Packet{
+		Direction: policy.In, Protocol: policy.Protocol(peer.Protocol),
+		Remote: peer.Remote.Addr(), Local: peer.Local.Addr(), Port: peer.Local.Port(),
 	}
-	arrived := judge(policy.In, peer.Local)
-	if !peer.Delivered.IsValid() {
-		return arrived
+	if in == nil || !peer.Delivered.IsValid() {
+		return explain(in, arrived)
 	}
-	direction, order := policy.In, []policy.Verdict{policy.Denied, policy.Allowed, policy.Closed}
-	if peer.Forwarded { // a forward rule can deny it, but cannot open a closed port
-		direction, order = policy.Forward, order[:1]
+	arrived = route.WithInterface(arrived)
+	delivered := arrived
+	if delivered.Local, delivered.Port = peer.Delivered.Addr(), peer.Delivered.Port(); peer.Forwarded {
+		onward, _ := route.To(delivered.Local, netip.Addr{}) // with no route, rules that name an interface are left out
+		delivered.Direction, delivered.Egress = policy.Forward, onward.Interface
 	}
-	delivered := judge(direction, peer.Delivered)
-	for _, verdict := range order {
-		if arrived.Verdict == verdict {
-			break
-		} else if delivered.Verdict == verdict {
-			return delivered
-		}
-	}
-	return arrived
+	return in.ExplainTranslated(policy.Translated{Arrived: arrived, Delivered: delivered, ForHost: true})
 }
 
 func explain(in *policy.Input, packet policy.Packet) policy.Explanation {

@@ -80,8 +80,7 @@ func (p *peerFinder) addFlow(f flow) {
 	if f.translated {
 		peer.Delivered, peer.Forwarded = f.delivered.Local, !p.isLocal(f.delivered.Local.Addr())
 	}
-	toHost := p.isLocal(f.arrived.Local.Addr()) || f.translated && !peer.Forwarded
-	if !toHost || p.isLocal(f.arrived.Remote.Addr()) {
+	if !p.isLocal(f.arrived.Local.Addr()) || p.isLocal(f.arrived.Remote.Addr()) {
 		return
 	}
 	if f.protocol == unix.IPPROTO_TCP {
