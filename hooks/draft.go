@@ -24,6 +24,8 @@ type draft struct {
 	// end ends the hook. rebootNow is the change that called for that, and the only one to commit.
 	end       func()
 	rebootNow *toolapi.Change
+	// loggedError is the last message that the hook logged as an error.
+	loggedError string
 
 	stamp store.Stamp
 	base  *unitstate.State // as committed

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"portcullis/hooks/process"
 	"portcullis/unitstate"
@@ -124,6 +125,9 @@ func (op *Operation) runHook(ctx context.Context, start *unitstate.State, dir, u
 		return nil
 	}
 	op.settling.failed = append(op.settling.failed, unit)
+	if status != 0 && changes.loggedError != "" {
+		fmt.Fprintf(r.Stderr, "%s logged an error: %s\n", unit, strings.TrimSpace(changes.loggedError))
+	}
 	failed := op.failure(unit, event.Hook(), status, err)
 	_ = unitTools{r, unit}.Log("ERROR", fmt.Sprintf("hook %q failed: %v", event.Hook(), failed.Err)) // the caller is told as well
 	_, err = r.Committer.Commit(ctx, unitstate.Change{Kind: unitstate.Note, Reason: reason + " failed", Edit: func(state *unitstate.State) error {

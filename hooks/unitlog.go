@@ -51,6 +51,15 @@ func (t unitTools) Log(level, message string) error {
 	return nil
 }
 
+// Log implements toolapi.Session. It also keeps an error for whoever runs the hook,
+// since ops and charmhelpers say only in the log why a hook fails.
+func (s hookSession) Log(level, message string) error {
+	if priority(level) <= journal.PriErr {
+		s.loggedError = message
+	}
+	return s.unitTools.Log(level, message)
+}
+
 func priority(level string) journal.Priority {
 	switch level {
 	case "TRACE", "DEBUG":
