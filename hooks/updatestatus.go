@@ -40,7 +40,8 @@ func UpdateStatus(ctx context.Context, r *Runner) error {
 			if err != nil || op.interrupted {
 				return errors.Join(failed, err)
 			}
-			if isIdle(state, unit) {
+			// A unit that was deployed with --no-hooks has no folder, and its charm may never have been meant to run.
+			if _, unused := os.Stat(r.Dirs.CharmDir(unit)); unused == nil && isIdle(state, unit) {
 				failed = errors.Join(failed, op.RunEvent(ctx, unit, unitstate.Event{Kind: unitstate.UpdateStatus}))
 			}
 		}

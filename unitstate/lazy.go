@@ -123,7 +123,7 @@ func Contents(s *State) iter.Seq2[string, *Content] {
 			}
 			return true
 		}
-		if !each("the secrets", &s.Secrets.Content) || !eachRelationData(s, yield) {
+		if !each(SecretsOwner, &s.Secrets.Content) || !eachRelationData(s, yield) {
 			return
 		}
 		if waiting := s.Firewall.Unconfirmed; !each("", &s.Firewall.Model.Hosts.Content) || waiting != nil && !each("", &waiting.Earlier.Firewall.Model.Hosts.Content) {

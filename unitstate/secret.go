@@ -15,6 +15,9 @@ const (
 	SecretExpired EventKind = "secret-expired"
 )
 
+// SecretsOwner is the name that Contents gives with the secrets. No application can have it.
+const SecretsOwner = "<secrets>"
+
 // Secrets maps each secret's ID to what is known of it. Package secret has the rules for changing it.
 type Secrets map[string]*SecretMetadata
 

@@ -152,13 +152,13 @@ func LostCopies(s *store.Store, state *unitstate.State) []Finding {
 	for _, owner := range slices.Sorted(maps.Keys(lost)) {
 		if lost[owner] && owner == "" {
 			e.problem("portcullis follow --user NAME --password-file FILE", "the stored machines of model %q are missing or damaged", state.Firewall.Model.Name)
-		} else if lost[owner] {
+		} else if lost[owner] && owner != unitstate.SecretsOwner {
 			app := unitstate.ApplicationOf(owner)
 			e.problem(fmt.Sprintf("portcullis remove-application --force %s && portcullis deploy CHARM %[1]s", app),
 				"the stored config or values of %s are missing or damaged", owner)
 		}
 	}
-	return e.findings
+	return append(e.findings, lostSecrets(s, state)...)
 }
 
 func refreshFix(app string, charm unitstate.Charm) string {

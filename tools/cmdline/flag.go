@@ -15,6 +15,8 @@ type Flag struct {
 	// a switch. Completion goes by the word, as for Command.Args.
 	Value   string
 	Default string
+	// Bare, if set, is its value when it has no "=VALUE". It then never takes the next word.
+	Bare string
 	// Usage is one line, with a capital and no full stop.
 	Usage string
 	// Check, if set, refuses a bad value before the command runs.

@@ -85,6 +85,8 @@ func (l *line) sort(command *Command, words []string) error {
 				return command.unknownFlag(dashes+name, word)
 			case f.Value == "" && !joined:
 				value, rest = "true", after
+			case f.Bare != "" && after == "":
+				value = f.Bare
 			case after == "" && len(words) == 1:
 				return fmt.Errorf("option needs an argument: %s", dashes+name)
 			case after == "":

@@ -68,6 +68,9 @@ func actionFlags() []cmdline.Flag {
 }
 
 func runActionCommand() *cmdline.Command {
+	// Juju 2.9, whose name for the command this is, has --wait with or without a time.
+	timeout, wait := timeoutFlag(), cmdline.DurationFlag("wait", "")
+	timeout.Aliases, wait.Bare, wait.Hidden = nil, timeout.Default, true
 	return &cmdline.Command{
 		Name: "run-action", Args: "UNIT... NAME [KEY=VALUE...]", MinArgs: 1, MaxArgs: cmdline.Many, Missing: "no unit specified",
 		Summary: "Run one of a charm's actions",
@@ -75,7 +78,7 @@ func runActionCommand() *cmdline.Command {
 anything runs; a KEY with dots is a nested one. The action's changes commit if
 it exits with 0. If it fails, we exit with 1. "run UNIT NAME" is the same.`,
 		Examples: []string{"portcullis run-action dashboard/leader check-login", "portcullis run-action db/0 backup target.path=/srv --format json"},
-		Flags:    append(actionFlags(), timeoutFlag(), cmdline.FormatFlagOf(plain, cmdline.JSON, cmdline.YAML), cmdline.OutputFlag(), modelFlag()),
+		Flags:    append(actionFlags(), timeout, wait, cmdline.FormatFlagOf(plain, cmdline.JSON, cmdline.YAML), cmdline.OutputFlag(), modelFlag()),
 		Run:      runAction,
 	}
 }
@@ -119,7 +122,11 @@ func runAction(c *cmdline.Call) error {
 	if err != nil {
 		return err
 	}
-	return host.Use(host.OptionsOf(c), func(h *host.Host) error {
+	options := host.OptionsOf(c)
+	if !c.IsSet("timeout") {
+		options.Timeout = c.Duration("wait")
+	}
+	return host.Use(options, func(h *host.Host) error {
 		units, err := h.Runner.Units("run-action", hooks.Targets{Units: named})
 		if err != nil {
 			return err
@@ -166,7 +173,8 @@ func checkAction(c *cmdline.Call, h *host.Host, unit, name string, params action
 	}
 	declared, ok := actions[name]
 	if !ok {
-		return request, diag.Hinted(fmt.Errorf("action %q not defined on unit %q", name, unit), diag.Suggest(name, slices.Collect(maps.Keys(actions))))
+		return request, diag.Hinted(fmt.Errorf("action %q not defined on unit %q", name, unit),
+			diag.Suggest(name, slices.Collect(maps.Keys(actions)))+"\nrun a shell command with: portcullis run --unit "+unit+" COMMAND")
 	}
 	var warnings []string
 	if request.Params, warnings, err = declared.Check(params); err != nil && declared.Problem == nil {

@@ -83,7 +83,7 @@ func announce(s *unitstate.State, id string, secret *unitstate.SecretMetadata) {
 	}
 	for i, revision := range secret.Revisions {
 		if !inUse[revision.Number] && !revision.Obsolete {
-			secret.Revisions[i].Obsolete = queue(s, manager(s, secret), unitstate.SecretRemove, id, revision.Number)
+			secret.Revisions[i].Obsolete = queue(s, Manager(s, secret), unitstate.SecretRemove, id, revision.Number)
 		}
 	}
 }
@@ -123,10 +123,10 @@ func QueueDue(s *unitstate.State, now time.Time) error {
 			secret := secrets[id]
 			for i, revision := range secret.Revisions {
 				if due(revision.Expires) && !revision.Expired {
-					secret.Revisions[i].Expired = queue(s, manager(s, secret), unitstate.SecretExpired, id, revision.Number)
+					secret.Revisions[i].Expired = queue(s, Manager(s, secret), unitstate.SecretExpired, id, revision.Number)
 				}
 			}
-			if due(secret.Rotates) && queue(s, manager(s, secret), unitstate.SecretRotate, id, 0) {
+			if due(secret.Rotates) && queue(s, Manager(s, secret), unitstate.SecretRotate, id, 0) {
 				secret.Rotates, _ = NextRotation(secret.Rotation, now) // it was checked when it was set
 			}
 		}

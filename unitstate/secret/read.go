@@ -46,7 +46,7 @@ func (q Query) track(s *unitstate.State, secrets unitstate.Secrets, unit string)
 	}
 	switch {
 	case q.Label == "" || byLabel(secrets, unit, q.Label) == id:
-	case manager(s, secret) == unit:
+	case Manager(s, secret) == unit:
 		err = checkLabel(s, secrets, id, secret.Owner, q.Label)
 		secret.Label, reader.Label = q.Label, ""
 	default:
@@ -104,7 +104,7 @@ func Managed(s *unitstate.State, unit string) (map[string]Info, error) {
 	secrets, err := s.Secrets.Load()
 	managed := map[string]Info{}
 	for id, secret := range secrets {
-		if manager(s, secret) == unit {
+		if Manager(s, secret) == unit {
 			managed[id] = Info{
 				Revision: secret.Newest().Number, Label: secret.Label, Owner: kindOf(secret.Owner), Description: secret.Description,
 				Rotation: secret.Rotation, Expiry: secret.Newest().Expires, Rotates: secret.Rotates, Access: AccessTo(s, secret),

@@ -72,8 +72,8 @@ func edit(s *unitstate.State, change func(unitstate.Secrets) error) error {
 // covers reports whether name, a unit or an application, takes in the unit.
 func covers(name, unit string) bool { return name == unit || name == unitstate.ApplicationOf(unit) }
 
-// manager returns who acts for the secret's owner: a unit, an application's leader, or Operator.
-func manager(s *unitstate.State, secret *unitstate.SecretMetadata) string {
+// Manager returns who acts for the secret's owner: a unit, an application's leader, or Operator.
+func Manager(s *unitstate.State, secret *unitstate.SecretMetadata) string {
 	if secret.Owner == Operator || s.Units[secret.Owner] != nil {
 		return secret.Owner
 	}
@@ -85,7 +85,7 @@ func checkManager(s *unitstate.State, secret *unitstate.SecretMetadata, actor st
 	switch {
 	case !covers(secret.Owner, actor):
 		return errDenied
-	case manager(s, secret) != actor:
+	case Manager(s, secret) != actor:
 		return errNotLeader
 	}
 	return nil
