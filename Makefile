@@ -49,10 +49,10 @@ uninstall:
 deb snap:
 	@scripts/package $@ '$(ARCH)' '$(VERSION)' '$(DIST)'
 
-charm:
+charm: build
 	@work=$$(mktemp -d) && trap 'rm -rf "$$work"' EXIT && \
 	for arch in $(ARCHES); do GOARCH=$$arch $(BUILD) -o "$$work/$$arch" ./tools/portcullis || exit; done && \
-	scripts/charm '$(DIST)' $(foreach arch,$(ARCHES),"$(arch)=$$work/$(arch)")
+	'$(abspath $(OUT))' charm pack '$(DIST)' $(foreach arch,$(ARCHES),"$(arch)=$$work/$(arch)")
 
 dist: charm
 	@$(MAKE) -s deb snap ARCH=amd64

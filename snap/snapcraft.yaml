@@ -23,6 +23,7 @@ platforms:
 # "go test ./tools/manual -update" writes this list.
 apps:
   portcullis: {command: bin/portcullis}
+  juju-portcullis: {command: bin/juju-portcullis}
   open-port: {command: bin/open-port}
   close-port: {command: bin/close-port}
   opened-ports: {command: bin/opened-ports}

@@ -33,7 +33,7 @@ type deployment struct {
 
 func newDeployment(t *testing.T) deployment {
 	dist := t.TempDir()
-	if out, err := exec.Command(lab.Checkout(t, "scripts/charm"), dist, runtime.GOARCH+"="+lab.Binary(t)).CombinedOutput(); err != nil {
+	if out, err := exec.Command(lab.Binary(t), "charm", "pack", dist, runtime.GOARCH+"="+lab.Binary(t)).CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, out)
 	}
 	// As on Ubuntu, ufw is installed and off.

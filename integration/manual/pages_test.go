@@ -89,12 +89,12 @@ printf '#!/bin/sh\napp=$3; shift 4; exec juju-exec "$app/0" "$*"\n' >/usr/bin/ju
 chmod +x tools/opened-ports /usr/bin/juju-exec /usr/bin/juju
 `
 
-func TestTheJujuHowToHolds(t *testing.T) {
+func TestTheAdoptHowToHolds(t *testing.T) {
 	t.Parallel()
 	host := lab.NewHost(t, lab.Options{Systemd: true})
 	host.Sh(jujuStandIn)
 	host.Serve("80/tcp", "443/tcp", "70/tcp", "433/tcp", "5405/udp")
-	followPage(t, host, "how-to/juju.md", func(string) {})
+	followPage(t, host, "how-to/adopt.md", func(string) {})
 	host.Expect(map[string]lab.Result{
 		"10.1.1.7 443/tcp": lab.Open, "10.1.1.7 433/tcp": lab.Drop, "10.1.1.7 5405/udp": lab.Drop,
 		"10.0.0.2 80/tcp": lab.Open, "10.0.0.2 70/tcp": lab.Open, "10.0.0.2 5405/udp": lab.Open,

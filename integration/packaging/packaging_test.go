@@ -130,9 +130,10 @@ func packagingCheckInstall(t *testing.T, host *lab.Machine, prefix string) {
 	t.Helper()
 	commit := packagingRun(t, lab.Checkout(t), "git", "rev-parse", "--short=12", "HEAD")
 	lab.HasAll(t, "version", host.Run("portcullis", "version"), commit)
-	if juju := host.Run("find", prefix+"/bin", "-name", "juju*"); juju != "" {
+	if juju := host.Run("find", prefix+"/bin", "-name", "juju*", "!", "-name", "juju-portcullis"); juju != "" {
 		t.Errorf("these would shadow Juju's programs:\n%s", juju)
 	}
+	lab.HasAll(t, "the plugin's description", host.Run(prefix+"/bin/juju-portcullis", "--description"), "juju expose")
 	packagingCheckTools(t, host, prefix+"/bin")
 	for page, phrase := range map[string]string{"portcullis": "firewall", "open-port": "endpoints", "portcullis-expose": "to-cidrs"} {
 		lab.HasAll(t, "man "+page, host.Run("env", "MANWIDTH=1000", "man", page), phrase)

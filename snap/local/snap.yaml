@@ -13,6 +13,7 @@ grade: stable
 
 apps:
   portcullis: {command: bin/portcullis}
+  juju-portcullis: {command: bin/juju-portcullis}
   open-port: {command: bin/open-port}
   close-port: {command: bin/close-port}
   opened-ports: {command: bin/opened-ports}

@@ -58,6 +58,8 @@ type Command struct {
 	Hidden  bool
 	// Terse keeps usage errors to Juju's words alone, as charms may parse them.
 	Terse bool
+	// Remote is for a command that acts on other machines, and so has no --root.
+	Remote bool
 
 	// A command has Run or Subcommands.
 	Run         func(*Call) error

@@ -43,16 +43,17 @@ func DurationFlag(name, usage string) Flag {
 
 // AllFlags returns the command's own flags and those that every command takes.
 func (c *Command) AllFlags() []Flag {
-	return append(slices.Clone(c.Flags),
-		Flag{Name: "root", Value: "DIR", Hidden: c.Terse, Usage: "Keep every file under DIR and leave services alone (or set PORTCULLIS_ROOT)",
+	flags := slices.Clone(c.Flags)
+	if !c.Remote {
+		flags = append(flags, Flag{Name: "root", Value: "DIR", Hidden: c.Terse, Usage: "Keep every file under DIR and leave services alone (or set PORTCULLIS_ROOT)",
 			Check: func(dir string) error {
 				if dir == "" {
 					return errors.New("name a folder, or leave the option out to act on this machine")
 				}
 				return nil
-			}},
-		Flag{Name: "help", Aliases: []string{"h"}, Hidden: true},
-	)
+			}})
+	}
+	return append(flags, Flag{Name: "help", Aliases: []string{"h"}, Hidden: true})
 }
 
 // VisibleFlags returns the flags that help lists.

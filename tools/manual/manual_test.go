@@ -17,6 +17,7 @@ import (
 	"portcullis/tools/hooktool"
 	"portcullis/tools/manual"
 	"portcullis/tools/operator"
+	"portcullis/tools/plugin"
 )
 
 var update = flag.Bool("update", false, "rewrite the command reference and the snap's apps")
@@ -30,7 +31,7 @@ func TestReferenceIsCurrent(t *testing.T) {
 // Snapcraft takes no app from a build, so the list is written into the snap's descriptions.
 func TestSnapHasEveryTool(t *testing.T) {
 	apps := []byte("\napps:\n")
-	for _, name := range append([]string{"portcullis"}, manual.Tools(root())...) {
+	for _, name := range append([]string{"portcullis", plugin.Name}, manual.Tools(root())...) {
 		apps = fmt.Appendf(apps, "  %s: {command: bin/%[1]s}\n", name)
 	}
 	for _, path := range []string{"../../snap/snapcraft.yaml", "../../snap/local/snap.yaml"} {

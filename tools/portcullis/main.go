@@ -13,6 +13,7 @@ import (
 	"portcullis/tools/hooktool"
 	"portcullis/tools/host"
 	"portcullis/tools/operator"
+	"portcullis/tools/plugin"
 	"portcullis/unitstate/build"
 )
 
@@ -36,6 +37,8 @@ func run(name string, args []string, process cmdline.Process) int {
 		top = operator.JujuExec(name)
 	case name == "jujud":
 		top = operator.Jujud()
+	case name == plugin.Name:
+		top, args = plugin.Command(args)
 	default:
 		top = operator.Root(operator.Build{Version: build.Version(), Commit: build.Commit()})
 	}

@@ -33,11 +33,14 @@ type settings struct {
 
 func word(text string) string { return strings.ToLower(strings.TrimSpace(text)) }
 
-func (o options) mode() firewall.Mode {
-	if word(o.Mode) == "false" { // what YAML 1.1 makes of a bare "off"
+func (o options) mode() firewall.Mode { return Mode(o.Mode) }
+
+// Mode returns what the charm takes the option "mode" to mean. It may be no mode at all.
+func Mode(option string) firewall.Mode {
+	if word(option) == "false" { // what YAML 1.1 makes of a bare "off"
 		return off
 	}
-	return firewall.Mode(word(o.Mode))
+	return firewall.Mode(word(option))
 }
 
 func (o options) settings() (settings, error) {

@@ -26,6 +26,10 @@ func Command() *cmdline.Command {
 		Subcommands: []*cmdline.Command{
 			{Name: "dispatch", Summary: "Run the hook or action that JUJU_DISPATCH_PATH names", Examples: []string{"portcullis charm dispatch"}, Run: dispatch},
 			{Name: "watch", Summary: "Be the charm's service", Examples: []string{"portcullis charm watch"}, Run: watch},
+			{
+				Name: "pack", Args: "DIR ARCH=PROGRAM...", MinArgs: 2, MaxArgs: cmdline.Many, Summary: "Write the charm into a folder",
+				Examples: []string{"portcullis charm pack dist amd64=bin/portcullis"}, Run: pack,
+			},
 		},
 	}
 }
