@@ -16,6 +16,7 @@ import (
 	"portcullis/integration/lab/docpage"
 	"portcullis/render/firewall"
 	"portcullis/render/firewall/nftables"
+	"portcullis/unitstate/policy"
 )
 
 func readLog(h backend.Host) (entries []firewall.LogEntry) {
@@ -62,6 +63,7 @@ rules:
 - {name: no-dns, action: deny, direction: out, port: 53}
 - {name: no-transit, action: deny, direction: forward, ingress: any, egress: any, port: 82}
 - {name: open, action: allow, port: 53}
+- {name: open, action: allow, port: 50-59, ingress: eth0}
 `)
 		type probe struct {
 			send     func() lab.Result
@@ -160,6 +162,26 @@ func TestAFloodFillsOnlyItsPartOfTheLog(t *testing.T) {
 	if said := h.Sh("portcullis firewall log --clear; portcullis firewall log 2>&1"); said != "The log is empty.\nThe log is empty.\n" {
 		t.Errorf("after --clear: %.200s", said)
 	}
+}
+
+// There a transaction is small, and the kernel writes no log of its own.
+func TestCountersAndLogWorkInAUserNamespace(t *testing.T) {
+	t.Parallel()
+	h := backend.NewHost(t, lab.Options{Firewall: lab.NFTables})
+	text := "rules:\n"
+	for i := range policy.MostCounted + 3 {
+		text += fmt.Sprintf("- {name: rule%03d, action: deny, port: %d}\n", i, 1000+i)
+	}
+	h.WriteFile("/root/policy.yaml", text, 0o644)
+	out := h.Run("unshare", "--user", "--map-root-user", "--net", "bash", "-ec", `export PORTCULLIS_ROOT=$(mktemp -d)
+		portcullis firewall enable --backend nftables; portcullis firewall load policy.yaml
+		ip link add eth0 type veth; ip addr add 10.0.0.1/24 dev eth0; ip link set eth0 up; ip link set veth0 up
+		echo 'rules: [{name: no-dns, action: deny, direction: out, port: 53}]' >more.yaml; portcullis firewall load policy.yaml more.yaml
+		echo >/dev/udp/10.0.0.2/53 || true
+		portcullis firewall status --format prometheus; portcullis firewall log --format json`)
+	lab.HasAll(t, "the output", out, "portcullis_firewall_in_sync 1\n", "portcullis_firewall_uncounted_rules 4\n",
+		`{direction="out",rule="no-dns",verdict="deny"} 1`, `{direction="in",rule="rule254",verdict="deny"} 0`,
+		`[{"direction":"out","source":"10.0.0.1","destination":"10.0.0.2","protocol":"udp","port":53,"verdict":"deny","rule":"no-dns","enforced":true,"packets":1}]`)
 }
 
 func TestTheAuditHowToHolds(t *testing.T) {

@@ -151,3 +151,24 @@ func TestLockoutSocketActivatedSSHOutlastsAReboot(t *testing.T) {
 	host.Expect(map[string]lab.Result{"10.0.0.2 80/tcp": lab.Drop})
 	host.Client.Run(remote.Sudo(host.IPv4, "true", "-p", "2224")...)
 }
+
+func TestLockoutGuardsBothWaysOutOfAuditMode(t *testing.T) {
+	t.Parallel()
+	host := remote.NewHost(t, lab.Options{Firewall: lab.UFW})
+	operator := func(command string) lab.Output { return host.Client.Try(remote.Sudo(host.IPv4, command)...) }
+	host.Sh("ufw allow 22/tcp")
+	if err := operator("sh -c 'portcullis firewall enable --audit && portcullis firewall load /srv/operator.yaml'").Err(); err != nil {
+		t.Fatal(err)
+	}
+	lockoutRefused(t, operator("portcullis firewall enable --enforce"), "would shut out your own SSH connection")
+
+	host.WriteFile("/srv/ssh.yaml", "ports: [22/tcp]\n", 0o644)
+	host.Sh("portcullis firewall load /srv/ssh.yaml; portcullis firewall enable --enforce; ufw delete allow 22/tcp")
+	lockoutRefused(t, operator("portcullis firewall enable --audit"), "no longer let it through ufw")
+
+	// Undoing an unconfirmed change brings the earlier mode back.
+	host.Sh("portcullis firewall enable --audit --confirm-within 1h")
+	host.Expect(map[string]lab.Result{"10.0.0.2 22/tcp": lab.Drop})
+	host.Sh("portcullis rollback")
+	host.Expect(map[string]lab.Result{"10.0.0.2 22/tcp": lab.Open})
+}

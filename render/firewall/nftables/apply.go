@@ -203,6 +203,7 @@ func (l *live) update(want table, whole bool) (*edit, error) {
 		for _, c := range policyChains().chains {
 			delete(otherChains, c.name)
 		}
+		maps.DeleteFunc(otherChains, func(name string, _ kernel.Hook) bool { return isCounting(name) })
 		maps.DeleteFunc(otherSets, func(name string, _ kernel.Set) bool { return !isOfGroups(name) })
 	}
 	for name := range otherChains {

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"slices"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -37,6 +38,53 @@ func counterID(named policy.NamedRule) string {
 	sum := sha256.Sum256(fmt.Append(nil, named.Direction, " ", named.Action, " ", named.Name))
 	return fmt.Sprintf("%x", sum[:8])
 }
+
+// addCounters adds a chain that counts packets for the named rules with some actions.
+// It runs once the verdict is known, so the rules that decide that stay merged.
+func (b *policyBuilder) addCounters(v view, ending string, actions ...policy.Action) {
+	add := func(name string, rules []term) {
+		b.chains = append(b.chains, chain{name: name, rules: rules, countsOnly: true})
+	}
+	var all []term
+	for _, named := range b.counted {
+		if named.Direction != v.direction || !slices.Contains(actions, named.Action) {
+			continue
+		}
+		matches, id := b.compiled.Named[named], counterID(named)
+		rulesThat := func(statement term) []term {
+			rules := b.rules(matches, v, statement)
+			for i := range rules {
+				rules[i] = withComment(rules[i], id)
+			}
+			return rules
+		}
+		if !mayOverlap(matches) {
+			all = append(all, rulesThat(count())...)
+			continue
+		}
+		own := v.name + counting + id // where the first match ends the counting
+		add(own, rulesThat(join(count(), back())))
+		all = append(all, jump(own))
+	}
+	add(v.name+ending, all)
+}
+
+// mayOverlap reports whether a packet might meet two of the matches.
+func mayOverlap(matches []policy.Match) bool {
+	seen := map[policy.Family][]policy.Protocol{}
+	for _, m := range matches {
+		if slices.ContainsFunc(seen[m.Family], func(p policy.Protocol) bool {
+			return p == m.Protocol || p == policy.AnyProtocol || m.Protocol == policy.AnyProtocol
+		}) {
+			return true
+		}
+		seen[m.Family] = append(seen[m.Family], m.Protocol)
+	}
+	return false
+}
+
+// isCounting reports whether a chain is one that addCounters adds.
+func isCounting(chain string) bool { return strings.Contains(chain, counting) }
 
 // Counters reads a counter for each direction and verdict, and one for each of
 // some named rules. With no table there are none.
@@ -79,16 +127,17 @@ func (l *live) ruleCounters(named []policy.NamedRule) ([]Counter, error) {
 		counters[i] = Counter{Direction: n.Direction, Verdict: string(n.Action), Rule: n.Name}
 		byID[counterID(n)] = &counters[i]
 	}
-	for _, v := range views() {
-		for _, ending := range []string{countDenied, countAllowed} {
-			rules, err := l.conn.Rules(tableID(), v.name+ending)
-			if err != nil {
-				return nil, err
-			}
-			for _, rule := range rules {
-				if counter := byID[rule.Comment]; counter != nil {
-					counter.add(rule)
-				}
+	for chain := range l.chains {
+		if !isCounting(chain) {
+			continue
+		}
+		rules, err := l.conn.Rules(tableID(), chain)
+		if err != nil {
+			return nil, err
+		}
+		for _, rule := range rules {
+			if counter := byID[rule.Comment]; counter != nil {
+				counter.add(rule)
 			}
 		}
 	}

@@ -10,7 +10,7 @@ import (
 )
 
 // halfVersion is raised whenever policyHalf would give another table for the same input.
-const halfVersion = "2"
+const halfVersion = "3"
 
 // halfID identifies a plan's policy half, in the kernel and in the name of its boot file.
 func halfID(plan backend.Plan) string {
@@ -58,21 +58,7 @@ func (b *policyBuilder) addView(v view, enforced bool) {
 	}
 }
 
-// addCounters adds a chain that counts packets for the named rules with some actions.
-// It runs once the verdict is known, so the rules that decide it stay merged.
-func (b *policyBuilder) addCounters(v view, ending string, actions ...policy.Action) {
-	var rules []term
-	for _, named := range b.counted {
-		if named.Direction == v.direction && slices.Contains(actions, named.Action) {
-			for _, rule := range b.rules(b.compiled.Named[named], v, count()) {
-				rules = append(rules, withComment(rule, counterID(named)))
-			}
-		}
-	}
-	b.chains = append(b.chains, chain{name: v.name + ending, rules: rules, countsOnly: true})
-}
-
-// policyChains returns the policy half's chains with no rules.
+// policyChains returns the chains that every policy half has, with no rules.
 func policyChains() table {
 	var t table
 	t.addChain(policyChain)

@@ -52,8 +52,9 @@ const (
 	defaultRules = "_default"
 	logDenied    = "_log_denied"
 	logClosed    = "_log_closed"
-	countDenied  = "_count_denied" // by named rule
-	countAllowed = "_count_allowed"
+	counting     = "_count_" // by named rule
+	countDenied  = counting + "denied"
+	countAllowed = counting + "allowed"
 
 	// These hold the units' rules, and what is never closed.
 	admitRules = "_admit"
