@@ -39,6 +39,7 @@ func TestRows(t *testing.T) {
 	}{
 		{"hook", inHook}, {"sync", idleSync}, {"ports", durablePorts}, {"hundred", hundredPorts}, {"beside", besideLargeUnits},
 		{"blocklist", loadBlocklist}, {"loaded", withBlocklist}, {"zip", stageZIP},
+		{"log", withLog}, {"flood", underFlood},
 		{"allows", firewalldAllows},
 		{"closing", closeExposed}, {"rules", loadRules},
 		{"model", followLargeModel}, {"expose", exposeInJuju},
