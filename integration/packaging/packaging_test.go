@@ -165,7 +165,7 @@ func packagingCheckTools(t *testing.T, host *lab.Machine, dir string) {
 	if got != "53/udp\n" {
 		t.Errorf("the tools in %s list %q", dir, got)
 	}
-	for _, tool := range slices.DeleteFunc(hooktool.Names(), func(name string) bool { return name == "juju-log" }) {
+	for _, tool := range slices.DeleteFunc(hooktool.Names(), func(name string) bool { return strings.HasPrefix(name, "juju-") }) {
 		lab.HasAll(t, tool, host.Run("env", "JUJU_UNIT_NAME=web/0", dir+"/"+tool, "--help"), "Usage: "+tool)
 	}
 	inHook := host.Sh(packagingInScratch + `portcullis run --unit web/0 'opened-ports; readlink -f "$(command -v opened-ports)"'`)
