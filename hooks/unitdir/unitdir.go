@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -26,6 +27,7 @@ const HookLock = "hook"
 const (
 	resourcesDir = "resources"
 	unpackedFile = "unpacked.json"
+	jujuPrefix   = "unit-"
 )
 
 // Dirs is the units' folders in one store.
@@ -70,7 +72,7 @@ func (d Dirs) Prepare(unit string, wanted unitstate.Charm, again bool) (string, 
 	if d.Store.DryRun() {
 		return stored, nil
 	}
-	if _, err := store.MkdirPassable(d.Store, filepath.Join(store.UnitsDir, folderName(unit))); err != nil {
+	if err := d.makeFolder(unit); err != nil {
 		return "", err
 	}
 	last := d.lastUnpacked(unit)
@@ -92,6 +94,26 @@ func (d Dirs) Prepare(unit string, wanted unitstate.Charm, again bool) (string, 
 		return "", err
 	}
 	return dir, d.complete(unit, wanted, files)
+}
+
+// makeFolder makes the unit's folder, and a link to it under Juju's name for it.
+// That is where a subordinate looks for its principal's charm.
+func (d Dirs) makeFolder(unit string) error {
+	// The folder of unit-web/0 has the name of the link for web/0, and comes first.
+	if _, err := os.Readlink(d.path(unit, "")); err == nil {
+		if err := os.Remove(d.path(unit, "")); err != nil {
+			return err
+		}
+	}
+	dir, err := store.MkdirPassable(d.Store, filepath.Join(store.UnitsDir, folderName(unit)))
+	if err != nil {
+		return err
+	}
+	link := filepath.Join(filepath.Dir(dir), jujuPrefix+folderName(unit))
+	if err := os.Symlink(folderName(unit), link); err != nil && !errors.Is(err, fs.ErrExist) {
+		return fmt.Errorf("cannot link the folder of %s: %w%s", unit, err, disk.Fix(err))
+	}
+	return nil
 }
 
 // complete adds what Juju would to a copy of the charm that has these files, and records all of them.
@@ -178,6 +200,9 @@ func (d Dirs) Stale() ([]string, error) {
 	var stale []string
 	for _, entry := range entries {
 		dir, app := filepath.Join(top, entry.Name()), live[entry.Name()]
+		if entry.Type() == fs.ModeSymlink && live[strings.TrimPrefix(entry.Name(), jujuPrefix)] != nil {
+			continue
+		}
 		if app == nil {
 			stale = append(stale, dir)
 			continue

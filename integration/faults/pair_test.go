@@ -249,7 +249,7 @@ func (h *faultHost) leftovers() (found []string) {
 		case "blobs", "charms":
 			wanted = wanted && bytes.Contains(mentions, []byte(info.Name()))
 		case "units":
-			wanted = state.Units[strings.Replace(info.Name(), "-", "/", 1)] != nil
+			wanted = state.Units[strings.Replace(strings.TrimPrefix(info.Name(), "unit-"), "-", "/", 1)] != nil
 		}
 		if !wanted {
 			found = append(found, name)
