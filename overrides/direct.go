@@ -4,12 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"path"
 	"slices"
 	"strings"
 
+	"portcullis/overrides/enforcer"
 	"portcullis/overrides/horizon"
+	"portcullis/overrides/openstack"
 	"portcullis/overrides/validate"
 	"portcullis/render"
 	"portcullis/render/service"
@@ -17,17 +18,13 @@ import (
 	"portcullis/unitstate/diag"
 )
 
-// dropInName sorts after every usual name in local_settings.d, so that no
-// other file there can undo it.
-const dropInName = "zz_portcullis_policy.py"
-
 // Target returns the key in unitstate.Overrides for the value of --service.
 func Target(service string) (string, error) {
 	if service == "" || strings.EqualFold(service, unitstate.Horizon) {
 		return unitstate.Horizon, nil
 	}
-	project := horizon.Project(service)
-	if project[0] < 'a' || project[0] > 'z' || strings.Trim(project, "abcdefghijklmnopqrstuvwxyz0123456789-_") != "" {
+	project := enforcer.Named(service).Project
+	if !enforcer.IsProjectName(project) {
 		return "", fmt.Errorf("%q is not the name of a service; name its folder in /etc, such as nova", service)
 	}
 	if "/etc/"+project == path.Dir(TreePath) {
@@ -36,12 +33,12 @@ func Target(service string) (string, error) {
 	return project, nil
 }
 
-// Folder is where a target's overrides are staged.
+// Folder is where a target's overrides are staged, unless a service's policy_dirs leaves it out.
 func Folder(target string) string {
 	if target == unitstate.Horizon {
 		return TreePath
 	}
-	return "/etc/" + target + "/policy.d"
+	return openstack.UsualFolder(target)
 }
 
 // Direct stages overrides for one target with no charm.
@@ -54,42 +51,103 @@ type Direct struct {
 // Owner is the target's name in the tracker.
 func (d Direct) Owner() string { return d.Target + " overrides" }
 
-func (d Direct) stage(allowProtected bool) (*stage, error) {
+func (d Direct) newStage(allowProtected bool) *stage {
 	s := newStage(d.Tracker, d.Owner(), d.Target)
 	s.next.AllowProtected = allowProtected
-	s.findHorizon()
-	if d.Target != unitstate.Horizon && errors.Is(s.unavailable, horizon.ErrNotInstalled) {
-		s.unavailable = nil // A service needs no dashboard, whose rules only make the check stricter.
-	}
-	return s, s.unavailable
+	return s
+}
+
+// AcceptOptions say how strictly an archive is checked.
+type AcceptOptions struct {
+	// AllowProtected accepts overrides of admin_required and cloud_admin.
+	AllowProtected bool
+	// Strict refuses an archive that there is a warning about.
+	Strict bool
+	// Defaults, unless empty, is a copy of Horizon's policy folder that the
+	// archive must pass against, as well as against this machine.
+	Defaults string
+}
+
+// Acceptance is an archive that passed.
+type Acceptance struct {
+	unitstate.Applied
+	// Folder is where it will be staged.
+	Folder string
 }
 
 // Accept checks an archive, and stores it for the state to refer to. A bad one
-// gives a *RefusedError; any other error is about the machine.
-func (d Direct) Accept(source string, data []byte, allowProtected bool) (unitstate.Applied, error) {
-	s, err := d.stage(allowProtected)
-	if err == nil && d.Target == unitstate.Horizon {
-		err = d.refuseJujuHorizon(s.installation, source)
+// gives a *RefusedError; any other error is about the machine or the options.
+func (d Direct) Accept(source string, data []byte, opts AcceptOptions) (Acceptance, error) {
+	s := d.newStage(opts.AllowProtected)
+	if s.readBase(); s.base.err != nil {
+		return Acceptance{}, s.base.err
 	}
+	if d.Target == unitstate.Horizon {
+		if err := d.refuseJujuHorizon(s.base.installation, source); err != nil {
+			return Acceptance{}, err
+		}
+	} else if _, err := d.Tracker.Root.Stat("/etc/" + d.Target); errors.Is(err, fs.ErrNotExist) {
+		d.Tracker.Warn("there is no /etc/%s, so %[1]s seems not to be installed here", d.Target)
+	}
+	bases, err := s.basesFor(opts.Defaults)
 	if err != nil {
-		return unitstate.Applied{}, err
+		return Acceptance{}, err
 	}
-	result, err := validate.Archive(source, data, s.options())
-	for _, w := range result.Warnings {
-		d.Tracker.Warn("%v", w)
-	}
-	if err == nil && d.Target != unitstate.Horizon {
-		err = d.refuseForeignFiles(result.Sources)
-	}
+	result, err := d.validate(s, source, data, bases, opts.Strict)
 	if err != nil {
-		return unitstate.Applied{}, &RefusedError{Source: source, Kept: s.last.Good != nil, Err: err}
+		return Acceptance{}, &RefusedError{Source: source, Kept: s.last.Good != nil, Err: err}
 	}
 	archive, err := d.Tracker.Store().Blobs.Put(data)
 	if err != nil {
-		return unitstate.Applied{}, err
+		return Acceptance{}, err
 	}
 	err = s.accept(source, archive, result)
-	return unitstate.Applied{Accepted: *s.next.Good, AllowProtected: allowProtected}, err
+	return Acceptance{unitstate.Applied{Accepted: *s.next.Good, AllowProtected: opts.AllowProtected}, s.next.folder()}, err
+}
+
+// basesFor lists what an archive must pass against: the copy of Horizon's policy
+// folder at defaults, if that is given, and then this machine's policy. A service
+// keeps its own files beside the copy's rules.
+func (s *stage) basesFor(defaults string) ([]enforcer.Policies, error) {
+	if defaults == "" {
+		return []enforcer.Policies{s.base.Policies}, nil
+	}
+	copied, err := horizon.ReadFolder(defaults)
+	if s.base.Behavior.API {
+		copied = openstack.WithDefaultsFrom(s.base.Policies, copied)
+	}
+	return []enforcer.Policies{copied, s.base.Policies}, err
+}
+
+// validate checks an archive against each of bases, and returns the last result.
+// It gives only the first one's warnings, as the others would repeat or contradict them.
+func (d Direct) validate(s *stage, source string, data []byte, bases []enforcer.Policies, strict bool) (result validate.Result, err error) {
+	warnings := slices.Clone(s.next.Notices)
+	for i := 0; i < len(bases) && err == nil; i++ {
+		result, err = validate.Archive(source, data, validate.Options{Base: bases[i], AllowProtected: s.next.AllowProtected})
+		for j := 0; i == 0 && j < len(result.Warnings); j++ {
+			warnings = append(warnings, result.Warnings[j].Error())
+		}
+	}
+	for _, warning := range warnings {
+		d.Tracker.Warn("%s", warning)
+	}
+	var problems diag.Problems
+	problems.Add(err)
+	for _, file := range result.Sources {
+		if foreign := d.foreignFile(s, file.Staged); foreign != nil {
+			problems.Add(diag.Problem{File: file.Entry, Cause: foreign.Error(), Fix: "rename it"})
+		}
+	}
+	if len(problems) == 0 && strict && len(warnings) > 0 {
+		return result, StrictError(source)
+	}
+	return result, problems.Err()
+}
+
+// StrictError is the refusal of an archive whose only fault is that it has warnings.
+func StrictError(source string) error {
+	return fmt.Errorf("%q has warnings; fix them, or leave out --strict", source)
 }
 
 // refuseJujuHorizon refuses a Horizon whose policy folder is a charm's.
@@ -99,12 +157,6 @@ func (d Direct) refuseJujuHorizon(installation horizon.Installation, source stri
 		return fmt.Errorf(`a Juju charm writes this Horizon's settings, and would delete %s; give it the overrides instead:
   juju attach-resource %s policyd-override=%s
   juju config %[2]s use-policyd-override=true`, TreePath, application, zipName(source))
-	}
-	text, _ := root.ReadFile(installation.SettingsFile) // Without it there is nothing to warn of.
-	for line := range strings.Lines(string(text)) {
-		if strings.HasPrefix(line, "POLICY_FILES_PATH") && !strings.Contains(line, "conf") && !strings.Contains(line, installation.ConfDir) {
-			d.Tracker.Warn("%s sets POLICY_FILES_PATH; while overrides are on, Horizon reads a copy of %s instead", installation.SettingsFile, installation.ConfDir)
-		}
 	}
 	return nil
 }
@@ -116,58 +168,77 @@ func zipName(source string) string {
 	return "FILE.zip"
 }
 
-// refuseForeignFiles refuses overrides that would replace another's file in a service's policy.d.
-func (d Direct) refuseForeignFiles(sources []validate.Source) error {
-	var problems diag.Problems
-	for _, source := range sources {
-		file := path.Join(Folder(d.Target), source.Staged)
-		if _, err := d.Tracker.Root.Stat(file); err == nil && !slices.Contains(d.Tracker.OwnersOf(file), d.Owner()) {
-			problems.Add(diag.Problem{File: source.Entry, Cause: fmt.Sprintf("it would replace %q, which is not ours", file), Fix: "rename it"})
-		}
+// foreignFile returns an error if staging a service's file of that name would replace another's.
+func (d Direct) foreignFile(s *stage, name string) error {
+	if d.Target == unitstate.Horizon {
+		return nil
 	}
-	if _, err := d.Tracker.Root.Stat("/etc/" + d.Target); errors.Is(err, fs.ErrNotExist) {
-		d.Tracker.Warn("there is no /etc/%s, so %[1]s seems not to be installed here", d.Target)
+	file := path.Join(s.next.folder(), name)
+	if _, err := d.Tracker.Root.Stat(file); err == nil && !slices.Contains(d.Tracker.OwnersOf(file), d.Owner()) {
+		return fmt.Errorf("it would replace %q, which is not ours", file)
 	}
-	return problems.Err()
+	return nil
 }
 
 // WriteAll stages what the state has applied to the target, and reports what changed.
 func (d Direct) WriteAll(applied unitstate.Applied) ([]render.Change, error) {
-	form := render.FileSet{Input: render.Fingerprint(
-		applied.Source, string(applied.Archive), fmt.Sprint(applied.AllowProtected), packageStamp(d.Tracker.Root), render.BuildID())}
-	if current, err := d.Tracker.Current(d.Owner(), form.Input); current && !newStage(d.Tracker, d.Owner(), d.Target).mustRestage() {
+	input := func(stamp string) string {
+		return render.Fingerprint(applied.Source, string(applied.Archive), fmt.Sprint(applied.AllowProtected), stamp, render.BuildID())
+	}
+	s := d.newStage(applied.AllowProtected)
+	if current, err := d.Tracker.Current(d.Owner(), input(s.last.stamp(d.Tracker.Root))); current && !s.mustRestage() {
 		return nil, err
 	}
-	s, err := d.stage(applied.AllowProtected)
-	if err != nil {
-		return nil, err
+	if s.readBase(); s.base.err != nil {
+		return nil, s.base.err
 	}
 	// It passed once, so it is the last good archive whatever the package has become.
 	if s.last.Good == nil || s.last.Good.Archive != applied.Archive {
 		s.last.Good, s.last.Refused = &applied.Accepted, nil
 	}
-	if err := s.check(applied.Source, applied.Archive, s.last.Good, &applied.Accepted); err != nil {
+	err := s.check(applied.Source, applied.Archive, s.last.Good, &applied.Accepted)
+	var files render.FileSet
+	if err == nil && d.Target == unitstate.Horizon {
+		files, err = d.horizonFiles(s)
+	} else if err == nil {
+		files, err = d.serviceFiles(s)
+	}
+	if err != nil {
 		return nil, err
 	}
-	if d.Target == unitstate.Horizon {
-		apache := d.apache()
-		form.Services = map[string]service.Service{apache.Name: apache}
-		form.Items = []render.Item{s.tree([]string{apache.Name}), render.File{
-			Path: path.Join(s.installation.SettingsDir, dropInName), Content: s.dropIn(), Mode: policyMode,
-			Services: []string{apache.Name}, Reserved: true,
-		}}
-	} else {
-		// A running oslo.policy sees that a file has gone only while its folder is there.
-		keepFolder := d.mayBeRunning()
-		for _, name := range slices.Sorted(maps.Keys(s.staged)) {
-			form.Items = append(form.Items, render.File{
-				Path: path.Join(Folder(d.Target), name), Content: s.staged[name], Mode: policyMode, KeepFolder: keepFolder, Reserved: true,
-			})
-		}
-	}
-	form.Note = s.next.encode()
-	changes, err := d.Tracker.Write(d.Owner(), form)
+	files.Input, files.Note = input(s.base.reader.Stamp()), s.next.encode()
+	changes, err := d.Tracker.Write(d.Owner(), files)
 	return changes, s.report(err)
+}
+
+func (d Direct) horizonFiles(s *stage) (render.FileSet, error) {
+	apache := d.apache()
+	s.overridesOnly = s.base.settings == nil
+	tree, err := s.tree([]string{apache.Name})
+	dropIn := render.File{
+		Path: path.Join(s.base.installation.SettingsDir, horizon.DropInName), Content: s.dropIn(), Mode: policyMode,
+		Services: []string{apache.Name}, Reserved: true,
+	}
+	return render.FileSet{Services: map[string]service.Service{apache.Name: apache}, Items: []render.Item{tree, dropIn}}, err
+}
+
+func (d Direct) serviceFiles(s *stage) (render.FileSet, error) {
+	var files render.FileSet
+	// A running oslo.policy sees that a file has gone only while its folder is there.
+	keepFolder := d.mayBeRunning()
+	moving := s.last.Target != "" && s.last.folder() != s.next.folder()
+	paths := pathsIn(s.next.folder(), s.staged)
+	for _, file := range paths {
+		name := path.Base(file)
+		if moving {
+			if err := d.foreignFile(s, name); err != nil {
+				return files, fmt.Errorf("cannot move %s to where policy_dirs now points: %w; rename one of them", name, err)
+			}
+		}
+		files.Items = append(files.Items, render.File{Path: file, Content: s.staged[name], Mode: policyMode, KeepFolder: keepFolder, Reserved: true})
+	}
+	s.next.Ignored = append(slices.DeleteFunc(s.next.Ignored, func(file string) bool { return path.Dir(file) == s.last.folder() }), paths...)
+	return files, nil
 }
 
 // mayBeRunning reports whether a service of this machine could be reading the target's folder.

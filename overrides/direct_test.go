@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -62,7 +61,7 @@ func (stopped) Running(context.Context, service.Service) (bool, error) { return 
 
 // apply stages one file, and reports whether a reload of apache is then pending.
 func apply(d Direct, name string) (reloads bool) {
-	must(d.WriteAll(must(d.Accept("policy.zip", zipOf(map[string]string{name: "a: '!'"}), false))))
+	must(d.WriteAll(must(d.Accept("policy.zip", zipOf(map[string]string{name: "a: '!'"}), AcceptOptions{})).Applied))
 	reloads = len(d.Tracker.PendingReloads()) > 0
 	must(0, d.Tracker.Reload(context.Background(), stopped{}))
 	return reloads
@@ -104,40 +103,6 @@ func TestApacheIsReloadedOnlyWhenHorizonWouldNotNotice(t *testing.T) {
 	}
 }
 
-func TestTheDropInKeepsOtherEntriesAndNeedsTheTree(t *testing.T) {
-	if _, err := exec.LookPath("python3"); err != nil && os.Getenv("CI") != "true" {
-		t.Skip("python3 is not installed")
-	}
-	dir, d := install(t, map[string]string{conf + "/default_policies/nova.yaml": defaults, conf + "/default_policies/glance.yaml": defaults})
-	apply(d, "compute/x.yaml")
-	const program = `
-import os, sys
-os.path.isdir = lambda path: os.path.exists(sys.argv[1] + path)
-settings = {"POLICY_FILES_PATH": "conf", "POLICY_FILES": {"compute": "mine.json", "dns": "dns.yaml"},
-            "POLICY_DIRS": {"compute": ["nova_policy.d", "/mine"], "dns": ["dns.d"]}}
-exec(open(sys.argv[2]).read(), settings)
-for name in sorted(filter(str.isupper, settings)):
-    value = settings[name]
-    print(name, sorted(value.items()) if isinstance(value, dict) else value)
-`
-	run := func() string {
-		dropIn := filepath.Join(dir, conf, "../local/local_settings.d", dropInName)
-		return string(must(exec.CommandContext(t.Context(), "python3", "-c", program, dir, dropIn).Output()))
-	}
-	want := `DEFAULT_POLICY_FILES [('compute', 'default_policies/nova.yaml'), ('image', 'default_policies/glance.yaml')]
-POLICY_DIRS [('compute', ['/mine', 'nova_policy.d']), ('dns', ['dns.d']), ('image', ['glance_policy.d'])]
-POLICY_FILES [('compute', 'mine.json'), ('dns', 'dns.yaml'), ('image', 'glance_policy.yaml')]
-POLICY_FILES_PATH /etc/openstack-dashboard/policy.d
-`
-	if got := run(); got != want {
-		t.Errorf("got\n%swant\n%s", got, want)
-	}
-	must(0, os.RemoveAll(dir+TreePath))
-	if got := run(); !strings.HasSuffix(got, "POLICY_FILES_PATH conf\n") || strings.Contains(got, "image") {
-		t.Errorf("with no tree it still set\n%s", got)
-	}
-}
-
 func TestAJujuCharmsHorizonIsRefused(t *testing.T) {
 	const agent = "/var/lib/juju/agents/unit-web-ui-12/charm"
 	for _, c := range []struct{ file, content, application string }{
@@ -147,7 +112,7 @@ func TestAJujuCharmsHorizonIsRefused(t *testing.T) {
 		{agent + "/metadata.yaml", "name: ubuntu\n", ""},
 	} {
 		_, d := install(t, map[string]string{conf + "/default_policies/nova.yaml": defaults, c.file: c.content})
-		_, err := d.Accept("p.zip", zipOf(map[string]string{"compute/x.yaml": "a: '!'"}), false)
+		_, err := d.Accept("p.zip", zipOf(map[string]string{"compute/x.yaml": "a: '!'"}), AcceptOptions{})
 		if (err == nil) != (c.application == "") || err != nil && !strings.Contains(err.Error(), "juju config "+c.application+" ") {
 			t.Errorf("%s: got %v", c.file, err)
 		}
@@ -156,16 +121,17 @@ func TestAJujuCharmsHorizonIsRefused(t *testing.T) {
 
 func TestOnlyHorizonsOverridesNeedHorizon(t *testing.T) {
 	dir, d := install(t, nil)
-	if _, err := d.Accept("p.zip", zipOf(map[string]string{"compute/x.yaml": "a: '!'"}), false); !errors.Is(err, horizon.ErrNotInstalled) {
+	if _, err := d.Accept("p.zip", zipOf(map[string]string{"compute/x.yaml": "a: '!'"}), AcceptOptions{}); !errors.Is(err, horizon.ErrNotInstalled) {
 		t.Errorf("got %v", err)
 	}
 	d.Target = "nova"
 	if apply(d, "compute/x.yaml") {
 		t.Error("a reload of a plain service was pending")
 	}
-	options, staged, err := InForce(d.Tracker, "nova")
-	if onDisk := must(os.ReadFile(dir + "/etc/nova/policy.d/x.yaml")); err != nil || options.Service != "nova" || !bytes.Equal(staged["x.yaml"], onDisk) {
-		t.Errorf("got %v, %q, %v", options, staged, err)
+	baseline, err := ReadBaseline(d.Tracker, "nova")
+	const file = "/etc/nova/policy.d/x.yaml"
+	if onDisk := must(os.ReadFile(dir + file)); err != nil || baseline.Base.Files[file] != nil || !bytes.Equal(baseline.InForce.Files[file], onDisk) {
+		t.Errorf("got %v, %v", baseline, err)
 	}
 }
 
@@ -216,7 +182,7 @@ func BenchmarkStaging(b *testing.B) {
 		}
 		data := zipOf(files)
 		b.StartTimer()
-		if changes := must(d.WriteAll(must(d.Accept("p.zip", data, false)))); len(changes) < 500 {
+		if changes := must(d.WriteAll(must(d.Accept("p.zip", data, AcceptOptions{})).Applied)); len(changes) < 500 {
 			b.Fatalf("%d files changed", len(changes))
 		}
 	}

@@ -1,14 +1,14 @@
 package overrides
 
 import (
+	"cmp"
 	"encoding/json"
-	"fmt"
-	"maps"
-	"slices"
 
 	"portcullis/overrides/horizon"
+	"portcullis/overrides/probe"
 	"portcullis/render"
 	"portcullis/unitstate"
+	"portcullis/unitstate/disk"
 )
 
 // note is what the tracker keeps with an owner's files: which overrides they hold, and why.
@@ -19,8 +19,21 @@ type note struct {
 	Good *unitstate.Accepted `json:"good,omitempty"`
 	// Refused is the newest archive, if it did not pass.
 	Refused *refusal `json:"refused,omitempty"`
-	// Packaged is the fingerprint of the package's files that the tree copies.
+	// Packaged is the fingerprint of the policy files that the tree copies.
 	Packaged string `json:"packaged,omitempty"`
+	// Folder is where a service's overrides are staged. Empty means the usual one.
+	Folder string `json:"folder,omitempty"`
+
+	// Watched are the paths that the policy without overrides was read from, and
+	// Ignored our own files among them. See probe.Reader.
+	Watched []string `json:"watched,omitempty"`
+	Ignored []string `json:"ignored,omitempty"`
+	// Settings are the last of Horizon's that could be read.
+	Settings *horizon.Settings `json:"settings,omitempty"`
+	// FromTree is the blob of the site's own files that the tree took the place of.
+	FromTree unitstate.Digest `json:"from-tree,omitempty"`
+	// Notices are the warnings about that policy. Each is given only when it is new.
+	Notices []string `json:"notices,omitempty"`
 
 	// The rest is what a charm adds to the policies that archives are checked against.
 	Rendered       unitstate.Digest  `json:"rendered,omitempty"`
@@ -46,42 +59,39 @@ func (n note) sourceOf(archive unitstate.Digest) string {
 	return ""
 }
 
+// folder is where the note's overrides are staged.
+func (n note) folder() string { return cmp.Or(n.Folder, Folder(n.Target)) }
+
+// stamp looks again at all that the note's base was read from. It equals the
+// reader's stamp of that time unless something has changed, and runs no Python,
+// so it is what a converge that has nothing to do costs.
+func (n note) stamp(root disk.Root) string {
+	r := probe.NewReader(root)
+	r.Ignore(n.Ignored...)
+	r.Watch(n.Watched...)
+	return r.Stamp()
+}
+
 func (n note) on() bool { return n.Good != nil || n.Refused != nil }
 
 // damaged reports whether files that the note keeps are lost. Staging again makes them anew.
-func (n note) damaged(l *render.Tracker) bool {
-	_, err := l.KeptFiles(n.Rendered)
+func (n note) damaged(t *render.Tracker) bool {
+	_, err := t.KeptFiles(n.Rendered)
 	if err == nil && n.Good != nil {
-		_, err = l.KeptFiles(n.Good.Staged)
+		_, err = t.KeptFiles(n.Good.Staged)
 	}
 	return err != nil
 }
 
 func (n note) encode() []byte {
-	text, _ := json.Marshal(n) // It holds only strings, numbers and booleans.
+	text, _ := json.Marshal(n) // Every type in it can be encoded.
 	return text
 }
 
-func readNote(l *render.Tracker, owner string) note {
+func readNote(t *render.Tracker, owner string) note {
 	var n note
-	_ = json.Unmarshal(l.Note(owner), &n) // An owner with no note has no overrides.
+	_ = json.Unmarshal(t.Note(owner), &n) // An owner with no note has no overrides.
 	return n
-}
-
-// fingerprint identifies a set of policies, with those of plug-ins.
-func fingerprint(p horizon.Policies) string {
-	var parts [][]byte
-	add := func(files map[string][]byte) {
-		for _, name := range slices.Sorted(maps.Keys(files)) {
-			parts = append(parts, []byte(name), files[name])
-		}
-	}
-	add(p.Files)
-	for _, s := range p.Services {
-		parts = append(parts, fmt.Append(nil, s))
-		add(p.PlugInFiles(s))
-	}
-	return render.Fingerprint(parts...)
 }
 
 // NoteDigests returns the blobs that an owner's note refers to, for
@@ -90,7 +100,7 @@ func fingerprint(p horizon.Policies) string {
 func NoteDigests(text []byte) ([]unitstate.Digest, error) {
 	var n note
 	err := json.Unmarshal(text, &n)
-	digests := []unitstate.Digest{n.Rendered}
+	digests := []unitstate.Digest{n.Rendered, n.FromTree}
 	if n.Good != nil {
 		digests = append(digests, n.Good.Archive, n.Good.Staged)
 	}

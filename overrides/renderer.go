@@ -61,18 +61,16 @@ func (r *Renderer) WriteAll() ([]render.Change, error) {
 	}
 	on := string(config[spec.Option]) == "true"
 	s := newStage(r.Tracker, r.Unit.Name, unitstate.Horizon)
-	form := render.FileSet{Input: r.Input()}
-	needsHorizon := on || slices.ContainsFunc(r.Manifest.Files, func(f manifest.File) bool { return inTree(f.Path) })
-	if needsHorizon {
-		form.Input = render.Fingerprint(form.Input, packageStamp(r.Tracker.Root))
-	}
 	s.justAttached = r.AttachedPath != ""
-	if current, err := r.Tracker.Current(r.Unit.Name, form.Input); current && !s.mustRestage() {
+	input := r.Input()
+	if current, err := r.Tracker.Current(r.Unit.Name, render.Fingerprint(input, s.last.stamp(r.Tracker.Root))); current && !s.mustRestage() {
 		return nil, err
 	}
-	if needsHorizon {
-		s.findHorizon()
+	if on || slices.ContainsFunc(r.Manifest.Files, func(f manifest.File) bool { return inTree(f.Path) }) {
+		r.ignoreOwnSettings(s)
+		s.readBase()
 	}
+	set := render.FileSet{Input: render.Fingerprint(input, s.base.reader.Stamp())}
 
 	// 1. Render every file but the settings.
 	isSettings := func(f manifest.File) bool { return f.Path == spec.Settings }
@@ -80,7 +78,7 @@ func (r *Renderer) WriteAll() ([]render.Change, error) {
 	if err != nil {
 		return nil, err
 	}
-	if form.Items, err = s.takePolicyFiles(files, spec.PolicyFiles); err != nil {
+	if set.Items, err = s.takePolicyFiles(files, spec.PolicyFiles); err != nil {
 		return nil, err
 	}
 
@@ -96,10 +94,14 @@ func (r *Renderer) WriteAll() ([]render.Change, error) {
 	settings := r.Manifest.Files[slices.IndexFunc(r.Manifest.Files, isSettings)]
 	extra := map[string]jinja.Value{}
 	if s.next.Good != nil || len(s.rendered) > 0 {
-		if s.unavailable != nil {
-			return nil, s.unavailable
+		if s.base.err != nil {
+			return nil, s.base.err
 		}
-		form.Items = append(form.Items, s.tree(settings.Services))
+		tree, err := s.tree(settings.Services)
+		if err != nil {
+			return nil, err
+		}
+		set.Items = append(set.Items, tree)
 		extra["policy"] = s.variable()
 	}
 
@@ -113,11 +115,21 @@ func (r *Renderer) WriteAll() ([]render.Change, error) {
 		}
 	}
 	for _, f := range files {
-		form.Items = append(form.Items, f)
+		set.Items = append(set.Items, f)
 	}
-	form.Note = s.next.encode()
-	changes, err := r.Write(form)
+	set.Note = s.next.encode()
+	changes, err := r.Write(set)
 	return changes, s.report(err)
+}
+
+// ignoreOwnSettings keeps the Python that the charm renders from counting as the site's settings.
+func (r *Renderer) ignoreOwnSettings(s *stage) {
+	root := r.Tracker.Root
+	for _, f := range r.Manifest.Files {
+		if onDisk, err := root.Resolve(f.Path); err == nil && path.Ext(f.Path) == ".py" {
+			s.base.reader.Ignore(root.Logical(onDisk))
+		}
+	}
 }
 
 func (r *Renderer) check(s *stage) error {
@@ -141,7 +153,7 @@ func (s *stage) checkSettings(settings manifest.File, rendered []render.File) er
 	if len(rendered) == 0 || !bytes.Contains(rendered[0].Content, []byte(path.Base(TreePath))) {
 		return fmt.Errorf(`%s would not point Horizon at %s; have its template print "{{ policy.settings }}"`, settings.Path, TreePath)
 	}
-	root, read := s.tracker.Root, s.installation.SettingsDir
+	root, read := s.tracker.Root, s.base.installation.SettingsDir
 	written, err := root.Resolve(path.Dir(settings.Path))
 	if _, missing := root.Stat(read); err == nil && missing == nil && path.Base(written) == path.Base(read) && root.Logical(written) != read {
 		s.warnings = append(s.warnings, fmt.Sprintf("this Horizon reads the settings in %s, so %s has no effect; correct its path in render.yaml", read, settings.Path))
@@ -177,7 +189,7 @@ func (s *stage) takePolicyFiles(files []render.File, mainFiles map[string]string
 			s.next.MainFiles[service] = name
 		}
 	}
-	s.base = s.base.With(contents, s.next.MainFiles)
+	s.base.Policies = s.base.With(contents, s.next.MainFiles)
 	if len(contents) == 0 {
 		return others, nil
 	}
@@ -187,12 +199,12 @@ func (s *stage) takePolicyFiles(files []render.File, mainFiles map[string]string
 }
 
 func (s *stage) inPackage(file string) (string, bool) {
-	if s.installation.ConfDir == "" {
+	if s.base.installation.ConfDir == "" {
 		return "", false
 	}
 	onDisk, err := s.tracker.Root.Locate(file)
 	if err != nil {
 		return "", false
 	}
-	return strings.CutPrefix(s.tracker.Root.Logical(onDisk), s.installation.ConfDir+"/")
+	return strings.CutPrefix(s.tracker.Root.Logical(onDisk), s.base.installation.ConfDir+"/")
 }

@@ -3,28 +3,24 @@ package overrides
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"portcullis/overrides/archive"
-	"portcullis/overrides/horizon"
 	"portcullis/overrides/validate"
 	"portcullis/render"
 	"portcullis/unitstate"
 	"portcullis/unitstate/diag"
-	"portcullis/unitstate/disk"
 )
 
-// stage works out which overrides one owner's next form holds.
+// stage works out which overrides one owner's next files hold.
 type stage struct {
 	tracker    *render.Tracker
 	last, next note
 
-	installation horizon.Installation
-	// unavailable is why Horizon's policies could not be read, if they could not.
-	unavailable error
-	// packaged changes when Horizon's own policies do.
-	packaged string
-	// base is what an archive is checked against, and what the tree copies.
-	base horizon.Policies
+	base base
+	// overridesOnly says that the tree is to add to the site's policy, as that is
+	// not known well enough to be copied.
+	overridesOnly bool
 	// rendered are a charm's files for the tree, by their paths in it.
 	rendered []render.File
 
@@ -37,8 +33,16 @@ type stage struct {
 	warnings []string
 }
 
-func newStage(l *render.Tracker, owner, target string) *stage {
-	return &stage{tracker: l, last: readNote(l, owner), next: note{Target: target}}
+func newStage(t *render.Tracker, owner, target string) *stage {
+	return &stage{tracker: t, last: readNote(t, owner), next: note{Target: target}, base: newBase(t)}
+}
+
+// readBase reads the base, and notes what it came from.
+func (s *stage) readBase() {
+	b := &s.base
+	b.read(s.next.Target, s.last)
+	s.next.Watched, s.next.Ignored = b.reader.Watched(), b.reader.Ignored()
+	s.next.Settings, s.next.FromTree, s.next.Folder, s.next.Notices = b.settings, b.fromTree, b.folder, b.notices
 }
 
 // mustRestage reports whether to stage again although the files on disk are current.
@@ -49,42 +53,20 @@ func (s *stage) mustRestage() bool {
 	return (s.justAttached || s.tracker.Thorough) && s.last.damaged(s.tracker)
 }
 
-// packageStamp changes whenever what findHorizon gives does, at a small part of the
-// cost. It belongs in a form's Input, and must be taken before the files are read.
-func packageStamp(root disk.Root) string {
-	var stamp string
-	installation, err := horizon.Find(root)
-	if err == nil {
-		stamp, err = installation.Stamp()
-	}
-	return fmt.Sprintln(installation.SettingsDir, stamp, err)
-}
-
-func (s *stage) findHorizon() {
-	if s.installation, s.unavailable = horizon.Find(s.tracker.Root); s.unavailable == nil {
-		s.base, s.unavailable = s.installation.Policies()
-	}
-	s.packaged = fingerprint(s.base)
-}
-
 func (s *stage) options() validate.Options {
-	options := validate.Options{Base: s.base, AllowProtected: s.next.AllowProtected}
-	if s.next.Target != unitstate.Horizon {
-		options.Service = s.next.Target
-	}
-	return options
+	return validate.Options{Base: s.base.Policies, AllowProtected: s.next.AllowProtected}
 }
 
 // basis identifies all that a check's result depends on, but for the archive.
 func (s *stage) basis() string {
-	return render.Fingerprint(s.packaged, fmt.Sprint(s.next.Rendered, s.next.MainFiles, s.next.AllowProtected), render.BuildID())
+	return render.Fingerprint(s.base.fingerprint, fmt.Sprint(s.next.Rendered, s.next.MainFiles, s.next.AllowProtected), render.BuildID())
 }
 
 // check puts a stored archive in force if it passes, and otherwise keeps the
 // last good one. An earlier result for it, among known, spares the work.
 func (s *stage) check(source string, blob unitstate.Digest, known ...*unitstate.Accepted) error {
-	if s.unavailable != nil && s.next.Target == unitstate.Horizon {
-		return s.refuse(source, blob, s.unavailable)
+	if s.base.err != nil {
+		return s.refuse(source, blob, s.base.err)
 	}
 	basis := s.basis()
 	for _, a := range known {
@@ -144,10 +126,15 @@ func (s *stage) refuse(source string, archive unitstate.Digest, cause error) err
 	return s.use(s.last.Good)
 }
 
-// report tells what the check found, given how the write of the form ended.
+// report tells what the check found, given how the write ended.
 func (s *stage) report(writeErr error) error {
 	if _, again := errors.AsType[*render.ConflictError](writeErr); again {
 		return writeErr
+	}
+	for _, notice := range s.next.Notices {
+		if !slices.Contains(s.last.Notices, notice) {
+			s.tracker.Warn("%s", notice)
+		}
 	}
 	for _, warning := range s.warnings {
 		s.tracker.Warn("%s", warning)

@@ -1,12 +1,13 @@
 package overrides
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
-	"portcullis/overrides/validate"
 	"portcullis/render"
 	"portcullis/unitstate"
 )
@@ -37,8 +38,8 @@ type Status struct {
 
 // StatusPrefix is what leads a unit's status message: "PO:" after a good ZIP,
 // "PO (broken): " and the cause after a bad one, and "" with overrides off.
-func StatusPrefix(l *render.Tracker, unit string) string {
-	switch n := readNote(l, unit); {
+func StatusPrefix(t *render.Tracker, unit string) string {
+	switch n := readNote(t, unit); {
 	case n.Refused != nil:
 		return statusText(n.Refused.Cause)
 	case n.Good != nil:
@@ -55,8 +56,8 @@ func statusText(broken string) string {
 }
 
 // Statuses describes every target that has overrides on, Horizon first.
-func Statuses(l *render.Tracker, applied unitstate.Overrides) ([]Status, error) {
-	owners := l.Owners()
+func Statuses(t *render.Tracker, applied unitstate.Overrides) ([]Status, error) {
+	owners := t.Owners()
 	for _, target := range applied.Targets() {
 		if owner := (Direct{Target: target}).Owner(); !slices.Contains(owners, owner) {
 			owners = append(owners, owner)
@@ -64,7 +65,7 @@ func Statuses(l *render.Tracker, applied unitstate.Overrides) ([]Status, error) 
 	}
 	statuses := []Status{}
 	for _, owner := range owners {
-		status, on, err := statusOf(l, owner, applied)
+		status, on, err := statusOf(t, owner, applied)
 		if err != nil {
 			return nil, err
 		}
@@ -82,8 +83,8 @@ func Statuses(l *render.Tracker, applied unitstate.Overrides) ([]Status, error) 
 	return statuses, nil
 }
 
-func statusOf(l *render.Tracker, owner string, applied unitstate.Overrides) (status Status, on bool, err error) {
-	n := readNote(l, owner)
+func statusOf(t *render.Tracker, owner string, applied unitstate.Overrides) (status Status, on bool, err error) {
+	n := readNote(t, owner)
 	status = Status{Target: n.Target, Units: []string{owner}, Files: []string{}, Reasons: []string{}}
 	if n.Refused != nil {
 		status.Broken = n.Refused.Cause
@@ -92,20 +93,20 @@ func statusOf(l *render.Tracker, owner string, applied unitstate.Overrides) (sta
 		var wanted unitstate.Applied
 		wanted, on = applied[target]
 		status.Target, status.Units = target, []string{}
-		status.compare(wanted, n, l.Rejection(owner))
+		status.compare(wanted, n, t.Rejection(owner))
 	}
 	if !on && !n.on() {
 		return status, false, nil
 	}
-	status.Folder, status.Status = Folder(status.Target), statusText(status.Broken)
+	status.Folder, status.Status = cmp.Or(n.Folder, Folder(status.Target)), statusText(status.Broken)
 	if good := n.Good; good != nil {
-		files, err := l.KeptFiles(good.Staged)
+		files, err := t.KeptFiles(good.Staged)
 		if err != nil {
 			return status, true, err
 		}
 		status.InForce, status.Source, status.SHA256, status.Rules = true, good.Source, good.Archive, good.Rules
 		status.Files = slices.Sorted(maps.Keys(files))
-		status.Reasons = append(status.Reasons, staleness(l, owner, n)...)
+		status.Reasons = append(status.Reasons, staleness(t, owner, n)...)
 	}
 	status.Stale = len(status.Reasons) > 0
 	return status, true, nil
@@ -127,53 +128,29 @@ func (s *Status) compare(wanted unitstate.Applied, n note, held error) {
 	}
 }
 
-func staleness(l *render.Tracker, owner string, n note) []string {
+func (s *stage) changedSinceCopy() string {
+	if s.base.site.Folder == s.base.installation.ConfDir && reflect.DeepEqual(s.last.Settings, s.next.Settings) {
+		return fmt.Sprintf("the package's files in %s have changed since they were copied", s.base.site.Folder)
+	}
+	return fmt.Sprintf("Horizon's settings, or the policy files in %s, have changed since they were copied", s.base.site.Folder)
+}
+
+func staleness(t *render.Tracker, owner string, n note) []string {
 	var reasons []string
 	if n.Target == unitstate.Horizon {
-		s := newStage(l, owner, n.Target)
-		if s.findHorizon(); s.unavailable != nil {
-			reasons = append(reasons, s.unavailable.Error())
-		} else if s.packaged != n.Packaged {
-			reasons = append(reasons, fmt.Sprintf("the package's files in %s have changed since they were copied", s.installation.ConfDir))
+		s := newStage(t, owner, n.Target)
+		s.base.reader.Ignore(n.Ignored...)
+		if s.readBase(); s.base.err != nil {
+			reasons = append(reasons, s.base.err.Error())
+		} else if s.base.fingerprint != n.Packaged {
+			reasons = append(reasons, s.changedSinceCopy())
 		}
 	}
-	for _, path := range l.Drifted(owner) {
+	for _, path := range t.Drifted(owner) {
 		reasons = append(reasons, path+" has been changed or removed")
 	}
-	if l.Pending(owner) {
+	if t.Pending(owner) {
 		reasons = append(reasons, "a reload is pending")
 	}
 	return reasons
-}
-
-// InForce returns the override files that a target has staged, keyed as in
-// validate.Result, and what a new archive for it would be checked against. With no
-// Horizon installed the error wraps horizon.ErrNotInstalled, unless the target
-// is a service, which needs none.
-func InForce(l *render.Tracker, target string) (validate.Options, map[string][]byte, error) {
-	s, err := Direct{Tracker: l, Target: target}.stage(false)
-	if err != nil {
-		return validate.Options{}, nil, err
-	}
-	n := s.last
-	if unit := charmOwner(l); unit != "" && target == unitstate.Horizon && !n.on() {
-		n = readNote(l, unit)
-		s.next.AllowProtected = n.AllowProtected
-	}
-	rendered, err := l.KeptFiles(n.Rendered)
-	if err == nil && n.Good != nil {
-		err = s.use(n.Good)
-	}
-	s.base = s.base.With(rendered, n.MainFiles)
-	return s.options(), s.staged, err
-}
-
-// charmOwner returns a unit whose charm takes Horizon's overrides, or "" if there is none.
-func charmOwner(l *render.Tracker) string {
-	for _, owner := range l.Owners() {
-		if _, direct := TargetOf(owner); !direct && l.Note(owner) != nil {
-			return owner
-		}
-	}
-	return ""
 }

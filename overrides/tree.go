@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"portcullis/overrides/enforcer"
 	"portcullis/overrides/horizon"
 	"portcullis/overrides/oslo"
 	"portcullis/render"
@@ -16,28 +17,36 @@ import (
 )
 
 // TreePath is the folder that Horizon is pointed at.
-const TreePath = "/etc/openstack-dashboard/policy.d"
+const TreePath = horizon.TreePath
 
 // policyMode lets the web user read a file, and only its owner write it.
 const policyMode = 0o644
 
 func inTree(path string) bool { return strings.HasPrefix(path, TreePath+"/") }
 
-// tree is a copy of the package's files with the rendered ones and the
+// tree is a copy of the site's policy files with the rendered ones and the
 // overrides. Every service has its folder in it, used or not, so that one ZIP
 // needs the same settings as the next. A change of ZIP then needs no reload,
 // after each of which Horizon allows everything for a moment.
-func (s *stage) tree(services []string) render.Tree {
-	s.next.Packaged = s.packaged
+func (s *stage) tree(services []string) (render.Tree, error) {
+	s.next.Packaged = s.base.fingerprint
+	if s.next.FromTree == "" && len(s.base.site.FromTree) > 0 {
+		var err error
+		if s.next.FromTree, err = s.tracker.KeepFiles(s.base.site.FromTree); err != nil {
+			return render.Tree{}, err
+		}
+	}
 	tree := render.Tree{Path: TreePath, Services: slices.Clone(services)}
 	contents := maps.Clone(s.base.Files)
+	// Horizon reads a file that has a whole path from where it is.
+	maps.DeleteFunc(contents, func(name string, _ []byte) bool { return path.IsAbs(name) || s.overridesOnly })
 	live := map[string]bool{}
 	for _, service := range s.base.Services {
 		tree.Folders = append(tree.Folders, service.Dir)
 		// Horizons of the JSON layout come with an oslo.policy that keeps a rule whose file has gone.
 		live[service.Dir] = service.Defaults != ""
 		if s.overrides(service) {
-			maps.Copy(contents, s.base.PlugInFiles(service))
+			maps.Copy(contents, s.base.InactiveFiles(service))
 		}
 	}
 	maps.Copy(contents, s.staged)
@@ -51,11 +60,11 @@ func (s *stage) tree(services []string) render.Tree {
 		tree.Files = append(tree.Files, render.File{Path: name, Content: content, Mode: policyMode})
 	}
 	tree.Live = func(name string) bool { return live[path.Dir(name)] && !reloads[name] }
-	return tree
+	return tree, nil
 }
 
 // overrides reports whether any override or rendered file is for service.
-func (s *stage) overrides(service horizon.Service) bool {
+func (s *stage) overrides(service enforcer.Service) bool {
 	names := slices.Collect(maps.Keys(s.staged))
 	for _, f := range s.rendered {
 		names = append(names, f.Path)

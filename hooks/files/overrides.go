@@ -18,8 +18,8 @@ import (
 
 // ApplyOverrides puts the ZIP or folder at source in force for a target (see
 // overrides.Target) that has no charm. After a bad one nothing but the status changes.
-func (c *Converger) ApplyOverrides(ctx context.Context, committer *txn.Committer, target, source string, allowProtected bool) (unitstate.Applied, error) {
-	var applied unitstate.Applied
+func (c *Converger) ApplyOverrides(ctx context.Context, committer *txn.Committer, target, source string, opts overrides.AcceptOptions) (overrides.Acceptance, error) {
+	var applied overrides.Acceptance
 	state, err := c.Store.Load()
 	if err != nil {
 		return applied, err
@@ -38,7 +38,7 @@ func (c *Converger) ApplyOverrides(ctx context.Context, committer *txn.Committer
 		_, kept := state.Overrides[target]
 		err = &overrides.RefusedError{Source: source, Kept: kept, Err: err}
 	} else if err == nil {
-		applied, err = overrides.Direct{Tracker: tracker, Target: target}.Accept(source, data, allowProtected)
+		applied, err = overrides.Direct{Tracker: tracker, Target: target}.Accept(source, data, opts)
 	}
 	reason := "overrides apply " + filepath.Base(source)
 	if refused, ok := errors.AsType[*overrides.RefusedError](err); ok && refused.Kept {
@@ -57,7 +57,7 @@ func (c *Converger) ApplyOverrides(ctx context.Context, committer *txn.Committer
 	if applied.Source, err = filepath.Abs(source); err != nil {
 		return applied, err
 	}
-	return applied, commitOverrides(ctx, committer, reason, target, &applied)
+	return applied, commitOverrides(ctx, committer, reason, target, &applied.Applied)
 }
 
 // ClearOverrides takes away what ApplyOverrides staged, and reports whether there was any.

@@ -11,6 +11,7 @@ import (
 	"portcullis/hooks/txn"
 	"portcullis/overrides"
 	"portcullis/overrides/horizon"
+	"portcullis/overrides/probe"
 	"portcullis/unitstate"
 	"portcullis/unitstate/diag"
 	"portcullis/unitstate/disk"
@@ -46,21 +47,18 @@ func (r Reporter) examineFiles() []Finding {
 func (r Reporter) examineHorizon(state *unitstate.State) []Finding {
 	const install, reinstall = "apt-get install openstack-dashboard", "apt-get install --reinstall openstack-dashboard python3-django-horizon"
 	e := examination{check: "horizon"}
-	installation, err := horizon.Find(r.Root)
+	installation, err := horizon.Find(probe.NewReader(r.Root))
 	if errors.Is(err, horizon.ErrNotInstalled) {
 		if _, applied := state.Overrides[unitstate.Horizon]; applied {
 			e.problem(install, "overrides are applied, but Horizon is not installed")
 		}
 		return e.findings
 	}
-	var policies horizon.Policies
-	if err == nil {
-		policies, err = installation.Policies()
-	}
 	if err != nil {
 		e.problem(reinstall, "%v", err)
 		return e.findings
 	}
+	policies := installation.Packaged()
 	if len(policies.Services) == 0 {
 		e.problem(reinstall, "%s holds no policy file that is known, so Horizon may allow everything", installation.ConfDir)
 	}

@@ -38,7 +38,7 @@ func TestRows(t *testing.T) {
 		run  func(*bench)
 	}{
 		{"hook", inHook}, {"sync", idleSync}, {"ports", durablePorts}, {"hundred", hundredPorts}, {"beside", besideLargeUnits},
-		{"blocklist", loadBlocklist}, {"loaded", withBlocklist}, {"zip", stageZIP},
+		{"blocklist", loadBlocklist}, {"loaded", withBlocklist}, {"zip", stageZIP}, {"roles", manyRoles},
 		{"log", withLog}, {"flood", underFlood},
 		{"allows", firewalldAllows},
 		{"closing", closeExposed}, {"rules", loadRules},

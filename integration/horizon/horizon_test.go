@@ -243,7 +243,7 @@ func TestHorizonWithNoCharm(t *testing.T) {
 func (s *horizonSite) takesOrchestration() {
 	files := horizonDenying(horizonCreate)
 	files["orchestration/stacks.yaml"] = "stacks:create: role:builder and rule:deny_stack_user\n"
-	if out := s.try(files); out.Code != 1 || !strings.Contains(out.Stderr, "install its plug-in") {
+	if out := s.try(files); out.Code != 0 || !strings.Contains(out.Stderr, "install its dashboard plug-in") {
 		s.t.Fatalf("with no plug-in: %+v", out)
 	}
 	s.Sh(`dpkg-deb --fsys-tarfile /usr/local/share/lab/python3-heat-dashboard_*.deb |

@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"portcullis/integration/lab"
+	"portcullis/overrides/enforcer"
 	"portcullis/overrides/horizon"
 	"portcullis/overrides/oslo"
 	"portcullis/overrides/validate"
@@ -114,7 +115,7 @@ func TestOsloAgreesOnRandomRules(t *testing.T) {
 			seen["refused"]++
 			continue
 		}
-		set := oslo.NewSet("", nil, []*oslo.File{others, {Rules: []oslo.Rule{{Name: "probe", Text: text}}}})
+		set := oslo.NewSet("", nil, []*oslo.File{others, {Rules: []oslo.Rule{{Name: "probe", Text: text}}}}, oslo.Options{})
 		for j, allowed := range want[i] {
 			request.Roles = roles[j]
 			got := set.Evaluator(request).Verdict("probe")
@@ -223,11 +224,11 @@ func TestOsloAgreesOnEveryRuleOfHorizon(t *testing.T) {
 	osloCompareHorizon(t, host, stock.With(result.Files, nil))
 }
 
-func osloCompareHorizon(t *testing.T, host *lab.Machine, policies horizon.Policies) {
+func osloCompareHorizon(t *testing.T, host *lab.Machine, policies enforcer.Policies) {
 	t.Helper()
-	var users []horizon.User
+	var users []enforcer.User
 	for _, roles := range []string{"admin", "member", "reader", "builder", "service advsvc", "member reader"} {
-		users = append(users, horizon.User{Roles: strings.Fields(roles), Domain: "default"}, horizon.User{Roles: strings.Fields(roles), Domain: "d1", OtherProject: true})
+		users = append(users, enforcer.User{Roles: strings.Fields(roles), Domain: "default"}, enforcer.User{Roles: strings.Fields(roles), Domain: "d1", OtherProject: true})
 	}
 	theirs := osloAsk[map[string]map[string][]bool](t, host, "horizon", users)
 	if got := slices.Sorted(maps.Keys(theirs)); !slices.Equal(got, policies.Names()) {
@@ -248,10 +249,7 @@ func osloCompareHorizon(t *testing.T, host *lab.Machine, policies horizon.Polici
 				}
 			}
 			for i, allowed := range verdicts {
-				got := oslo.Allow
-				if def != nil {
-					got = rules.Evaluator(users[i].Request()).Verdict(name)
-				}
+				got := rules.Explain(users[i], name).Verdict
 				if seen[got]++; got != osloVerdict(allowed) {
 					t.Errorf("%s %s for %+v: got %v, Horizon allows: %v", service.Name, name, users[i], got, allowed)
 				}

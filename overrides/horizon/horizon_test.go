@@ -11,7 +11,9 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"portcullis/overrides/enforcer"
 	"portcullis/overrides/horizon"
+	"portcullis/overrides/probe"
 	"portcullis/unitstate/disk"
 )
 
@@ -42,17 +44,21 @@ func rootWith(t *testing.T, tree map[string]string) disk.Root {
 	return root
 }
 
-func installed(t *testing.T, tree map[string]string) (horizon.Installation, horizon.Policies) {
+func installed(t *testing.T, tree map[string]string) (horizon.Installation, horizon.Site) {
 	t.Helper()
-	found, err := horizon.Find(rootWith(t, tree))
+	found, err := horizon.Find(probe.NewReader(rootWith(t, tree)))
 	if err != nil {
 		t.Fatal(err)
 	}
-	policies, err := found.Policies()
+	settings, err := found.Settings()
 	if err != nil {
 		t.Fatal(err)
 	}
-	return found, policies
+	site, err := found.Site(settings, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return found, site
 }
 
 func TestDebianLinksIntoEtc(t *testing.T) {
@@ -71,7 +77,7 @@ func TestDebianLinksIntoEtc(t *testing.T) {
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
 	}
-	services := []horizon.Service{{Name: "compute", Project: "nova", File: "nova_policy.yaml", Defaults: "default_policies/nova.yaml", Dir: "nova_policy.d"}}
+	services := []enforcer.Service{{Name: "compute", Project: "nova", File: "nova_policy.yaml", Defaults: "default_policies/nova.yaml", Dir: "nova_policy.d", Dirs: []string{"nova_policy.d"}}}
 	if diff := cmp.Diff(services, policies.Services); diff != "" {
 		t.Error(diff)
 	}
@@ -100,24 +106,37 @@ func TestUbuntuWithTheJSONLayout(t *testing.T) {
 	}
 }
 
-func TestThePlugInsFilesAreOfferedButNotLoaded(t *testing.T) {
-	_, policies := installed(t, map[string]string{
-		debian + "/conf/nova_policy.yaml":         "",
-		heat + "/conf/heat_policy.yaml":           "",
-		heat + "/conf/default_policies/heat.yaml": defaults,
+func TestPlugInsFilesAreOfferedButNotLoaded(t *testing.T) {
+	const packages = "/usr/lib/python3/dist-packages/"
+	_, site := installed(t, map[string]string{
+		debian + "/conf/nova_policy.yaml":                                    "",
+		debian + "/conf/octavia_policy.json":                                 "{}", // No settings name it.
+		heat + "/conf/heat_policy.yaml":                                      "",
+		heat + "/conf/default_policies/heat.yaml":                            defaults,
+		packages + "manila_ui/conf/default_policies/manila.yaml":             defaults,
+		packages + "designatedashboard/conf/default_policies/designate.yaml": defaults,
+		packages + "acme_dashboard/conf/acme_policy.yaml":                    "",
+		debian + "/local/local_settings.d/_90_acme.py":                       "from django.conf import settings\nsettings.POLICY_FILES.update({'widgets': 'acme_policy.yaml'})",
 	})
-	service, ok := policies.Service("orchestration")
-	support := policies.PlugInFiles(service)
-	if !ok || len(support) != 2 || len(policies.Files) != 1 {
-		t.Fatalf("got %v and %v", policies, support)
+	got := map[string]int{}
+	for _, service := range site.Services {
+		files := site.InactiveFiles(service)
+		got[service.Name+" "+service.Dir] = len(files)
+		if again := site.With(files, nil).InactiveFiles(service); len(again) > 0 {
+			t.Errorf("still offered: %v", again)
+		}
 	}
-	if again := policies.With(support, nil).PlugInFiles(service); len(again) > 0 {
-		t.Errorf("still offered: %v", again)
+	want := map[string]int{
+		"compute nova_policy.d": 0, "orchestration heat_policy.d": 2, "share manila_policy.d": 1,
+		"dns designate_policy.d": 1, "load-balancer octavia_policy.d": 1, "widgets acme_policy.d": 1,
+	}
+	if diff := cmp.Diff(want, got); diff != "" || len(site.Files) != 1 {
+		t.Errorf("loaded %v\n%s", site.Files, diff)
 	}
 }
 
 func TestNoHorizon(t *testing.T) {
-	if _, err := horizon.Find(rootWith(t, nil)); !errors.Is(err, horizon.ErrNotInstalled) {
+	if _, err := horizon.Find(probe.NewReader(rootWith(t, nil))); !errors.Is(err, horizon.ErrNotInstalled) {
 		t.Errorf("got %v", err)
 	}
 }

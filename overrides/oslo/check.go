@@ -197,6 +197,34 @@ func interpolate(format string, target map[string]string) (string, formatState) 
 	}
 }
 
+// Fields lists the names that a rule's text has in the form %(name)s, in order.
+func Fields(text string) []string {
+	var fields []string
+	for {
+		_, after, found := strings.Cut(text, "%")
+		if !found {
+			return fields
+		}
+		key, keyed, rest := cutKey(after)
+		if text = strings.TrimPrefix(rest, "%"); keyed {
+			fields = append(fields, key)
+		} else if strings.HasPrefix(after, "(") {
+			return fields // The parenthesis is never closed.
+		}
+	}
+}
+
+// Roles lists the roles that the rule itself names, in lower case.
+func (e Expr) Roles() []string {
+	var roles []string
+	for check := range e.checks() {
+		if kind, role := check.sides(); (kind == "role" || kind == "roles") && role != "" && !strings.Contains(role, "%") {
+			roles = append(roles, strings.ToLower(role))
+		}
+	}
+	return roles
+}
+
 // cutKey takes a leading "(name)" off s. Parentheses nest within the name.
 func cutKey(s string) (key string, found bool, rest string) {
 	if !strings.HasPrefix(s, "(") {

@@ -1,6 +1,8 @@
 package oslo
 
 import (
+	"fmt"
+	"iter"
 	"slices"
 	"strings"
 )
@@ -38,6 +40,15 @@ type Request struct {
 	Roles       []string
 	Credentials map[string]string // by dotted path, such as "token.domain.id"
 	Target      map[string]string // by the name in %(name)s
+	// IsAdmin, unless empty, is the rule whose verdict the credential is_admin
+	// holds, such as "role:admin" or "rule:context_is_admin".
+	IsAdmin string
+	// LooseIsAdmin reads is_admin checks as Nova does: "true" in any letter case
+	// asks for an administrator, and any other value for someone who is not.
+	LooseIsAdmin bool
+	// Undefined is the verdict of a name that nothing decides. It should be
+	// Unknown when the set lacks some of the service's rules.
+	Undefined Verdict
 }
 
 // Step is one part of a rule with its verdict, and the parts that led to it.
@@ -49,17 +60,38 @@ type Step struct {
 	Steps   []Step  `json:"steps,omitempty" yaml:"steps,omitempty"`
 }
 
+// All yields the step and those below it in order, each with its depth.
+func (s Step) All() iter.Seq2[int, Step] {
+	return func(yield func(int, Step) bool) { s.walk(0, yield) }
+}
+
+func (s Step) walk(depth int, yield func(int, Step) bool) bool {
+	return yield(depth, s) && !slices.ContainsFunc(s.Steps, func(part Step) bool { return !part.walk(depth+1, yield) })
+}
+
+// Truth returns "true", "false" or "?", padded to one width.
+func (s Step) Truth() string {
+	return [...]string{Deny: "false", Unknown: "?    ", Allow: "true "}[s.Verdict]
+}
+
+// Summary returns the check, with its reason in brackets if it has one.
+func (s Step) Summary() string {
+	if s.Reason == "" {
+		return s.Check
+	}
+	return s.Check + "  [" + s.Reason + "]"
+}
+
 // Evaluator answers for one request, and works each rule out only once. It is
 // not safe for concurrent use, and neither are two evaluators of one Set.
 type Evaluator struct {
-	// Undefined is the verdict of a name that nothing decides. Set it to Unknown
-	// when the set lacks some of the service's rules.
-	Undefined Verdict
-
 	set     *Set
 	request Request
 	known   map[*Definition]Verdict
 	depth   int
+	isAdmin Verdict
+	// assume, unless nil, gives the verdict of every check but "rule:", "@" and "!".
+	assume func(check Expr) Verdict
 }
 
 // Evaluator returns an evaluator of the set's rules for request.
@@ -67,11 +99,21 @@ func (s *Set) Evaluator(request Request) *Evaluator {
 	if request.Target == nil {
 		request.Target = map[string]string{}
 	}
-	return &Evaluator{set: s, request: request, known: map[*Definition]Verdict{}}
+	ev := &Evaluator{set: s, request: request, known: map[*Definition]Verdict{}}
+	if request.IsAdmin != "" {
+		ev.isAdmin = s.Evaluator(request.withoutIsAdmin()).evaluate(parseLeniently(request.IsAdmin), nil)
+	}
+	return ev
+}
+
+// withoutIsAdmin is the request as it is while is_admin is being worked out.
+func (r Request) withoutIsAdmin() Request {
+	r.IsAdmin = ""
+	return r
 }
 
 // Verdict evaluates the rule called name. As in oslo.policy, a name that is
-// not defined stands for the rule "default", and is Undefined without one.
+// not defined stands for the default rule, and is Undefined without one.
 func (ev *Evaluator) Verdict(name string) Verdict {
 	return ev.named(name, nil)
 }
@@ -90,7 +132,7 @@ func (ev *Evaluator) named(name string, step *Step) Verdict {
 	def := ev.set.Resolve(name)
 	if def == nil {
 		step.because("no such rule")
-		return ev.Undefined
+		return ev.request.Undefined
 	}
 	if verdict, ok := ev.known[def]; ok {
 		step.because("as above")
@@ -103,7 +145,7 @@ func (ev *Evaluator) named(name string, step *Step) Verdict {
 	if step != nil {
 		step.Reason = def.Origin()
 		if def.Name != name {
-			step.Reason = `no such rule, so "default" decides; ` + step.Reason
+			step.Reason = fmt.Sprintf("no such rule, so %q decides; %s", def.Name, step.Reason)
 		}
 	}
 	ev.known[def] = Unknown // what a cycle comes back to
@@ -133,9 +175,6 @@ func (ev *Evaluator) evaluate(e Expr, step *Step) Verdict {
 	case opNever:
 		step.because("nobody")
 		return Deny
-	case opRemote:
-		step.because("the URL is not called")
-		return Unknown
 	case opRule:
 		_, name := e.sides()
 		return ev.named(name, step)
@@ -154,14 +193,21 @@ func (ev *Evaluator) evaluate(e Expr, step *Step) Verdict {
 		}
 		return verdict
 	default:
-		return ev.compare(e, step)
+		if ev.assume != nil {
+			return ev.assume(e)
+		}
+		return ev.request.compare(e, ev.isAdmin, step)
 	}
 }
 
-// compare evaluates a role check or a generic one.
-func (ev *Evaluator) compare(e Expr, step *Step) Verdict {
+// compare evaluates a check that refers to no other rule.
+func (r Request) compare(e Expr, isAdmin Verdict, step *Step) Verdict {
+	if e.op == opRemote {
+		step.because("the URL is not called")
+		return Unknown
+	}
 	kind, format := e.sides()
-	want, state := interpolate(format, ev.request.Target)
+	want, state := interpolate(format, r.Target)
 	switch state {
 	case formatMissing:
 		step.because("the target has no such field")
@@ -173,14 +219,23 @@ func (ev *Evaluator) compare(e Expr, step *Step) Verdict {
 	}
 	if e.op == opRole {
 		want = strings.ToLower(want)
-		return verdictOf(slices.ContainsFunc(ev.request.Roles, func(role string) bool { return strings.ToLower(role) == want }))
+		return verdictOf(slices.ContainsFunc(r.Roles, func(role string) bool { return strings.ToLower(role) == want }))
 	}
 	if kind == "roles" {
-		return verdictOf(slices.Contains(ev.request.Roles, want))
+		return verdictOf(slices.Contains(r.Roles, want))
 	}
 	have, ok := literal(kind)
 	if !ok {
-		have, ok = ev.request.Credentials[kind]
+		have, ok = r.Credentials[kind]
+	}
+	if kind == "is_admin" && r.IsAdmin != "" {
+		if isAdmin == Unknown {
+			step.because("it rests on " + r.IsAdmin)
+			return Unknown
+		}
+		if have, ok = pythonBool(isAdmin == Allow), true; r.LooseIsAdmin {
+			want = pythonBool(strings.EqualFold(want, "true"))
+		}
 	}
 	switch {
 	case !ok:
@@ -191,6 +246,13 @@ func (ev *Evaluator) compare(e Expr, step *Step) Verdict {
 		step.Reason = have + " is not " + want
 	}
 	return verdictOf(ok && have == want)
+}
+
+func pythonBool(value bool) string {
+	if value {
+		return "True"
+	}
+	return "False"
 }
 
 func (s *Step) because(reason string) {

@@ -1,7 +1,7 @@
 // Package oslo reads and evaluates the rules of oslo.policy, the library that
 // OpenStack services and Horizon take their access decisions from.
 //
-// It follows oslo.policy 4.0.0, with one difference: where that library
+// It follows oslo.policy 4.0.0, and later versions through [Options], with one difference: where that library
 // quietly turns a faulty rule into "deny", or raises an exception the first
 // time the rule is asked, [Parse] returns an error. It does no I/O, and in
 // particular never calls the URL of an http: check.

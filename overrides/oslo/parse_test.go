@@ -94,7 +94,7 @@ func setOf(defaults []Default, pairs ...string) *Set {
 	for i := 0; i < len(pairs); i += 2 {
 		file.Rules = append(file.Rules, Rule{Name: pairs[i], Text: pairs[i+1], Line: i/2 + 1})
 	}
-	return NewSet("defaults.yaml", defaults, []*File{file})
+	return NewSet("defaults.yaml", defaults, []*File{file}, Options{})
 }
 
 func TestVerdicts(t *testing.T) {

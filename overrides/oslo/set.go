@@ -1,11 +1,11 @@
 package oslo
 
 import (
+	"cmp"
 	"fmt"
 	"iter"
 	"maps"
 	"slices"
-	"strings"
 )
 
 // Default is a rule that a service registers in its code.
@@ -14,6 +14,24 @@ type Default struct {
 	// Old is the rule that this one replaced. Its Name is empty if there is
 	// none, and is the same name if only the text changed.
 	Old Rule
+	// Scopes are the token scopes that the rule is meant for. None means any.
+	Scopes []string
+	// ForRemoval says that a later release will drop the rule.
+	ForRemoval bool
+	// Base says that the rule is declared to guard no API call of its own.
+	Base bool
+}
+
+// Options are the settings and versions of oslo.policy that change how rules merge.
+// The zero Options are those of version 4.0.
+type Options struct {
+	// NewDefaults is enforce_new_defaults: a default's deprecated text is dropped.
+	NewDefaults bool
+	// DefaultRule is policy_default_rule. Empty means "default".
+	DefaultRule string
+	// IgnoreOldText is how version 5 differs: a file that gives a deprecated name
+	// its deprecated text does not set the rule that replaced it.
+	IgnoreOldText bool
 }
 
 // Definition is the rule that holds for one name, once files and defaults are
@@ -47,14 +65,17 @@ func (d *Definition) expr() Expr {
 }
 
 // Roles lists the roles that the definition itself names, in lower case.
-func (d *Definition) Roles() []string {
-	var roles []string
+func (d *Definition) Roles() []string { return d.expr().Roles() }
+
+// Credentials lists what the definition itself asks of a token, apart from its roles.
+func (d *Definition) Credentials() []string {
+	var names []string
 	for check := range d.expr().checks() {
-		if kind, role := check.sides(); (kind == "role" || kind == "roles") && role != "" && !strings.Contains(role, "%") {
-			roles = append(roles, strings.ToLower(role))
+		if kind, _ := check.sides(); check.op == opMatch {
+			names = append(names, kind)
 		}
 	}
-	return roles
+	return names
 }
 
 // Set is all the rules of one service.
@@ -66,18 +87,21 @@ type Set struct {
 	starts map[*File]int
 	// contested holds the names that several files define.
 	contested map[string]bool
+	// defaultRule decides for names that are not defined.
+	defaultRule string
 }
 
 // NewSet merges a service's rules as oslo.policy does. The last of files to
 // define a name wins. Defaults, which were read from defaultsFile, fill the
 // gaps: each takes the text that a file gives its deprecated name, or else
-// allows what either its new or its deprecated text allows.
-func NewSet(defaultsFile string, defaults []Default, files []*File) *Set {
+// allows what either its new or its deprecated text allows, as opts permit.
+func NewSet(defaultsFile string, defaults []Default, files []*File, opts Options) *Set {
 	count := len(defaults)
 	for _, file := range files {
 		count += len(file.Rules)
 	}
 	s := &Set{byName: make(map[string]*Definition, count), starts: map[*File]int{}, contested: map[string]bool{}}
+	s.defaultRule = cmp.Or(opts.DefaultRule, "default")
 	s.all = make([]Definition, 0, count) // never grown, so pointers into it last
 	for _, file := range files {
 		s.starts[file] = len(s.all)
@@ -91,14 +115,20 @@ func NewSet(defaultsFile string, defaults []Default, files []*File) *Set {
 			continue
 		}
 		def := Definition{Rule: &Rule{Name: d.Name, Text: d.Text, Line: d.Line}, File: stock}
-		if old := s.byName[d.Old.Name]; old != nil && old.File != stock && old.Via == "" && old.expr().String() != "rule:"+d.Name {
+		if old := s.byName[d.Old.Name]; old != nil && old.File != stock && opts.inherits(d, old) {
 			def = Definition{Rule: &Rule{Name: d.Name, Text: old.Text, Line: old.Line}, File: old.File, Via: old.Name}
-		} else if d.Old.Name != "" && d.Old.Text != d.Text {
+		} else if !opts.NewDefaults && d.Old.Name != "" && d.Old.Text != d.Text {
 			def.Text = either(d.Text, d.Old.Text)
 		}
 		s.define(def)
 	}
 	return s
+}
+
+// inherits reports whether d takes the text that a file gives its deprecated name.
+func (o Options) inherits(d Default, old *Definition) bool {
+	text := old.expr().String()
+	return old.Via == "" && text != "rule:"+d.Name && (!o.IgnoreOldText || text != parseLeniently(d.Old.Text).String())
 }
 
 func (s *Set) define(def Definition) {
@@ -146,12 +176,37 @@ func either(a, b string) string {
 func (s *Set) Lookup(name string) *Definition { return s.byName[name] }
 
 // Resolve returns the definition that decides for name: its own, or else that
-// of the rule "default", or else nil.
+// of the default rule, or else nil.
 func (s *Set) Resolve(name string) *Definition {
 	if def := s.byName[name]; def != nil {
 		return def
 	}
-	return s.byName["default"]
+	return s.byName[s.defaultRule]
+}
+
+// Reachable lists the definitions that decide for names, and then all that they
+// refer to at any remove, nearest first.
+func (s *Set) Reachable(names ...string) []*Definition {
+	var found []*Definition
+	seen := map[*Definition]bool{nil: true}
+	for queue := slices.Clone(names); len(queue) > 0; queue = queue[1:] {
+		if def := s.Resolve(queue[0]); !seen[def] {
+			seen[def] = true
+			found, queue = append(found, def), append(queue, def.References()...)
+		}
+	}
+	return found
+}
+
+// Fields lists the fields of the target that any rule of the set asks for.
+func (s *Set) Fields() []string {
+	fields := map[string]bool{}
+	for i := range s.all {
+		for _, field := range Fields(s.all[i].Text) {
+			fields[field] = true
+		}
+	}
+	return slices.Sorted(maps.Keys(fields))
 }
 
 // Names lists the rules of the set, sorted.

@@ -14,7 +14,6 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"portcullis/unitstate/diag"
-	"portcullis/unitstate/textfile"
 	"portcullis/unitstate/yamlnode"
 )
 
@@ -322,36 +321,4 @@ func isFalsy(s string) bool {
 		return true
 	}
 	return strings.Trim(s, "+-0._") == ""
-}
-
-// ReadDefaults reads a file of Horizon's default_policies folder: a list of
-// records, each with a name, a check_str and perhaps a deprecated_rule.
-func ReadDefaults(name string, data []byte) ([]Default, error) {
-	text, err := textfile.Decode(name, data)
-	if err != nil {
-		return nil, err
-	}
-	doc, _, err := parseYAML(name, text)
-	if err != nil || doc.IsNull() {
-		return nil, err
-	}
-	type record struct {
-		Name  string  `yaml:"name"`
-		Check string  `yaml:"check_str"`
-		Old   *record `yaml:"deprecated_rule"`
-	}
-	var defaults []Default
-	for _, item := range doc.List() {
-		var r record
-		if !doc.IsList() || item.Raw().Decode(&r) != nil || r.Name == "" {
-			return nil, diag.Problem{File: name, Line: item.Line(), Cause: "it is not a list of rules that each have a name and a check_str",
-				Fix: "restore the file from Horizon's package"}
-		}
-		d := Default{Rule: Rule{Name: r.Name, Text: r.Check, Line: item.Line()}}
-		if r.Old != nil {
-			d.Old = Rule{Name: r.Old.Name, Text: r.Old.Check, Line: item.Line()}
-		}
-		defaults = append(defaults, d)
-	}
-	return defaults, nil
 }

@@ -1,28 +1,26 @@
 // Package review answers an operator's questions about policy: who may do a
-// thing and why, and what a change of overrides would give or take.
+// thing and why, and what a change of overrides, or of release, would give or take.
 package review
 
 import (
 	"fmt"
-	"maps"
+	"path"
 	"slices"
 	"strings"
 
-	"portcullis/overrides/horizon"
+	"portcullis/overrides/enforcer"
 	"portcullis/overrides/oslo"
 	"portcullis/unitstate/diag"
 )
 
 // Question asks whether a user passes one rule.
 type Question struct {
-	User    horizon.User
+	User    enforcer.User
 	Service string
 	Rule    string
-	// Target adds to, or replaces, the fields of the object acted on.
-	Target map[string]string
 }
 
-// Answer is Horizon's verdict on a Question.
+// Answer is the verdict on a Question.
 type Answer struct {
 	Roles   []string     `json:"roles" yaml:"roles"`
 	Service string       `json:"service" yaml:"service"`
@@ -34,45 +32,71 @@ type Answer struct {
 }
 
 // Ask answers q from policies.
-func Ask(policies horizon.Policies, q Question) (Answer, error) {
-	service, ok := policies.Service(q.Service)
-	if !ok {
-		return Answer{}, fmt.Errorf("this Horizon has no service %q; %s", q.Service, diag.Suggest(q.Service, policies.Names()))
-	}
-	rules, err := policies.Rules(service, nil)
+func Ask(policies enforcer.Policies, q Question) (Answer, error) {
+	rules, err := RulesOf(policies, q.Service)
 	if err != nil {
 		return Answer{}, err
 	}
-	explain := func(user horizon.User) oslo.Step {
-		if rules.Resolve(q.Rule) == nil {
-			return oslo.Step{Check: "rule:" + q.Rule, Verdict: oslo.Allow, Reason: "no such rule, and Horizon allows what no rule decides"}
-		}
-		request := user.Request()
-		maps.Copy(request.Target, q.Target)
-		return rules.Evaluator(request).Explain(q.Rule)
-	}
-	why := explain(q.User)
-	answer := Answer{Roles: q.User.Roles, Service: service.Name, Rule: q.Rule, Verdict: why.Verdict, Why: why}
+	why := rules.Explain(q.User, q.Rule)
+	answer := Answer{Roles: q.User.HeldRoles(), Service: rules.Service.Name, Rule: q.Rule, Verdict: why.Verdict, Why: why}
 	if rules.Lookup(q.Rule) == nil {
-		answer.Warnings = append(answer.Warnings, unknownRule(service, rules, q.Rule))
+		answer.Warnings = append(answer.Warnings, UnknownRule(rules, q.Rule))
 	}
 	full := q.User
-	if full.Roles = horizon.Implied(full.Roles); !slices.Equal(full.Roles, q.User.Roles) {
-		if verdict := explain(full).Verdict; verdict != why.Verdict {
+	if full.Implied = true; !slices.Equal(full.HeldRoles(), answer.Roles) {
+		if verdict := rules.Explain(full, q.Rule).Verdict; verdict != why.Verdict {
 			answer.Warnings = append(answer.Warnings, fmt.Sprintf(
-				"a stock Keystone makes this %s, for which the answer is %q; add --implied to ask that way", strings.Join(full.Roles, ","), verdict))
+				"a stock Keystone makes this %s, for which the answer is %q; add --implied to ask that way", strings.Join(full.HeldRoles(), ","), verdict))
 		}
 	}
 	return answer, nil
 }
 
-func unknownRule(service horizon.Service, rules horizon.Rules, name string) string {
+// RulesOf returns the rules of the service that a user named.
+func RulesOf(policies enforcer.Policies, name string) (*enforcer.Rules, error) {
+	service, ok := policies.Service(name)
+	switch {
+	case ok:
+		return policies.Rules(service, nil)
+	case policies.Behavior.API:
+		return nil, fmt.Errorf("%q is not the service of --service %s; write %s", name, policies.Services[0].Project, policies.Services[0].Name)
+	}
+	return nil, fmt.Errorf("this Horizon has no service %q; %s", name, diag.Suggest(name, policies.Names()))
+}
+
+// UnknownRule says that there is no rule of that name, and what may have been meant.
+func UnknownRule(rules *enforcer.Rules, name string) string {
 	fix := "check its spelling and its service"
 	if near := diag.Nearest(name, rules.Names()); near != "" {
 		fix = fmt.Sprintf("did you mean %q?", near)
 	}
-	if i := slices.IndexFunc(rules.Defaults, func(d oslo.Default) bool { return d.Old.Name == name }); i >= 0 {
-		fix = fmt.Sprintf("it is now called %q", rules.Defaults[i].Name)
+	if successors := rules.Successors(name); len(successors) > 0 {
+		fix = fmt.Sprintf("it is now called %q", successors[0])
 	}
-	return fmt.Sprintf("%s has no rule %q; %s", service.Name, name, fix)
+	return fmt.Sprintf("%s has no rule %q; %s", rules.Service.Name, name, fix)
+}
+
+// ParseRoles reads the roles of one user, which commas or plus signs join.
+func ParseRoles(text string) []string {
+	var roles []string
+	for role := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' || r == '+' }) {
+		if role = strings.TrimSpace(role); role != "" {
+			roles = append(roles, role)
+		}
+	}
+	return roles
+}
+
+// Match lists the rules whose names match a pattern, in which "*" stands for any
+// text and "?" for one character. A rule's exact name matches only that rule.
+func Match(rules *enforcer.Rules, pattern string) []string {
+	if rules.Lookup(pattern) != nil {
+		return []string{pattern}
+	}
+	// To path.Match a slash is special, and to a rule's name it is not.
+	flat := strings.NewReplacer("/", "\x00").Replace
+	return slices.DeleteFunc(rules.Names(), func(name string) bool {
+		matches, _ := path.Match(flat(pattern), flat(name)) // A malformed pattern matches nothing.
+		return !matches
+	})
 }

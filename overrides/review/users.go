@@ -4,14 +4,15 @@ import (
 	"slices"
 	"strings"
 
-	"portcullis/overrides/horizon"
+	"portcullis/overrides/enforcer"
 	"portcullis/overrides/oslo"
 )
 
 // AnyOtherRole stands for every role that a rule does not name.
 const AnyOtherRole = "*"
 
-// The projects in which a AffectedUser holds.
+// Whose objects something holds for. With a domain-scoped token they are those
+// of the user's own domain, and of others.
 const (
 	OwnProject    = "own"
 	OtherProjects = "other"
@@ -23,8 +24,6 @@ const (
 	// maxCombined the most roles that a rule may name for that to be done.
 	maxTogether = 3
 	maxCombined = 10
-	// maxEvaluators bounds the evaluators that are kept for the next rule.
-	maxEvaluators = 1000
 )
 
 // AffectedUser is a kind of user for whom a rule's verdict changes.
@@ -34,135 +33,140 @@ type AffectedUser struct {
 	Roles []string `json:"roles" yaml:"roles"`
 	// Projects says on whose objects: OwnProject, OtherProjects or AllProjects.
 	Projects string `json:"projects" yaml:"projects"`
+	// Scope is the token's. It is empty for a project's, if no other scope
+	// was tried or the same holds for all that were.
+	Scope enforcer.Scope `json:"scope,omitempty" yaml:"scope,omitempty"`
 }
 
-// comparison holds one service's rules before and after.
-type comparison struct {
-	old, next *oslo.Set
-	opts      Options
-	byRoles   map[string]evaluators // by roles
-}
-
-// evaluators evaluates for one set of roles: in their own project and in another,
-// before and after.
-type evaluators [2]struct{ old, next *oslo.Evaluator }
-
-// move is how a verdict changes.
-type move uint8
+// effect is how a verdict changes.
+type effect uint8
 
 const (
-	stays move = iota
-	gains
-	loses
-	unknown
+	unchanged effect = iota
+	gain
+	loss
+	undecided
 )
 
-// moves are a move in the user's own project, and one in another.
-type moves [2]move
-
-func newComparison(old, next *oslo.Set, opts Options) *comparison {
-	return &comparison{old: old, next: next, opts: opts, byRoles: map[string]evaluators{}}
-}
-
-// affectedUsers tries the rule with the usual roles, with each role that it names
-// before or after, and with combinations of the latter.
-func (c *comparison) affectedUsers(name string) (gained, lost, undecided []AffectedUser) {
-	named := sortedSet(namedRoles(c.old, name), namedRoles(c.next, name))
-	var users [][]string
-	for _, role := range append(sortedSet(named, []string{"admin", "member", "reader"}), AnyOtherRole) {
-		users = append(users, []string{role})
-	}
-	if len(named) <= maxCombined {
-		users = append(users, combinations(named)...)
-	}
-	affected := map[move][]AffectedUser{gains: {}, loses: {}, unknown: {}}
-	for _, roles := range users {
-		moved := c.try(name, roles)
-		for _, m := range []move{gains, loses, unknown} {
-			who := AffectedUser{Roles: roles, Projects: moved.projects(m)}
-			if who.Projects != "" && !slices.ContainsFunc(affected[m], who.followsFrom) {
-				affected[m] = append(affected[m], who)
-			}
-		}
-	}
-	return affected[gains], affected[loses], affected[unknown]
-}
-
-// followsFrom reports whether s only repeats what other says of fewer roles.
-func (s AffectedUser) followsFrom(other AffectedUser) bool {
-	return (other.Projects == AllProjects || other.Projects == s.Projects) &&
-		!slices.ContainsFunc(other.Roles, func(role string) bool { return !slices.Contains(s.Roles, role) })
-}
-
-func (ms moves) projects(m move) string {
+func effectOf(old, next oslo.Verdict) effect {
 	switch {
-	case ms[0] == m && ms[1] == m:
+	case old == oslo.Unknown || next == oslo.Unknown:
+		return undecided
+	case next > old:
+		return gain
+	case next < old:
+		return loss
+	}
+	return unchanged
+}
+
+// projectsOf names the projects in which something holds, or returns "" for none.
+func projectsOf(own, other bool) string {
+	switch {
+	case own && other:
 		return AllProjects
-	case ms[0] == m:
+	case own:
 		return OwnProject
-	case ms[1] == m:
+	case other:
 		return OtherProjects
 	}
 	return ""
 }
 
-func (c *comparison) try(name string, roles []string) moves {
-	var moved moves
-	for i, side := range c.evaluatorsFor(roles) {
-		old, next := c.verdict(c.old, side.old, name), c.verdict(c.next, side.next, name)
-		switch {
-		case old == oslo.Unknown || next == oslo.Unknown:
-			moved[i] = unknown
-		case next > old:
-			moved[i] = gains
-		case next < old:
-			moved[i] = loses
+// addAffectedUsers tries the change's rule, which was called oldName before, with
+// the usual roles, with each role that it names, and with combinations of the latter.
+func (c *comparison) addAffectedUsers(change *Change, oldName string) {
+	reachable := slices.Concat(c.old.Reachable(oldName), c.next.Reachable(change.Rule))
+	named := rolesIn(reachable)
+	users := slices.Collect(slices.Chunk(withUsualRoles(named), 1))
+	if len(named) <= maxCombined {
+		users = append(users, combinations(named)...)
+	}
+	scopes := c.scopesFor(change.Rule, reachable)
+	// effects has, for each scope, every user's effect in their own project and in another.
+	effects := make([][][2]effect, len(scopes))
+	for i, scope := range scopes {
+		effects[i] = make([][2]effect, len(users))
+		for side, otherProject := range []bool{false, true} {
+			user := c.user
+			user.Scope, user.OtherProject = scope, otherProject
+			old, next := c.old.Verdicts(user, users)(oldName), c.next.Verdicts(user, users)(change.Rule)
+			for u := range users {
+				effects[i][u][side] = effectOf(old.Of(u), next.Of(u))
+			}
 		}
 	}
-	return moved
+	change.Gains = affectedBy(gain, users, scopes, effects)
+	change.Loses = affectedBy(loss, users, scopes, effects)
+	change.Unknown = affectedBy(undecided, users, scopes, effects)
 }
 
-func (c *comparison) verdict(set *oslo.Set, ev *oslo.Evaluator, name string) oslo.Verdict {
-	if !c.opts.ForService && set.Resolve(name) == nil {
-		return oslo.Allow // as Horizon does
-	}
-	return ev.Verdict(name)
-}
-
-func (c *comparison) evaluatorsFor(roles []string) evaluators {
-	key := strings.Join(roles, " ")
-	t, ok := c.byRoles[key]
-	if ok {
-		return t
-	}
-	if c.opts.Implied {
-		roles = horizon.Implied(roles)
-	}
-	for i := range t {
-		request := horizon.User{Roles: roles, Domain: c.opts.Domain, OtherProject: i == 1}.Request()
-		t[i].old, t[i].next = c.old.Evaluator(request), c.next.Evaluator(request)
-		if c.opts.ForService {
-			t[i].old.Undefined, t[i].next.Undefined = oslo.Unknown, oslo.Unknown
+func affectedBy(e effect, users [][]string, scopes []enforcer.Scope, effects [][][2]effect) []AffectedUser {
+	affected := []AffectedUser{}
+	for u, roles := range users {
+		byScope := make([]AffectedUser, len(scopes))
+		for i, scope := range scopes {
+			byScope[i] = AffectedUser{Roles: roles, Projects: projectsOf(effects[i][u][0] == e, effects[i][u][1] == e), Scope: scope}
+		}
+		if !slices.ContainsFunc(byScope, func(a AffectedUser) bool { return a.Projects != byScope[0].Projects }) {
+			byScope = byScope[:1]
+			if len(scopes) > 1 || scopes[0] == enforcer.ProjectScope {
+				byScope[0].Scope = ""
+			}
+		}
+		for _, a := range byScope {
+			if a.Projects != "" && (len(roles) == 1 || !slices.ContainsFunc(affected, a.followsFrom)) {
+				affected = append(affected, a)
+			}
 		}
 	}
-	if len(c.byRoles) >= maxEvaluators {
-		clear(c.byRoles)
-	}
-	c.byRoles[key] = t
-	return t
+	return affected
 }
 
-// namedRoles lists the roles in a rule and in all that it refers to.
-func namedRoles(set *oslo.Set, name string) []string {
+// followsFrom reports whether a only repeats what other says of fewer roles.
+func (a AffectedUser) followsFrom(other AffectedUser) bool {
+	return (other.Projects == AllProjects || other.Projects == a.Projects) && (other.Scope == "" || other.Scope == a.Scope) &&
+		!slices.ContainsFunc(other.Roles, func(role string) bool { return !slices.Contains(a.Roles, role) })
+}
+
+// scopesFor lists the scopes to try: the one that was asked for, or else a
+// project's and each other that the rule is meant for or asks about.
+func (c *comparison) scopesFor(name string, reachable []*oslo.Definition) []enforcer.Scope {
+	if c.user.Scope != "" {
+		return []enforcer.Scope{c.user.Scope}
+	}
+	api := c.next.Behavior.API
+	wanted := map[enforcer.Scope]bool{enforcer.ProjectScope: true}
+	for _, def := range reachable {
+		for _, credential := range def.Credentials() {
+			switch first, _, _ := strings.Cut(strings.TrimPrefix(credential, "token."), "."); first {
+			case "domain", "domain_id":
+				wanted[enforcer.DomainScope] = true
+			case "system", "system_scope":
+				wanted[enforcer.SystemScope] = api // Horizon does not pass it on.
+			}
+		}
+	}
+	if d := c.next.Default(name); d != nil && api && c.next.Behavior.EnforceScope {
+		for _, scope := range d.Scopes {
+			wanted[enforcer.Scope(scope)] = true
+		}
+	}
+	return slices.DeleteFunc(enforcer.Scopes(), func(scope enforcer.Scope) bool { return !wanted[scope] })
+}
+
+// rolesIn lists the roles that the definitions name, sorted.
+func rolesIn(definitions []*oslo.Definition) []string {
 	var roles []string
-	seen := map[*oslo.Definition]bool{nil: true}
-	for queue := []string{name}; len(queue) > 0; queue = queue[1:] {
-		if def := set.Resolve(queue[0]); !seen[def] {
-			seen[def] = true
-			roles, queue = append(roles, def.Roles()...), append(queue, def.References()...)
-		}
+	for _, def := range definitions {
+		roles = append(roles, def.Roles()...)
 	}
-	return slices.DeleteFunc(roles, func(role string) bool { return role == AnyOtherRole })
+	return slices.DeleteFunc(sortedSet(roles, nil), func(role string) bool { return role == AnyOtherRole })
+}
+
+// withUsualRoles adds those that every cloud has, and then AnyOtherRole.
+func withUsualRoles(roles []string) []string {
+	return append(sortedSet(roles, []string{"admin", "member", "reader"}), AnyOtherRole)
 }
 
 // combinations lists the sets of two to maxTogether of the sorted roles,

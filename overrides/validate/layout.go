@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"portcullis/overrides/archive"
-	"portcullis/overrides/horizon"
+	"portcullis/overrides/enforcer"
 	"portcullis/unitstate/diag"
 )
 
@@ -17,24 +17,32 @@ const maxFileName = 200
 
 // place decides the service and the staged path of each entry.
 func (c *checker) place(entries []archive.Entry) []*override {
-	services := c.services()
+	api := c.opts.Base.Behavior.API
 	// Charms of services other than Horizon take their files at the top of the ZIP.
-	flat := c.opts.Service != "" && !slices.ContainsFunc(entries, func(e archive.Entry) bool {
+	flat := api && !slices.ContainsFunc(entries, func(e archive.Entry) bool {
 		return isPolicyFile(e.Path) && strings.Contains(e.Path, "/")
 	})
 	var overrides []*override
-	taken := map[string]string{}
+	taken, skipped, known := map[string]string{}, map[string]bool{}, enforcer.Known()
 	for _, entry := range entries {
 		if !isPolicyFile(entry.Path) {
 			c.skip(entry.Path)
 			continue
 		}
-		service, ok := serviceOf(entry.Path, services)
-		if flat {
-			service, ok = services[0], true
+		service, ok := c.serviceOf(entry.Path, known)
+		if !ok && flat {
+			service, ok = c.opts.Base.Services[0], true
 		}
 		if !ok {
-			c.refuseOutsideServices(entry.Path, services)
+			c.refuseOutsideServices(entry.Path, known)
+			continue
+		}
+		if _, installed := c.opts.Base.Service(service.Name); !installed && !api {
+			if !skipped[service.Name] {
+				c.warn(entry.Path, fmt.Sprintf("skipped with all else for %s, as this Horizon has no policies for %q", service.Project, service.Name),
+					fmt.Sprintf("install its dashboard plug-in, or stage these rules with --service %s", service.Project))
+			}
+			skipped[service.Name] = true
 			continue
 		}
 		name := strings.TrimSuffix(path.Base(entry.Path), path.Ext(entry.Path)) + ".yaml"
@@ -46,7 +54,7 @@ func (c *checker) place(entries []archive.Entry) []*override {
 			c.refuse(entry.Path, fmt.Sprintf("the name is longer than %d bytes", maxFileName), "shorten it")
 		case clash:
 			c.refuse(entry.Path, fmt.Sprintf("it and %q would both be staged as %q", other, o.path), "rename one of them")
-		case packaged && c.opts.Service == "":
+		case packaged && !api:
 			c.refuse(entry.Path, fmt.Sprintf("it would replace the packaged file %q", o.path), "rename it")
 		}
 		if clash {
@@ -58,20 +66,6 @@ func (c *checker) place(entries []archive.Entry) []*override {
 	return overrides
 }
 
-// services lists those that the archive may have folders for. With a Service,
-// that one comes first.
-func (c *checker) services() []horizon.Service {
-	if c.opts.Service == "" {
-		return c.opts.Base.Services
-	}
-	own, ok := c.opts.Base.Service(c.opts.Service)
-	if !ok {
-		own = horizon.Named(c.opts.Service)
-	}
-	others := slices.DeleteFunc(horizon.Known(), func(s horizon.Service) bool { return s.Name == own.Name })
-	return append([]horizon.Service{own}, others...)
-}
-
 func isPolicyFile(name string) bool {
 	switch strings.ToLower(path.Ext(name)) {
 	case ".yaml", ".yml", ".json":
@@ -81,14 +75,22 @@ func isPolicyFile(name string) bool {
 }
 
 // serviceOf finds the service by the outermost folder that names one. Folders
-// above it are wrappers, and those below it are flattened.
-func serviceOf(name string, services []horizon.Service) (horizon.Service, bool) {
-	for folder := range strings.SplitSeq(path.Dir(name), "/") {
-		if i := slices.IndexFunc(services, func(s horizon.Service) bool { return s.Is(folder) }); i >= 0 {
-			return services[i], true
+// above it are wrappers, and those below it are flattened. Failing that, a name
+// of the form PROJECT_policy.yaml tells, as in Kolla's layout.
+func (c *checker) serviceOf(name string, known []enforcer.Service) (enforcer.Service, bool) {
+	folders := strings.Split(path.Dir(name), "/")
+	if project, ok := enforcer.ProjectOfFile(path.Base(name)); ok {
+		folders = append(folders, project)
+	}
+	// A wrapper may happen to have the name of a project that is not one of the main ones.
+	for _, services := range [][]enforcer.Service{slices.Concat(c.opts.Base.Services, enforcer.Core()), known} {
+		for _, folder := range folders {
+			if service, ok := enforcer.Find(services, folder); ok {
+				return service, true
+			}
 		}
 	}
-	return horizon.Service{}, false
+	return enforcer.Service{}, false
 }
 
 func (c *checker) skip(name string) {
@@ -100,20 +102,21 @@ func (c *checker) skip(name string) {
 	}
 }
 
-func (c *checker) refuseOutsideServices(name string, services []horizon.Service) {
+func (c *checker) refuseOutsideServices(name string, known []enforcer.Service) {
 	var folders, spellings []string
-	for _, s := range services {
-		folders, spellings = append(folders, s.Name+"/"), append(spellings, s.Name, s.Project)
+	for _, s := range c.opts.Base.Services {
+		folders = append(folders, s.Name+"/")
 	}
-	slices.Sort(folders)
+	for _, s := range slices.Concat(c.opts.Base.Services, known) {
+		spellings = append(spellings, s.Name, s.Project)
+	}
 	fix := "put it under one of " + strings.Join(folders, ", ")
-	if absent, ok := serviceOf(name, horizon.Known()); ok {
-		c.refuse(name, fmt.Sprintf("this Horizon has no policies for %q", absent.Name), "install its plug-in or leave the folder out: the services here are "+strings.Join(folders, ", "))
-		return
-	}
 	var near string
 	for folder := range strings.SplitSeq(path.Dir(name), "/") {
 		near = cmp.Or(near, diag.Nearest(folder, spellings))
+	}
+	if project, ok := enforcer.ProjectOfFile(path.Base(name)); ok {
+		near = cmp.Or(near, diag.Nearest(project, spellings))
 	}
 	if near != "" {
 		fix += fmt.Sprintf(" (did you mean %q?)", near)

@@ -1,11 +1,12 @@
 package validate
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
-	"portcullis/overrides/horizon"
+	"portcullis/overrides/enforcer"
 	"portcullis/overrides/oslo"
 	"portcullis/unitstate/diag"
 )
@@ -16,12 +17,14 @@ const maxHints = 50
 // serviceCheck examines the overrides of one service among its other rules.
 type serviceCheck struct {
 	*checker
-	service horizon.Service
-	rules   horizon.Rules
-	ours    map[*oslo.File]bool
-	// stock holds the names that the service knows without the overrides:
-	// true for its rules, false for the deprecated names that it still honours.
-	stock map[string]bool
+	service enforcer.Service
+	// rules has the overrides, and stock is without them.
+	rules, stock *enforcer.Rules
+	ours         map[*oslo.File]bool
+	// deprecated holds the old names that the defaults still honour.
+	deprecated map[string]bool
+	// stockRoles holds Keystone's own roles, and those that the stock rules name.
+	stockRoles map[string]bool
 	// used holds the names that the overrides refer to.
 	used map[string]bool
 	// partial is set when a file could not be read, and may define any name.
@@ -29,29 +32,31 @@ type serviceCheck struct {
 	hints   int
 }
 
-func (c *checker) checkService(service horizon.Service, overrides []*override) {
-	s := serviceCheck{checker: c, service: service, ours: map[*oslo.File]bool{}, stock: map[string]bool{}, used: map[string]bool{}}
+func (c *checker) checkService(service enforcer.Service, overrides []*override) {
+	s := serviceCheck{checker: c, service: service, ours: map[*oslo.File]bool{}, used: map[string]bool{}}
 	byPath := map[string]*oslo.File{}
 	var files []*oslo.File
 	for _, o := range overrides {
 		byPath[o.path], s.ours[o.file], files = o.file, true, append(files, o.file)
 		s.partial = s.partial || o.unread
 	}
-	base := c.opts.Base.With(c.opts.Base.PlugInFiles(service), nil)
+	base := c.opts.Base.With(c.opts.Base.InactiveFiles(service), nil)
 	var err error
 	if s.rules, err = base.Rules(service, byPath); err != nil {
-		c.problems.Add(err)
-		s.partial = true
+		s.reportStock(err)
 	}
 	s.gatherStock()
 	for _, file := range files {
 		for _, rule := range file.Rules {
 			s.checkReferences(file, rule)
+			s.checkRoles(file, rule)
+			s.checkFields(file, rule)
 		}
 	}
 	for _, fault := range s.rules.Faults(files) {
 		s.refuseFault(fault)
 	}
+	s.checkAdministrators()
 	for _, file := range files {
 		for rule, winner := range s.rules.Winners(file) {
 			s.checkName(file, *rule, winner)
@@ -59,30 +64,45 @@ func (c *checker) checkService(service horizon.Service, overrides []*override) {
 	}
 }
 
+// reportStock reports files that were there before the overrides, and cannot be
+// read. Horizon would copy them and then allow everything. A service's own stay
+// as they are, whatever is staged beside them.
+func (s *serviceCheck) reportStock(err error) {
+	var problems diag.Problems
+	problems.Add(err)
+	for _, p := range problems {
+		if s.rules.Behavior.API {
+			s.addWarning(p)
+		} else {
+			s.addProblem(p)
+		}
+	}
+	s.partial = true
+}
+
 func (s *serviceCheck) gatherStock() {
-	for _, d := range s.rules.Defaults {
-		if _, seen := s.stock[d.Old.Name]; !seen && d.Old.Name != "" {
-			s.stock[d.Old.Name] = false
-		}
-		s.stock[d.Name] = true
+	s.stock = s.rules.Without(func(file *oslo.File) bool { return s.ours[file] })
+	s.deprecated = map[string]bool{}
+	for _, d := range s.stock.Defaults {
+		s.deprecated[d.Old.Name] = true
 	}
-	for _, file := range s.rules.Files {
-		for i := 0; i < len(file.Rules) && !s.ours[file]; i++ {
-			s.stock[file.Rules[i].Name] = true
+	s.stockRoles = map[string]bool{"admin": true, "manager": true, "member": true, "reader": true, "service": true}
+	for _, name := range s.stock.Names() {
+		for _, role := range s.stock.Lookup(name).Roles() {
+			s.stockRoles[role] = true
 		}
 	}
+}
+
+// stockUnknown reports whether there is nothing to tell the service's own rules from misspelt ones.
+func (s *serviceCheck) stockUnknown() bool {
+	return len(s.stock.Defaults) == 0 && (s.rules.Behavior.API || len(s.stock.Files) == 0)
 }
 
 // nearest returns a fix that names the closest of the service's own rules,
 // or of the others given, or else returns otherwise.
 func (s *serviceCheck) nearest(name string, others []oslo.Rule, otherwise string) string {
-	var known []string
-	for candidate, current := range s.stock {
-		if current {
-			known = append(known, candidate)
-		}
-	}
-	slices.Sort(known)
+	known := s.stock.Names()
 	for _, rule := range others[:min(len(others), 1000)] {
 		known = append(known, rule.Name)
 	}
@@ -103,7 +123,7 @@ func (s *serviceCheck) checkReferences(file *oslo.File, rule oslo.Rule) {
 			continue
 		}
 		switch reported = append(reported, name); {
-		case len(s.stock) == 0 && s.opts.Service != "":
+		case s.stockUnknown() && s.rules.Behavior.API:
 			s.warnRule(file, rule, fmt.Sprintf("it refers to %q, which only %s itself could define", name, s.service.Project),
 				fmt.Sprintf(`make sure that "oslopolicy-policy-generator --namespace %s" lists it`, s.service.Project))
 		default:
@@ -124,10 +144,7 @@ func (s *serviceCheck) refuseFault(fault oslo.Fault) {
 		return
 	}
 	def := fault.Rules[i]
-	rule := oslo.Rule{Name: def.Name, Line: def.Line}
-	if def.Via != "" {
-		rule.Name = def.Via
-	}
+	rule := written(def)
 	switch fault.Kind {
 	case oslo.Cycle:
 		var ring []string
@@ -142,22 +159,27 @@ func (s *serviceCheck) refuseFault(fault oslo.Fault) {
 	}
 }
 
-func isProtected(name string) bool { return name == "admin_required" || name == "cloud_admin" }
+// written returns a definition under the name that its file gives it.
+func written(def *oslo.Definition) oslo.Rule {
+	return oslo.Rule{Name: cmp.Or(def.Via, def.Name), Text: def.Text, Line: def.Line}
+}
+
+// IsProtected reports whether changing the rule of that name needs Options.AllowProtected.
+func IsProtected(name string) bool { return name == "admin_required" || name == "cloud_admin" }
 
 func (s *serviceCheck) checkName(file *oslo.File, rule oslo.Rule, winner *oslo.Definition) {
-	if isProtected(rule.Name) && !s.opts.AllowProtected {
+	if IsProtected(rule.Name) && !s.opts.AllowProtected && !s.meansSameAsStock(rule) {
 		s.refuseRule(file, rule, "it is protected, as it decides who is an administrator", "remove it, or allow it with --allow-protected (in a charm, allow-protected in render.yaml)")
 		return
 	}
 	if winner.File != file && winner.Text != rule.Text && !s.warningsFull() {
 		s.warnRule(file, rule, "it has no effect, as "+winner.Origin()+" loads later and sets it too", "keep one of them, or give this file a name that sorts later")
 	}
-	current, known := s.stock[rule.Name]
 	switch {
-	case current:
-	case known:
+	case s.stock.Lookup(rule.Name) != nil:
+	case s.deprecated[rule.Name]:
 		s.checkDeprecated(file, rule)
-	case s.used[rule.Name], s.partial, len(s.stock) == 0, isProtected(rule.Name), rule.Name == "default":
+	case s.used[rule.Name], s.partial, s.stockUnknown(), IsProtected(rule.Name), rule.Name == "default":
 	case !s.warningsFull():
 		s.warnRule(file, rule, fmt.Sprintf("%s has no rule of that name, and no override refers to it", s.service.Name),
 			s.nearest(rule.Name, nil, "check its spelling, and its service's folder"))
@@ -172,8 +194,8 @@ func (s *serviceCheck) checkDeprecated(file *oslo.File, rule oslo.Rule) {
 			continue
 		}
 		successors = append(successors, fmt.Sprintf("%q", d.Name))
-		if isProtected(d.Name) && !s.opts.AllowProtected {
-			s.checkName(file, oslo.Rule{Name: d.Name, Line: rule.Line}, s.rules.Lookup(d.Name))
+		if IsProtected(d.Name) && !s.opts.AllowProtected {
+			s.checkName(file, oslo.Rule{Name: d.Name, Text: rule.Text, Line: rule.Line}, s.rules.Lookup(d.Name))
 		}
 	}
 	if len(successors) > 0 {

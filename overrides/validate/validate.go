@@ -4,17 +4,14 @@
 package validate
 
 import (
-	"cmp"
 	"fmt"
-	"maps"
 	"path"
 	"runtime"
-	"slices"
 	"sync"
 	"sync/atomic"
 
 	"portcullis/overrides/archive"
-	"portcullis/overrides/horizon"
+	"portcullis/overrides/enforcer"
 	"portcullis/overrides/oslo"
 	"portcullis/unitstate/diag"
 )
@@ -32,21 +29,17 @@ const (
 
 // Options say what an archive is checked against.
 type Options struct {
-	// Base is the policy folder that the overrides would join: the packaged
-	// files and any that a charm renders, without earlier overrides.
-	Base horizon.Policies
+	// Base is the policy that the overrides would join, without earlier overrides.
+	// If it is a service's own, only that service's rules are taken.
+	Base enforcer.Policies
 	// AllowProtected accepts overrides of admin_required and cloud_admin.
 	AllowProtected bool
-	// Service, unless empty, picks the rules of that one service for its own
-	// policy.d. If Base lacks that service's rules, a reference to a rule that
-	// is not in the archive is a warning and not a problem.
-	Service string
 }
 
 // Result is an archive that passed.
 type Result struct {
 	// Files are the overrides as oslo.Marshal writes them, by their path in
-	// the policy folder ("nova_policy.d/x.yaml"), or by bare name for a Service.
+	// the policy folder ("nova_policy.d/x.yaml"), or by bare name for a service.
 	Files map[string][]byte
 	// Sources says where each of Files came from, sorted by entry.
 	Sources []Source
@@ -62,6 +55,8 @@ type Source struct {
 	Service string `json:"service" yaml:"service"`
 	Staged  string `json:"staged" yaml:"staged"` // its key in Result.Files
 	Rules   int    `json:"rules" yaml:"rules"`
+	// File has the rules with the lines that they were written on.
+	File *oslo.File `json:"-" yaml:"-"`
 }
 
 // Archive checks the ZIP in data, which messages call name. It reads nothing else
@@ -79,19 +74,21 @@ func Archive(name string, data []byte, opts Options) (Result, error) {
 		return Result{}, diag.Problems{{File: name, Cause: fmt.Sprintf("it holds more than %d rules and other values", MaxRules), Fix: "make it smaller"}}
 	}
 	result := Result{Files: map[string][]byte{}}
-	byService := map[horizon.Service][]*override{}
+	byService := map[string][]*override{}
 	for _, o := range overrides {
 		c.merge(o.findings)
-		if !c.wanted(o.service) {
+		if _, wanted := opts.Base.Service(o.service.Name); !wanted {
 			continue
 		}
-		byService[o.service] = append(byService[o.service], o)
+		byService[o.service.Name] = append(byService[o.service.Name], o)
 		if len(o.file.Rules) > 0 {
 			result.add(o, opts)
 		}
 	}
-	for _, service := range slices.SortedFunc(maps.Keys(byService), func(a, b horizon.Service) int { return cmp.Compare(a.Name, b.Name) }) {
-		c.checkService(service, byService[service])
+	for _, service := range opts.Base.Services {
+		if len(byService[service.Name]) > 0 {
+			c.checkService(service, byService[service.Name])
+		}
 	}
 	if result.Rules == 0 && len(c.problems) == 0 {
 		c.refuseEmpty(name)
@@ -105,11 +102,11 @@ func Archive(name string, data []byte, opts Options) (Result, error) {
 
 func (r *Result) add(o *override, opts Options) {
 	staged := o.path
-	if opts.Service != "" {
+	if opts.Base.Behavior.API {
 		staged = path.Base(staged)
 	}
 	r.Files[staged] = o.canonical
-	r.Sources = append(r.Sources, Source{Entry: o.entry.Path, Service: o.service.Name, Staged: staged, Rules: len(o.file.Rules)})
+	r.Sources = append(r.Sources, Source{Entry: o.entry.Path, Service: o.service.Name, Staged: staged, Rules: len(o.file.Rules), File: o.file})
 	r.Rules += len(o.file.Rules)
 }
 
@@ -119,15 +116,11 @@ type checker struct {
 	findings
 }
 
-// wanted reports whether the rules of s are to be staged.
-func (c *checker) wanted(s horizon.Service) bool {
-	return c.opts.Service == "" || s.Is(c.opts.Service)
-}
-
 func (c *checker) refuseEmpty(name string) {
 	cause, example := "it holds no rule", "compute"
-	if c.opts.Service != "" {
-		cause, example = fmt.Sprintf("it holds no rule for %q", c.opts.Service), horizon.Named(c.opts.Service).Name
+	if c.opts.Base.Behavior.API {
+		service := c.opts.Base.Services[0]
+		cause, example = fmt.Sprintf("it holds no rule for %q", service.Project), service.Name
 	}
 	c.refuse(name, cause, fmt.Sprintf(`put rules in a file such as %s/rules.yaml, or run "portcullis overrides clear" to have none`, example))
 }
@@ -135,7 +128,7 @@ func (c *checker) refuseEmpty(name string) {
 // override is one policy file of the archive.
 type override struct {
 	entry   archive.Entry
-	service horizon.Service
+	service enforcer.Service
 	path    string // in the policy folder
 
 	// These are set by read.

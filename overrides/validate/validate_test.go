@@ -15,7 +15,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/klauspost/compress/zip"
 
+	"portcullis/overrides/enforcer"
 	"portcullis/overrides/horizon"
+	"portcullis/overrides/openstack"
 	"portcullis/overrides/validate"
 	"portcullis/unitstate/diag"
 )
@@ -32,11 +34,16 @@ const defaults = `
 - {name: owner, check_str: "project_id:%(project_id)s"}
 - {name: start, check_str: "rule:owner"}
 - {name: stop, check_str: "rule:start"}
+- {name: shared, check_str: "project_id:%(member_id)s"}
+- {name: superuser, check_str: "role:admin and system_scope:all", operations: []}
+- {name: own_or_admin, check_str: "rule:admin_required or rule:same_user"}
+- {name: same_user, check_str: "user_id:%(user_id)s"}
+- {name: rename, check_str: "rule:own_or_admin"}
 - {name: "hosts:list", check_str: "role:admin", deprecated_rule: {name: hosts, check_str: "role:admin"}}
 `
 
 // base is a small Horizon with the five usual services.
-func base(t testing.TB) horizon.Policies {
+func base(t testing.TB) enforcer.Policies {
 	t.Helper()
 	dir := t.TempDir()
 	tree := files{"nova_policy.d/api-extensions.yaml": `"packaged": "@"`}
@@ -86,7 +93,7 @@ func texts(result validate.Result) files {
 func TestEverySpellingOfAPathIsStagedAlike(t *testing.T) {
 	opts := validate.Options{Base: base(t)}
 	for _, name := range []string{
-		"compute/x.yaml", "policies/compute/x.yaml", "a/b/compute/x.yaml", "./compute/x.yaml", `compute\x.yaml`, "compute//x.yaml",
+		"compute/x.yaml", "policies/compute/x.yaml", "a/b/compute/x.yaml", "placement/compute/x.yaml", "./compute/x.yaml", `compute\x.yaml`, "compute//x.yaml",
 		"Compute/x.yaml", "compute/x.YML", "compute/x.Json", "NOVA/x.yaml", "nova_policy.d/x.yaml", "compute/a/image/x.yaml",
 	} {
 		entries := files{name: builder, "compute/": "", "compute/.x.yaml.swp": "\x00", "__MACOSX/compute/._x.yaml": "\x00", ".git/y.json": "["}
@@ -143,7 +150,10 @@ func TestRefused(t *testing.T) {
 		{files{"compute/" + strings.Repeat("x", 200) + ".yaml": builder}, `compute/xxx`},
 		{files{"x.yaml": builder}, `x.yaml: it is in no service's folder; put it under one of compute/, identity/, image/, network/, volume/`},
 		{files{"netwok/x.yaml": builder}, `netwok/x.yaml: it is in no service's folder; put it under one of compute/, identity/, image/, network/, volume/ (did you mean "network"?)`},
-		{files{"orchestration/x.yaml": builder}, `orchestration/x.yaml: this Horizon has no policies for "orchestration"; install its plug-in`},
+		{files{"orchestration/x.yaml": builder}, `p.zip: it holds no rule`},
+		{files{"compute/x.yaml": builder, "octavai/x.yaml": builder}, `octavai/x.yaml: it is in no service's folder; put it under one of compute/, identity/, image/, network/, volume/ (did you mean "octavia"?)`},
+		{files{"noav_policy.yaml": builder}, `noav_policy.yaml: it is in no service's folder; put it under one of compute/, identity/, image/, network/, volume/ (did you mean "nova"?)`},
+		{files{"identity/x.yaml": "admin_required: rule:boss\nboss: role:admin or role:ops"}, `identity/x.yaml:1: rule "admin_required": it is protected`},
 		{files{"README.txt": "hello", "compute/x.yaml": "# nothing\n", "image/x.json": "{}"}, `p.zip: it holds no rule; put rules in`},
 		// A reference into a file that cannot be read is not held against its rule.
 		{files{"compute/x.yaml": "start: rule:helper\n", "compute/y.yaml": "helper: 'x\n"}, `compute/y.yaml:`},
@@ -187,6 +197,16 @@ func TestWarnings(t *testing.T) {
 		{"compute/y.yaml", "stop: http://localhost/ask\n", `compute/y.yaml:1: rule "stop": "http://localhost/ask" makes every check post`},
 		{"compute/a.yaml", "start: role:a\n", `compute/a.yaml:1: rule "start": it has no effect, as compute/x.yaml:1 loads later`},
 		{"compute/a.yaml", "packaged: role:a\n", `compute/a.yaml:1: rule "packaged": it has no effect, as nova_policy.d/api-extensions.yaml:1 loads later`},
+		{"octavia/y.yaml", "not even: [yaml", `octavia/y.yaml: skipped with all else for octavia, as this Horizon has no policies for "load-balancer"; install`},
+		{"manila_policy.json", "{}", `manila_policy.json: skipped with all else for manila`},
+		{"compute/y.yaml", "stop: (role:owner)\n", `compute/y.yaml:1: rule "stop": "role:owner" asks for a role, but "owner" is the name of a rule; write "rule:owner"`},
+		{"compute/y.yaml", "stop: role:ops or rule:ops\nops: role:ops\n", ""},
+		{"compute/y.yaml", "stop: project_id:%(projectid)s\n", `compute/y.yaml:1: rule "stop": Horizon never supplies "%(projectid)s" for compute, so that check is always false there; did you mean "%(project_id)s"?`},
+		{"compute/y.yaml", "stop: tenant_id:%(network:tenant_id)s\n", `compute/y.yaml:1: rule "stop": Horizon never supplies "%(network:tenant_id)s" for compute`},
+		{"network/y.yaml", "stop: tenant_id:%(network:tenant_id)s or role:100%%(x)s\n", ""},
+		{"identity/y.yaml", "stop: domain_id:%(target.user.domain_id)s\n", ""},
+		{"identity/y.yaml", "shared: (project_id:%(member_id)s)\n", ""},
+		{"identity/y.yaml", "admin_required: role:Admin or (role:admin and rule:owner)\n", ""},
 		{"compute/y.yaml", "stop: rule:helper\nhelper: rule:packaged\n", ""},
 	} {
 		result, err := validate.Archive("p.zip", zipOf(t, files{"compute/x.yaml": builder, tc.name: tc.text}), opts)
@@ -194,6 +214,33 @@ func TestWarnings(t *testing.T) {
 		if err != nil || (got == nil) != (tc.want == "") || got != nil && !strings.HasPrefix(got.Error(), tc.want) {
 			t.Errorf("error %v, warnings %v\nwant %s", err, got, tc.want)
 		}
+	}
+}
+
+func TestOpeningAdministrationToEveryoneIsWarnedOfOnce(t *testing.T) {
+	opts := validate.Options{Base: base(t), AllowProtected: true}
+	for text, want := range map[string]string{
+		"superuser: '@'":                        `rule "superuser": it makes nearly everyone an administrator, as ordinary users now pass "superuser";`,
+		"admin_required: role:member":           `rule "admin_required": it makes nearly everyone an administrator`,
+		"admin_required: not role:guest":        `rule "admin_required": it makes nearly everyone an administrator`,
+		"superuser: rule:all\nall: role:reader": `rule "superuser": it makes nearly everyone an administrator`,
+		"same_user: role:member":                `rule "same_user": it makes nearly everyone an administrator, as ordinary users now pass "same_user" in every project;`,
+		"superuser: role:admin or role:ops":     "",
+		"'hosts:list': '@'":                     "", // It opens one call, which is what overrides are for.
+	} {
+		result, err := validate.Archive("p.zip", zipOf(t, files{"compute/x.yaml": text}), opts)
+		if got := fmt.Sprint(result.Warnings); err != nil || len(result.Warnings) != min(len(want), 1) || !strings.Contains(got, want) {
+			t.Errorf("%s: got %s, %v\nwant %s", text, got, err, want)
+		}
+	}
+}
+
+func TestKollasFilesNeedNoFolder(t *testing.T) {
+	entries := files{"nova_policy.yaml": builder, "horizon/Cinder_Policy.JSON": builder, "image/nova_policy.yaml": builder}
+	result, err := validate.Archive("p.zip", zipOf(t, entries), validate.Options{Base: base(t)})
+	want := files{"nova_policy.d/nova_policy.yaml": staged, "cinder_policy.d/Cinder_Policy.yaml": staged, "glance_policy.d/nova_policy.yaml": staged}
+	if diff := cmp.Diff(want, texts(result)); err != nil || diff != "" {
+		t.Errorf("%v\n%s", err, diff)
 	}
 }
 
@@ -226,21 +273,23 @@ func TestOneService(t *testing.T) {
 	for _, tc := range []struct {
 		service  string
 		entries  files
-		base     horizon.Policies
+		base     enforcer.Policies
 		warnings int
 		refusal  string
 	}{
 		{service: "nova", entries: both},
-		{service: "Compute", entries: both, base: base(t)},
+		{service: "nova", entries: both, base: base(t)},
 		{service: "nova", entries: files{"x.yaml": builder}},
 		{service: "octavia", entries: files{"octavia/x.yaml": builder, "compute/y.yaml": builder}},
+		{service: "nova", entries: files{"x.yaml": builder, "cinder_policy.yaml": builder}},
+		{service: "nova", entries: files{"nova/x.yaml": builder, "manila/y.yaml": builder}},
 		{service: "glance", entries: both, warnings: 1},
 		{service: "glance", entries: both, base: base(t), refusal: `"elsewhere", which is not defined`},
 		{service: "cinder", entries: both, refusal: `it holds no rule for "cinder"`},
 		{service: "nova", entries: files{"compute/x.yaml": builder, "y.yaml": builder}, refusal: "y.yaml: it is in no service's folder"},
 		{service: "nova", entries: files{"compute/x.yaml": builder, "image/y.yaml": "a: no"}, refusal: "image/y.yaml:1"},
 	} {
-		result, err := validate.Archive("p.zip", zipOf(t, tc.entries), validate.Options{Service: tc.service, Base: tc.base})
+		result, err := validate.Archive("p.zip", zipOf(t, tc.entries), validate.Options{Base: openstack.WithDefaultsFrom(openstack.Bare(tc.service), tc.base)})
 		switch {
 		case tc.refusal != "":
 			if err == nil || !strings.Contains(err.Error(), tc.refusal) {

@@ -9,6 +9,7 @@ func overridesGroup() *cmdline.Command {
 		Examples: []string{"portcullis overrides diff policy.zip", "portcullis overrides apply policy.zip"},
 		Subcommands: []*cmdline.Command{
 			overridesCheckCommand(), overridesDiffCommand(), overridesCanCommand(),
+			overridesTestCommand(), overridesMatrixCommand(), overridesUpgradeCommand(),
 
 			overridesApplyCommand(), overridesClearCommand(), overridesStatusCommand(),
 		},

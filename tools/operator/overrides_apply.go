@@ -1,7 +1,6 @@
 package operator
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
 
@@ -11,19 +10,6 @@ import (
 	"portcullis/unitstate"
 	"portcullis/unitstate/diag"
 )
-
-// targetFlag is --service, for overridesTarget.
-func targetFlag(usage string) cmdline.Flag {
-	return cmdline.Flag{Name: "service", Value: "SERVICE", Usage: usage, Check: func(service string) error {
-		_, err := overrides.Target(cmp.Or(service, " "))
-		return err
-	}}
-}
-
-func overridesTarget(c *cmdline.Call) string {
-	target, _ := overrides.Target(c.String("service")) // the flag's Check passed it
-	return target
-}
 
 func overridesApplyCommand() *cmdline.Command {
 	return &cmdline.Command{
@@ -37,16 +23,19 @@ the same things, apply the same archive with --service on that service's hosts.`
 		Examples: []string{"portcullis overrides apply policy.zip", "portcullis overrides apply policy.zip --service nova"},
 		Flags: []cmdline.Flag{
 			targetFlag("Stage this service's rules in its own /etc/SERVICE/policy.d instead"),
-			{Name: "allow-protected", Usage: "Accept overrides of admin_required and cloud_admin"},
+			allowProtectedFlag(),
+			{Name: "strict", Usage: "Refuse overrides that there is a warning about"},
+			{Name: "defaults", Value: "DIR", Usage: "Check them against this copy of Horizon's conf folder too"},
 			cmdline.DryRunFlag(),
 		},
 		Run: host.Run(func(c *cmdline.Call, h *host.Host) error {
 			target := overridesTarget(c)
-			applied, err := h.Files.ApplyOverrides(c.Context, h.Committer, target, c.Args[0], c.Bool("allow-protected"))
+			opts := overrides.AcceptOptions{AllowProtected: c.Bool("allow-protected"), Strict: c.Bool("strict"), Defaults: c.String("defaults")}
+			applied, err := h.Files.ApplyOverrides(c.Context, h.Committer, target, c.Args[0], opts)
 			if err != nil || h.Store.DryRun() {
 				return err
 			}
-			fmt.Fprintf(c.Stdout, "PO: %s from %s, staged in %s\n", countRules(applied.Rules, applied.Files), c.Args[0], overrides.Folder(target))
+			fmt.Fprintf(c.Stdout, "PO: %s from %s, staged in %s\n", countRules(applied.Rules, applied.Files), c.Args[0], applied.Folder)
 			if target == unitstate.Horizon {
 				fmt.Fprintln(c.Stdout, "Horizon's policy only decides what the dashboard offers; each API enforces its own.")
 				fmt.Fprintln(c.Stdout, "To stage the same rules for an API, add --service nova (or keystone, ...) on its hosts.")
@@ -86,8 +75,9 @@ func overridesStatusCommand() *cmdline.Command {
 	return &cmdline.Command{
 		Name:    "status",
 		Summary: "Show which overrides are in force, and whether their copy is stale",
-		Details: `The copy is stale when Horizon's package has changed since it was made, when
-someone has changed it, or when a reload is pending. "portcullis sync" repairs each.`,
+		Details: `The copy is stale when Horizon's package, settings or policy files have changed
+since it was made, when someone has changed it, or when a reload is pending.
+"portcullis sync" repairs each.`,
 		Examples: []string{"portcullis overrides status", "portcullis overrides status --format json"},
 		Flags:    []cmdline.Flag{targetFlag("Show only this service, or horizon"), cmdline.FormatFlag()},
 		Run: host.Run(func(c *cmdline.Call, h *host.Host) error {

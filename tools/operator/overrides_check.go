@@ -4,61 +4,12 @@ import (
 	"errors"
 	"fmt"
 
-	"portcullis/overrides/archive"
-	"portcullis/overrides/horizon"
+	"portcullis/overrides"
 	"portcullis/overrides/oslo"
-	"portcullis/overrides/review"
 	"portcullis/overrides/validate"
 	"portcullis/tools/cmdline"
-	"portcullis/tools/host"
-	"portcullis/unitstate"
 	"portcullis/unitstate/diag"
 )
-
-// baselineFlags are the flags that overridesBaseline reads, followed by more.
-func baselineFlags(more ...cmdline.Flag) []cmdline.Flag {
-	return append([]cmdline.Flag{
-		{Name: "defaults", Value: "DIR", Usage: "Use this copy of Horizon's conf folder, and nothing on this machine"},
-		{Name: "allow-protected", Usage: "Accept overrides of admin_required and cloud_admin"},
-		cmdline.FormatFlag(),
-	}, more...)
-}
-
-// overridesBaseline returns the policies that the command line asks about.
-func overridesBaseline(c *cmdline.Call) (baseline review.Baseline, err error) {
-	target := overridesTarget(c)
-	if c.IsSet("defaults") {
-		var opts validate.Options
-		if target != unitstate.Horizon {
-			opts.Service = target
-		}
-		opts.Base, err = horizon.ReadFolder(c.String("defaults"))
-		baseline = review.NewBaseline(opts, nil)
-	} else {
-		err = host.Use(host.OptionsOf(c), func(h *host.Host) (err error) {
-			if baseline, err = h.Files.OverridesBaseline(target); errors.Is(err, horizon.ErrNotInstalled) {
-				err = fmt.Errorf("%w, or name a copy of its conf folder with --defaults DIR", err)
-			}
-			return err
-		})
-	}
-	baseline.AllowProtected = baseline.AllowProtected || c.Bool("allow-protected")
-	return baseline, err
-}
-
-// validateSource checks the ZIP or folder at source, and prints the warnings.
-func validateSource(c *cmdline.Call, source string, baseline review.Baseline) (validate.Result, error) {
-	defer c.Progress("checking " + source)()
-	data, err := archive.Load(source)
-	if err != nil {
-		return validate.Result{}, err
-	}
-	result, err := validate.Archive(source, data, baseline.Options)
-	for _, warning := range result.Warnings {
-		c.Warn("%v", warning)
-	}
-	return result, err
-}
 
 // checkReport is the output of "overrides check".
 type checkReport struct {
@@ -92,7 +43,7 @@ and exits 1 if they would refuse the overrides. It needs no root, and with
 --defaults no Horizon, so it can run in CI.`,
 		Examples: []string{"portcullis overrides check policy.zip", "portcullis overrides check ./policy --defaults ./horizon-conf --strict"},
 		Flags: baselineFlags(
-			targetFlag("Check this service's rules for its own /etc/SERVICE/policy.d"),
+			cmdline.FormatFlag(),
 			cmdline.Flag{Name: "strict", Usage: "Exit 1 for warnings too"},
 		),
 		Run: func(c *cmdline.Call) error {
@@ -100,11 +51,14 @@ and exits 1 if they would refuse the overrides. It needs no root, and with
 			if err != nil {
 				return err
 			}
-			result, refusal := validateSource(c, c.Args[0], baseline)
+			result, refusal := validateSource(c, c.Args[0], baseline.Options)
+			for _, warning := range baseline.Warnings {
+				result.Warnings = append(result.Warnings, diag.Problem{Cause: warning})
+			}
 			var problems diag.Problems
 			problems.Add(refusal)
 			if refusal == nil && c.Bool("strict") && len(result.Warnings) > 0 {
-				refusal = fmt.Errorf("%q has warnings; fix them, or leave out --strict", c.Args[0])
+				refusal = overrides.StrictError(c.Args[0])
 			}
 			report := checkReport{
 				OK: refusal == nil, Rules: result.Rules, Files: append([]validate.Source{}, result.Sources...),

@@ -5,17 +5,10 @@ import (
 	"strings"
 	"unicode"
 
+	"portcullis/overrides/enforcer"
 	"portcullis/overrides/review"
 	"portcullis/tools/cmdline"
 )
-
-// userFlags describe the users that diff and can try, followed by more.
-func userFlags(more ...cmdline.Flag) []cmdline.Flag {
-	return baselineFlags(append([]cmdline.Flag{
-		{Name: "domain", Value: "ID", Default: "default", Usage: "The ID of the user's domain"},
-		{Name: "implied", Usage: "Add the roles that Keystone implies: admin, manager, member, reader, in that order"},
-	}, more...)...)
-}
 
 func overridesDiffCommand() *cmdline.Command {
 	return &cmdline.Command{
@@ -24,21 +17,21 @@ func overridesDiffCommand() *cmdline.Command {
 		Details: `It compares the rules in force with those that the overrides would leave. Each
 rule is shown with its old and new text and the roles that gain or lose it.
 Rules that change only through a "rule:" reference or a deprecated name are
-included, as are those that go back to their defaults.`,
+included, as are those that go back to their defaults. Without --scope, it
+tries each scope of token that a rule asks about.`,
 		Examples: []string{"portcullis overrides diff policy.zip", "portcullis overrides diff ./policy --implied --format json"},
-		Flags:    userFlags(targetFlag("Compare this service's own /etc/SERVICE/policy.d instead")),
+		Flags:    baselineFlags(userFlags(cmdline.FormatFlag())...),
 		Run: func(c *cmdline.Call) error {
 			baseline, err := overridesBaseline(c)
 			if err != nil {
 				return err
 			}
-			result, err := validateSource(c, c.Args[0], baseline)
+			result, err := validateSource(c, c.Args[0], baseline.Options)
 			if err != nil {
 				return err
 			}
 			done := c.Progress("comparing the rules")
-			changes, err := review.Diff(baseline.InForce, baseline.With(result.Files), baseline.Services(),
-				review.Options{Domain: c.String("domain"), Implied: c.Bool("implied"), ForService: baseline.Service != ""})
+			changes, err := review.Diff(baseline.InForce, baseline.Base.WithOverrides(result.Files), policyUser(c))
 			if done(); err != nil {
 				return err
 			}
@@ -89,7 +82,9 @@ func printChange(p *cmdline.Page, change review.Change) {
 	line(cmdline.Green, "gains", usersText(change.Gains))
 	line(cmdline.Red, "loses", usersText(change.Loses))
 	line(cmdline.Yellow, "unknown", usersText(change.Unknown))
-	if len(change.Gains)+len(change.Loses)+len(change.Unknown) == 0 {
+	if change.Helper {
+		line(cmdline.Plain, "helper", "it counts only through the rules that refer to it")
+	} else if len(change.Gains)+len(change.Loses)+len(change.Unknown) == 0 {
 		line(cmdline.Plain, "same", "for every role that was tried")
 	}
 }
@@ -101,28 +96,51 @@ func ruleText(text *string) string {
 	case *text == "":
 		return `"" (everyone)`
 	}
-	return strings.Join(strings.Fields(*text), " ")
+	return review.OneLine(*text)
 }
 
-// usersText lists the users, grouped by the projects in which they are affected.
+// usersText lists the users, grouped by their token's scope and by the projects in which they are affected.
 func usersText(affected []review.AffectedUser) string {
 	var groups []string
-	for _, group := range [][2]string{
-		{review.AllProjects, ""}, {review.OwnProject, " (in their own project)"}, {review.OtherProjects, " (in other projects)"},
-	} {
-		var users []string
-		for _, who := range affected {
-			if user := strings.Join(who.Roles, "+"); who.Projects == group[0] && user == review.AnyOtherRole {
-				users = append(users, "any other role")
-			} else if who.Projects == group[0] {
-				users = append(users, user)
+	for _, scope := range append([]enforcer.Scope{""}, enforcer.Scopes()...) {
+		for _, projects := range []string{review.AllProjects, review.OwnProject, review.OtherProjects} {
+			var users []string
+			for _, who := range affected {
+				if who.Scope != scope || who.Projects != projects {
+					continue
+				}
+				if users = append(users, strings.Join(who.Roles, "+")); users[len(users)-1] == review.AnyOtherRole {
+					users[len(users)-1] = "any other role"
+				}
 			}
-		}
-		if len(users) > 0 {
-			groups = append(groups, strings.Join(users, ", ")+group[1])
+			if len(users) > 0 {
+				groups = append(groups, strings.Join(users, ", ")+circumstances(scope, projects))
+			}
 		}
 	}
 	return strings.Join(groups, "; ")
+}
+
+// circumstances says, in brackets, with which tokens and on whose objects something holds, unless it does for all.
+func circumstances(scope enforcer.Scope, projects string) string {
+	var parts []string
+	owner := "project"
+	if scope == enforcer.DomainScope {
+		owner = "domain"
+	}
+	if scope != "" {
+		parts = append(parts, "with a "+string(scope)+"-scoped token")
+	}
+	switch projects {
+	case review.OwnProject:
+		parts = append(parts, "in their own "+owner)
+	case review.OtherProjects:
+		parts = append(parts, "in other "+owner+"s")
+	}
+	if len(parts) == 0 {
+		return ""
+	}
+	return " (" + strings.Join(parts, ", ") + ")"
 }
 
 // printable quotes text that could drive a terminal or hide a character.

@@ -1,6 +1,6 @@
-"""Answers for the real oslo.policy, PyYAML and Horizon.
+"""Answers for the real oslo.policy, PyYAML, Horizon, Nova and Keystone.
 
-Usage: oslo_oracle.py rules|files|horizon, with a question in JSON on standard
+Usage: oslo_oracle.py rules|files|horizon|nova|keystone, with a question in JSON on standard
 input. The answer, in JSON, goes to standard output.
 """
 from __future__ import annotations
@@ -8,6 +8,7 @@ from __future__ import annotations
 import json
 import logging
 import os
+import re
 import sys
 import types
 import warnings
@@ -84,10 +85,14 @@ def horizon(users: list[Any]) -> dict[str, dict[str, list[bool]]]:
     utils.get_user = lambda request: request.user
 
     def ask(service: str, rule: str, who: Any) -> bool:
+        project = "p1" if who["Scope"] in ("", "project") else None
         user = types.SimpleNamespace(
-            id="u1", username="u", project_id="p1", project_name="demo", user_domain_id=who["Domain"],
+            id="u1", username="u", project_id=project, project_name=project, user_domain_id=who["Domain"],
             is_superuser="admin" in who["Roles"], roles=[{"name": role} for role in who["Roles"]])
-        target = {"project_id": "p2", "user_id": "u2"} if who["OtherProject"] else None
+        target = {"project_id": "p2", "user_id": "u2"} if who["OtherProject"] else {}
+        if who["Scope"] == "domain":
+            keys = [f"{prefix}{kind}.domain_id" for prefix in ("", "target.") for kind in ("project", "user", "group")]
+            target.update(dict.fromkeys(["domain_id", *keys], "d2" if who["OtherProject"] else who["Domain"]))
         return bool(engine.check([(service, rule)], types.SimpleNamespace(user=user, session={}), target))
 
     enforcers = engine._get_enforcer()
@@ -97,6 +102,64 @@ def horizon(users: list[Any]) -> dict[str, dict[str, list[bool]]]:
             for service, enforcer in enforcers.items()}
 
 
+def service_verdicts(enforcer: Any, users: list[Any], context: Any, ask: Any) -> dict[str, list[bool]]:
+    """A service's verdict on every rule that it has, for each user."""
+    enforcer.load_rules()
+    enforcer.load_rules = lambda: None
+    fields = set(re.findall(r"%\((.*?)\)s", str(enforcer.rules)))
+    verdicts: dict[str, list[bool]] = {rule: [] for rule in enforcer.rules}
+    for who in users:
+        domain, other = who["Domain"], who["OtherProject"]
+        owners = {
+            "(project|tenant).id": "p2" if other else "p1",
+            "user.id": "u2" if other else "u1",
+            "domain.id": "d2" if other and who["Scope"] == "domain" else domain,
+        }
+        target = {field: value for field in fields for end, value in owners.items() if re.search(end + "$", field)}
+        scope = {
+            "project": {"project_id": "p1", "project_domain_id": domain},
+            "domain": {"domain_id": domain},
+            "system": {"system_scope": "all"},
+        }[who["Scope"]]
+        credentials = context(who, user_id="u1", user_domain_id=domain, roles=who["Roles"], **scope)
+        for rule, answers in verdicts.items():
+            answers.append(bool(ask(credentials, rule, target)))
+    return verdicts
+
+
+def nova(users: list[Any]) -> dict[str, dict[str, list[bool]]]:
+    from nova import context
+    from nova import policy as engine
+
+    logging.disable()
+    enforcer = engine.get_enforcer()
+
+    def ask(credentials: Any, rule: str, target: Any) -> Any:
+        if rule in enforcer.registered_rules:
+            return engine.authorize(credentials, rule, target, do_raise=False)
+        return enforcer.enforce(rule, target, credentials)
+
+    return {"compute": service_verdicts(enforcer, users, lambda who, **values: context.RequestContext(**values), ask)}
+
+
+def keystone(users: list[Any]) -> dict[str, dict[str, list[bool]]]:
+    from keystone.common import context
+    from keystone.common.rbac_enforcer import policy as engine
+
+    logging.disable()
+
+    def credentials(who: Any, **values: Any) -> Any:
+        made, domain = context.RequestContext(**values), {"id": who["Domain"]}
+        scope = {"project": {"id": "p1", "domain": domain}, "domain": domain, "system": {"all": True}}[who["Scope"]]
+        made.token_reference = {"token": {"user": {"id": "u1", "domain": domain}, who["Scope"]: scope}}
+        return made
+
+    enforcer = engine.get_enforcer()
+    ask = lambda who, rule, target: enforcer.enforce(rule, target, who)  # noqa: E731
+    return {"identity": service_verdicts(enforcer, users, credentials, ask)}
+
+
 if __name__ == "__main__":
-    warnings.showwarning = lambda *args, **kwargs: None
-    json.dump({"rules": rules, "files": files, "horizon": horizon}[sys.argv[1]](json.load(sys.stdin)), sys.stdout)
+    warnings.warn = lambda *args, **kwargs: None
+    topics = {"rules": rules, "files": files, "horizon": horizon, "nova": nova, "keystone": keystone}
+    json.dump(topics[sys.argv.pop()](json.load(sys.stdin)), sys.stdout)

@@ -1,0 +1,73 @@
+package overrides
+
+import (
+	"portcullis/overrides/enforcer"
+	"portcullis/overrides/horizon"
+	"portcullis/overrides/openstack"
+	"portcullis/overrides/validate"
+	"portcullis/render"
+	"portcullis/unitstate"
+)
+
+// Baseline is what a new archive is judged against.
+type Baseline struct {
+	// Options are those that the archive is checked with.
+	validate.Options
+	// InForce is the policy that is being enforced now.
+	InForce enforcer.Policies
+	// Warnings say what could not be read, or is unlikely to be meant.
+	Warnings []string
+	// ForeignTree says that InForce has overrides that this state did not stage.
+	// They are a Juju charm's, or root's while someone else is asking.
+	ForeignTree bool
+}
+
+// BaselineOf returns the baseline of a target with no overrides, on a machine
+// that has only the copy of Horizon's policy folder at dir.
+func BaselineOf(dir, target string) (Baseline, error) {
+	base, err := horizon.ReadFolder(dir)
+	if target != unitstate.Horizon {
+		base = openstack.WithDefaultsFrom(openstack.Bare(target), base)
+	}
+	return Baseline{Options: validate.Options{Base: base}, InForce: base}, err
+}
+
+// ReadBaseline returns the baseline of a target on this machine. With no Horizon
+// installed the error wraps horizon.ErrNotInstalled, unless the target is a
+// service, which needs none.
+func ReadBaseline(t *render.Tracker, target string) (Baseline, error) {
+	s := Direct{Tracker: t, Target: target}.newStage(false)
+	if unit := charmOwner(t); unit != "" && target == unitstate.Horizon && !s.last.on() {
+		s.last = readNote(t, unit)
+		s.next.AllowProtected = s.last.AllowProtected
+		s.base.reader.Ignore(s.last.Ignored...)
+	}
+	if s.readBase(); s.base.err != nil {
+		return Baseline{}, s.base.err
+	}
+	rendered, err := t.KeptFiles(s.last.Rendered)
+	if err == nil && s.last.Good != nil {
+		err = s.use(s.last.Good)
+	}
+	if err != nil {
+		return Baseline{}, err
+	}
+	s.base.Policies = s.base.With(rendered, s.last.MainFiles)
+	b := Baseline{Options: s.options(), InForce: s.base.WithOverrides(s.staged), Warnings: s.next.Notices}
+	if target == unitstate.Horizon && len(t.OwnersOf(TreePath)) == 0 && s.base.treeHoldsOverrides() {
+		tree, err := s.base.installation.Tree()
+		b.InForce, b.ForeignTree = s.base.With(tree, nil), len(tree) > 0
+		return b, err
+	}
+	return b, nil
+}
+
+// charmOwner returns a unit whose charm takes Horizon's overrides, or "" if there is none.
+func charmOwner(t *render.Tracker) string {
+	for _, owner := range t.Owners() {
+		if _, direct := TargetOf(owner); !direct && t.Note(owner) != nil {
+			return owner
+		}
+	}
+	return ""
+}
