@@ -100,7 +100,7 @@ func (s *Store) CheckRecords() (errs []error) {
 type records struct{ folder *folder }
 
 // read returns the data of the record at path, or nil if it was never saved.
-func (r records) read(path string) ([]byte, error) {
+func (r records) read(path string) ([]byte, error) { //nolint:unparam // the methods of the generic Record use the data
 	file, err := r.folder.read(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		if _, noCopy := os.Lstat(r.copyPath(path)); noCopy != nil {
