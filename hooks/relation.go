@@ -34,7 +34,7 @@ func relationEnv(state *unitstate.State, unit string, event unitstate.Event) []s
 type InRelation struct {
 	// Relation is "ENDPOINT:N", "N", or an endpoint that has one relation.
 	Relation string
-	// RemoteUnit may be left out where there is one at most.
+	// RemoteUnit, if left out, is the only one for a command, and the first for a hook.
 	RemoteUnit string
 	// Force takes RemoteUnit as it is given, in the relation or not.
 	Force bool
@@ -61,10 +61,10 @@ func (in InRelation) event(state *unitstate.State, unit string, kind unitstate.E
 		return p.Event(kind, in.RemoteUnit), nil
 	case in.RemoteUnit != "":
 		return unitstate.Event{}, fmt.Errorf("unknown remote unit %s; possibilities are %v", in.RemoteUnit, units)
-	case aboutUnit && len(units) > 1:
+	case aboutUnit && len(units) > 1 && kind == "":
 		return unitstate.Event{}, diag.Hinted(fmt.Errorf("ambiguous remote unit; possibilities are %v", units),
 			"name one with --remote-unit, or pass --force-remote-unit for none")
-	case aboutUnit && len(units) == 1:
+	case aboutUnit && len(units) > 0:
 		return p.Event(kind, units[0]), nil
 	}
 	return p.Event(kind, ""), nil

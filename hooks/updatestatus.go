@@ -63,18 +63,21 @@ func isIdle(state *unitstate.State, name string) bool {
 	return unit != nil && len(relation.Due(state, name)) == 0 && (unit.Failure == nil || unit.Failure.Event.Kind == unitstate.UpdateStatus)
 }
 
-// runOverdue runs the hooks of secrets that are due, and those that were waiting for the reboot that has now happened.
+// runOverdue runs the hooks of secrets that are due, those that were waiting for the
+// reboot that has now happened, and relation hooks that a kill or an upgrade left behind.
 func runOverdue(ctx context.Context, op *Operation) error {
 	present, err := environ.BootID()
 	if err != nil {
 		return err
 	}
-	var rebooted []string
+	var overdue []string
 	err = op.Commit(ctx, "update-status", func(state *unitstate.State) error {
-		rebooted = nil
+		overdue = nil
 		for _, name := range runnableUnits(state) {
 			if unit := state.Units[name]; unit.Reboot.Now && unit.Reboot.Boot != present {
-				unit.Reboot, rebooted = unitstate.Reboot{}, append(rebooted, name)
+				unit.Reboot, overdue = unitstate.Reboot{}, append(overdue, name)
+			} else if _, unused := os.Stat(op.runner.Dirs.CharmDir(name)); unused == nil && !unit.Reboot.Now && unit.Failure == nil && len(unit.Pending) == 0 {
+				overdue = append(overdue, name)
 			}
 		}
 		return secret.QueueDue(state, secret.Now())
@@ -82,7 +85,7 @@ func runOverdue(ctx context.Context, op *Operation) error {
 	if err != nil {
 		return err
 	}
-	return op.RunPending(ctx, rebooted...)
+	return op.RunPending(ctx, overdue...)
 }
 
 // KeepTimer makes the update-status timer follow the state: it runs while root has

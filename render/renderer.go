@@ -35,7 +35,12 @@ type Renderer struct {
 
 // NewRenderer reads the manifest of the unit's charm.
 func NewRenderer(tracker *Tracker, unit Unit) (*Renderer, error) {
-	m, err := manifest.Load(tracker.store.Charms.Dir(unit.Inputs.Charm))
+	var err error
+	m := tracker.manifests[unit.Inputs.Charm]
+	if m == nil {
+		m, err = manifest.Load(tracker.store.Charms.Dir(unit.Inputs.Charm))
+		tracker.manifests[unit.Inputs.Charm] = m
+	}
 	// A damaged charm must not be mistaken for one that no longer has files.
 	if err != nil || len(m.Files) == 0 && len(tracker.record.owner(unit.Name).Files.Paths) > 0 {
 		err = cmp.Or(tracker.store.Charms.Check(unit.Inputs.Charm), err)
@@ -50,6 +55,9 @@ func NewRenderer(tracker *Tracker, unit Unit) (*Renderer, error) {
 // changed. If any template fails, no file changes.
 func (r *Renderer) WriteAll() ([]Change, error) {
 	if len(r.Manifest.Files) == 0 {
+		if r.Tracker.record.Owners[r.Unit.Name] == nil {
+			return nil, nil
+		}
 		return r.Tracker.Write(r.Unit.Name, FileSet{})
 	}
 	set := FileSet{Input: r.Input()}

@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 
+	"portcullis/render/manifest"
+	"portcullis/unitstate"
 	"portcullis/unitstate/disk"
 	"portcullis/unitstate/store"
 )
@@ -52,13 +54,15 @@ type Tracker struct {
 	// refused holds, by owner, the paths of the file sets that were refused for a
 	// conflict.
 	refused map[string]map[string]ownedPath
+	// manifests holds those that have been read, by charm, as many units may share one.
+	manifests map[unitstate.Digest]*manifest.Manifest
 }
 
 // Open reads the record of files in store.
 func Open(s *store.Store, options Options) (*Tracker, error) {
 	t := &Tracker{
 		Options: options, store: s, file: recordFile(s),
-		refused: map[string]map[string]ownedPath{}, fsys: filesystem{root: options.Root, simulated: map[string]snapshot{}},
+		manifests: map[unitstate.Digest]*manifest.Manifest{}, refused: map[string]map[string]ownedPath{}, fsys: filesystem{root: options.Root, simulated: map[string]snapshot{}},
 	}
 	var err error
 	if t.record, err = t.file.Load(); err != nil {

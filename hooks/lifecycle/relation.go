@@ -108,7 +108,8 @@ func updateRelations(state *unitstate.State) {
 }
 
 // AddPeerRelations gives the applications of a state from before there were
-// relations those of their peer endpoints. Each unit runs the hooks for them along with its next pending ones.
+// relations those of their peer endpoints. Each unit runs the hooks for them with its next
+// pending ones, or at update-status.
 func AddPeerRelations(state *unitstate.State) {
 	for _, name := range state.ApplicationNames() {
 		if !state.Applications[name].Adopted {

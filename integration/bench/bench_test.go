@@ -38,7 +38,7 @@ func TestRows(t *testing.T) {
 		run  func(*bench)
 	}{
 		{"hook", inHook}, {"sync", idleSync}, {"ports", durablePorts}, {"hundred", hundredPorts}, {"beside", besideLargeUnits},
-		{"blocklist", loadBlocklist}, {"loaded", withBlocklist}, {"zip", stageZIP}, {"roles", manyRoles},
+		{"blocklist", loadBlocklist}, {"loaded", withBlocklist}, {"zip", stageZIP}, {"relations", settleRelations}, {"roles", manyRoles},
 		{"log", withLog}, {"flood", underFlood},
 		{"allows", firewalldAllows},
 		{"closing", closeExposed}, {"rules", loadRules},

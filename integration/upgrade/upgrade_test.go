@@ -52,6 +52,7 @@ func TestUpgrade(t *testing.T) {
 	release := lab.LastRelease(t)
 	for name, test := range map[string]func(*testing.T, string){
 		"killed at each step": killedAtEachStep, "reverted": reverted, "with a change unconfirmed": withAChangeUnconfirmed,
+		"with peers": withPeers,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -119,4 +120,19 @@ func withAChangeUnconfirmed(t *testing.T, release string) {
 		return h.TrySh("portcullis show-application web | grep 'exposed: true'; portcullis doctor").Err()
 	})
 	h.Expect(verdicts())
+}
+
+// Units have their peer relation at once, and run its hooks at the next update-status.
+func withPeers(t *testing.T, release string) {
+	h := oldHost(t, release, lab.Options{})
+	h.WriteFile("/root/p/metadata.yaml", "name: p\npeers: {cluster: p}\n", 0o644)
+	h.WriteFile("/root/p/dispatch", "#!/bin/sh\n[ $JUJU_UNIT_NAME = p/1 ] || echo $JUJU_HOOK_NAME $JUJU_REMOTE_UNIT >>/root/log\n", 0o755)
+	h.Sh("portcullis deploy ./p -n 2; rm log")
+	install(h, "new")
+	h.Sh(`portcullis run --unit p/0 'relation-get -r $(relation-ids cluster) private-address p/0' | grep .
+		portcullis run --unit web/0 'state-set a=b'; test ! -e log; portcullis update-status`)
+	const want = "cluster-relation-created\ncluster-relation-joined p/1\ncluster-relation-changed p/1\nupdate-status\n"
+	if got := h.ReadFile("/root/log"); got != want {
+		t.Errorf("p/0 ran:\n%swant:\n%s", got, want)
+	}
 }

@@ -22,6 +22,8 @@ func (l *line) value(c *Completion, word string) {
 				c.offer(name, "")
 			}
 		}
+	case "APP[:ENDPOINT":
+		l.value(c, "APP")
 	case "SPACES", "ENDPOINTS":
 		l.list(c, strings.TrimSuffix(word, "S"))
 	case "KEYS":

@@ -79,7 +79,8 @@ func deployCommand() *cmdline.Command {
 		Details: `CHARM is a folder or a .charm file; store charms are never fetched. The
 application is named after the charm unless APP is given. Each unit gets its
 own copy of the charm, and runs install, leader-elected (the first unit only),
-config-changed and start. What hooks print goes to standard error.
+config-changed and start, and the hooks of its peer relations.
+What hooks print goes to standard error.
 
 BUNDLE is a .yaml file, or a folder with a bundle.yaml. For an application that
 is already here, a bundle sets options, exposure and relations, and never

@@ -96,7 +96,7 @@ func infer(s *unitstate.State, a, b string) ([2]end, error) {
 	hint := fmt.Sprintf("one side must provide an interface that the other requires: %s; %s", describe(first), describe(second))
 	for _, x := range first {
 		for _, y := range second {
-			if x.Interface != y.Interface || x.Role == y.Role {
+			if x.Interface == "" || x.Interface != y.Interface || x.Role == y.Role {
 				continue
 			}
 			switch r := newRelation(x, y); {

@@ -113,10 +113,15 @@ func setRemoteUnit(r *unitstate.Relation, own, side *unitstate.Side, unit string
 	}
 	member := &unitstate.Member{Data: data, Finished: true}
 	join(r, member)
-	// A local unit that has yet to see this one depart must not see it join a second time.
+	// To a local unit that has yet to see this one depart, it never left: only its data has changed.
 	for name, local := range own.Members {
-		if p := (Place{Relation: r, Unit: name, Member: local, Own: own, Other: side}); earlier != nil && p.knows(unit) {
+		switch p := (Place{Relation: r, Unit: name, Member: local, Own: own, Other: side}); {
+		case earlier == nil || !p.knows(unit):
+		case p.seen(unit) == earlier.Joined:
 			p.setSeen(unit, member.Joined)
+		default:
+			p.setSeen(unit, member.Joined+1)
+			member.Changed = advance(r)
 		}
 	}
 	if side.Members == nil {
