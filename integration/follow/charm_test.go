@@ -153,6 +153,7 @@ func TestCharmFromDeployToRemoval(t *testing.T) {
 	await(t, d.Machine, office6, "8443/tcp", lab.Drop)
 
 	t.Log("with the controller away, the last rules stay and no option changes them")
+	d.Run("juju", "run", "--unit", "portcullis/1", "true") // waits for the hooks under way, which a reboot would fail
 	d.controller.SetAway(true)
 	d.Reboot()
 	d.Expect(map[string]lab.Result{stranger + " 70/tcp": lab.Drop, related + " 70/tcp": lab.Open})
@@ -179,6 +180,9 @@ func TestCharmFromDeployToRemoval(t *testing.T) {
 		juju integrate portcullis web`)
 	d.awaitStatus(t, "portcullis/0", "audit mode would open it")
 	d.Run("juju", "config", "portcullis", "mode=enforce")
+	d.Sh("juju deploy ./charm second --config mode=off; juju integrate second cache")
+	lab.HasAll(t, "a second application", d.Run("juju", "status"), "the options of portcullis decide")
+	d.Run("juju", "remove-application", "second")
 	d.Expect(map[string]lab.Result{stranger + " 70/tcp": lab.Drop})
 	d.Run("juju", "remove-application", "portcullis")
 	d.Expect(map[string]lab.Result{stranger + " 70/tcp": lab.Open})

@@ -73,7 +73,14 @@ func TestWatchOnEachBackend(t *testing.T) {
 			host.WriteFile("/usr/bin/"+[]string{"juju-exec", "juju-run", "juju-exec"}[i],
 				"#!/bin/sh\necho $1 >>/root/asked\ncase $1 in web/0) printf '80/tcp (site)\\n8443/tcp (admin)\\n' ;; *) echo '5666/tcp (*)' ;; esac\n", 0o755)
 			host.Run("portcullis", "firewall", "enable", "--backend", string(firewall))
-			watch := host.Start("portcullis", "follow", "--user", jujuapi.User, "--password-file", "password", "--record", "model.json", "--watch", "--poll-interval", "1s")
+			if firewall == lab.NFTables { // the front ends let no stranger connect
+				host.Client.AddAddress(stranger)
+				peer := host.Client.Connect(stranger, host.IPv4, 70)
+				if out := host.Try("portcullis", "follow", "--user", jujuapi.User, "--password-file", "password"); !lab.Echoes(peer) || out.Code != 1 {
+					t.Errorf("a connected peer should stop the first follow: %s", out)
+				}
+			}
+			watch := host.Start("portcullis", "follow", "--user", jujuapi.User, "--password-file", "password", "--record", "model.json", "--force", "--watch", "--poll-interval", "1s")
 
 			controller.Change(func(m *jujuapi.Model) {
 				m.Applications["web"].Exposed = jujuapi.Everyone()

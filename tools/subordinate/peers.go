@@ -102,7 +102,7 @@ func (h *hook) lead(o options, data shared, last poll) (shared, error) {
 	return data.with(r), err
 }
 
-// encodeModel returns the model as JSON, gzipped, in base64: about 50 bytes for each machine.
+// encodeModel returns the model as JSON, gzipped, in base64.
 func encodeModel(model *jujumodel.Model) (string, error) {
 	var packed bytes.Buffer
 	w := gzip.NewWriter(&packed)

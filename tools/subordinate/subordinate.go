@@ -54,6 +54,10 @@ func dispatch(c *cmdline.Call) error {
 	if kind == "actions" {
 		return runAction(c, name)
 	}
+	// Such a hook runs on every unit for every other one, and no unit's own data matters here.
+	if c.Env.Get("JUJU_REMOTE_UNIT") != "" {
+		return nil
+	}
 	// Advice on what to type next is for an operator, so only warnings are kept.
 	warnings := &diag.Recorder{}
 	h := &hook{name: name, unit: c.Env.Get("JUJU_UNIT_NAME"), call: c, tools: tools{c}, options: host.OptionsOf(c)}

@@ -10,6 +10,7 @@ import (
 
 	"portcullis/unitstate"
 	"portcullis/unitstate/expose"
+	"portcullis/unitstate/jujumodel"
 	"portcullis/unitstate/ports"
 )
 
@@ -37,6 +38,7 @@ func operatorEdits() map[string]func(*unitstate.State) {
 	return map[string]func(*unitstate.State){
 		"load":     func(s *unitstate.State) { s.Firewall.Policy.Digest = "new" },
 		"audit":    func(s *unitstate.State) { s.Firewall.Audit = true },
+		"follow":   func(s *unitstate.State) { s.Firewall.Model.Machine = "1" },
 		"disable":  func(s *unitstate.State) { s.Firewall.Backend = "" },
 		"unexpose": func(s *unitstate.State) { s.Applications["web"].Exposure = nil },
 		"space":    func(s *unitstate.State) { s.Spaces["lan"] = []netip.Prefix{netip.MustParsePrefix("10.0.0.0/8")} },
@@ -103,5 +105,19 @@ func TestOnlyUptimeAndRebootsMoveADeadline(t *testing.T) {
 		if got := now.Until(deadline); got != want {
 			t.Errorf("%v: %s left, want %s", now, got, want)
 		}
+	}
+}
+
+// Or an undo would bring back an exposure that Juju has since taken away.
+func TestAnUndoKeepsWhatTheFollowedModelHasDoneSince(t *testing.T) {
+	before := exposed()
+	before.Firewall.Model.View = jujumodel.View{Machine: "1", Units: []jujumodel.Unit{{Name: "db/0", Exposure: expose.Settings{"": {}}}}}
+	s := unconfirmed(before, "load", operatorEdits()["load"])
+	waiting := s.Clone()
+	if s.Firewall.Model.Units[0].Exposure = nil; AccessChanged(s, waiting) {
+		t.Error("a change in the model has to wait for the confirmation")
+	}
+	if Revert(s); s.Firewall.Model.Units[0].Exposure != nil || s.Firewall.Policy.Digest != "old" {
+		t.Errorf("got %+v", s.Firewall)
 	}
 }

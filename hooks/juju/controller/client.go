@@ -136,7 +136,7 @@ func (c *Client) newest(known facade) (int, error) {
 			return version, nil
 		}
 	}
-	return 0, fmt.Errorf("Juju %s offers versions %v of its %s API, and Portcullis knows %v; use Juju 2.9 to 4.0, or a newer Portcullis",
+	return 0, fmt.Errorf("the controller (Juju %s) offers versions %v of its %s API, and Portcullis knows %v; use Juju 2.9 to 4.0, or a newer Portcullis",
 		c.version, offered, known.Name, known.Versions)
 }
 

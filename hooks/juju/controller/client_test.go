@@ -63,7 +63,7 @@ func TestEveryJujuIsReadByTheVersionsThatItOffers(t *testing.T) {
 	}
 	_, target, poller := start(t, "5.0.0")
 	_, err := poller.Poll(t.Context(), at(target), reader())
-	wantError(t, err, "Juju 5.0.0 offers versions [9] of its Client API")
+	wantError(t, err, "(Juju 5.0.0) offers versions [9] of its Client API")
 }
 
 func TestAnotherCAIsNeverToldThePassword(t *testing.T) {
