@@ -56,7 +56,7 @@ func ReadRecording(path string) (*Recording, error) {
 // jsonFault says in words why text could not be decoded, and where.
 func jsonFault(text []byte, err error) (cause string, offset int64) {
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && wrong.Field != "" {
-		return fmt.Sprintf("has an unexpected %s in %q", wrong.Value, wrong.Field), wrong.Offset
+		return fmt.Sprintf("has an unexpected %s in %q", wrong.Value, strings.TrimPrefix(wrong.Field, "Replies.")), wrong.Offset
 	}
 	syntax, ok := errors.AsType[*json.SyntaxError](err)
 	switch {
