@@ -21,6 +21,8 @@ type Status struct {
 	Folder string   `json:"folder" yaml:"folder"`
 	// Status is "PO:", or "PO (broken): " and the cause.
 	Status string `json:"status" yaml:"status"`
+	// ByCharm is set if the charm's own code staged them, so that we have neither checked nor kept them.
+	ByCharm bool `json:"staged-by-charm,omitempty" yaml:"staged-by-charm,omitempty"`
 	// InForce is false when no archive has passed yet.
 	InForce bool `json:"in-force" yaml:"in-force"`
 	// Source and SHA256 identify the archive in force.

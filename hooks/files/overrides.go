@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"portcullis/hooks/txn"
@@ -106,7 +107,21 @@ func (c *Converger) OverridesStatus() ([]overrides.Status, error) {
 	if err != nil {
 		return nil, err
 	}
-	return overrides.Statuses(tracker, state.Overrides)
+	statuses, err := overrides.Statuses(tracker, state.Overrides)
+	if err != nil {
+		return nil, err
+	}
+	ours, _ := c.OverridesCharm(state)
+	for _, name := range state.ApplicationNames() {
+		status, on, err := overrides.StagedByCharm(c.Root, state, name)
+		if err != nil {
+			return nil, err
+		}
+		if on && name != ours && !slices.ContainsFunc(statuses, func(s overrides.Status) bool { return slices.Contains(s.Units, status.Units[0]) }) {
+			statuses = append(statuses, status)
+		}
+	}
+	return statuses, nil
 }
 
 // MarkOverrides returns a function that leads a unit's status message with

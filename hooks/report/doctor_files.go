@@ -112,6 +112,9 @@ func (r Reporter) examineOverrides(state *unitstate.State) []Finding {
 }
 
 func (r Reporter) brokenFix(state *unitstate.State, status overrides.Status) string {
+	if status.ByCharm {
+		return fmt.Sprintf("portcullis attach-resource %s %s=FILE", unitstate.ApplicationOf(status.Units[0]), overrides.CharmResource)
+	}
 	if application, spec := r.Files.OverridesCharm(state); spec != nil && len(status.Units) > 0 {
 		return fmt.Sprintf("portcullis attach-resource %s %s=FILE", application, spec.Resource)
 	}
