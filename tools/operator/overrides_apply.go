@@ -126,11 +126,12 @@ func printOverrides(p *cmdline.Page, s overrides.Status) {
 	if len(s.Files) > shown {
 		p.Row("", fmt.Sprintf("and %d more", len(s.Files)-shown))
 	}
-	if s.ByCharm {
+	switch {
+	case s.ByCharm:
 		p.Row("Staged by", "the charm's own code, without our checks; make them with: portcullis overrides check FILE")
-	} else if s.Stale {
+	case s.Stale:
 		rows("Copy", append(append([]string{"stale"}, s.Reasons...), "repair it with: portcullis sync"))
-	} else {
+	default:
 		p.Row("Copy", "up to date")
 	}
 }
