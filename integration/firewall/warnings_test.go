@@ -100,6 +100,11 @@ func listsOverruledAllows(h backend.Host) {
 		h.T.Errorf("overruled: %q, want %q", got, want)
 	}
 	h.Expect(map[string]lab.Result{"10.1.1.1 80/tcp": lab.Drop, "fd09::1 5432/tcp": lab.Drop})
+
+	// firewalld's stock allow of DHCPv6 is only for link-local addresses, and that is never closed.
+	if h.Load("default: deny\n"); strings.Contains(fmt.Sprint(h.Status().Overruled), "dhcpv6") {
+		h.T.Errorf("overruled: %v", h.Status().Overruled)
+	}
 }
 
 func TestEnablePicksAFreeMark(t *testing.T) {

@@ -124,6 +124,12 @@ func TestLockoutWhenOnlyOurAllowAdmitsSSH(t *testing.T) {
 				lockoutRefused(t, host.Client.Try(remote.Sudo(host.IPv4, "portcullis "+command)...), "allow 22/tcp in "+string(firewall)+" first")
 			}
 			host.Sh(rule.add)
+			if firewall == lab.Firewalld { // the default zone's rule is no help to an operator whom an ipset puts in another
+				host.Sh(`firewall-cmd --permanent --new-ipset=staff --type=hash:ip; firewall-cmd --permanent --ipset=staff --add-entry=10.0.0.2
+					firewall-cmd --reload; firewall-cmd --zone=drop --add-source=ipset:staff`)
+				lockoutRefused(t, host.Client.Try(remote.Sudo(host.IPv4, "portcullis firewall disable")...), "allow 22/tcp in firewalld first")
+				host.Sh("firewall-cmd --zone=drop --remove-source=ipset:staff")
+			}
 			host.Client.Run(remote.Sudo(host.IPv4, "portcullis firewall disable")...)
 			host.Client.Run(remote.Sudo(host.IPv4, "true")...)
 		})

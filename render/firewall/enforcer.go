@@ -13,6 +13,7 @@ import (
 
 	"portcullis/render/firewall/backend"
 	"portcullis/render/firewall/firewalld"
+	"portcullis/render/firewall/lockout"
 	"portcullis/render/firewall/nftables"
 	"portcullis/render/firewall/ufw"
 	"portcullis/unitstate"
@@ -154,6 +155,8 @@ func (e *Enforcer) removeBackends(ctx context.Context, used, kept []string, opti
 func (e *Enforcer) table() nftables.Backend {
 	return nftables.Backend{Root: e.Root, StateDir: e.Store.Dir()}
 }
+
+var _, _ lockout.FrontEnd = firewalld.Backend{}, ufw.Backend{}
 
 // backends returns every backend: front ends first, which is the order both for
 // choosing one and for removing them.

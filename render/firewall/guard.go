@@ -167,10 +167,9 @@ func lockoutChange(e *Enforcer, before, after *unitstate.State) (change lockout.
 		}
 		change.After = &in
 	}
-	for _, frontEnd := range lockout.FrontEnds(e.Root) {
-		if before.Firewall.Enforces() && frontEnd.Name() == before.Firewall.Backend {
-			change.FrontEnd, change.LeavesFrontEnd = frontEnd, after.Firewall.Backend != before.Firewall.Backend
-		}
+	if used, err := e.backend(before.Firewall.Backend); err == nil && before.Firewall.Enforces() {
+		change.FrontEnd, _ = used.(lockout.FrontEnd) // the nftables backend has none
+		change.LeavesFrontEnd = after.Firewall.Backend != before.Firewall.Backend
 	}
 	return change, nil
 }

@@ -135,9 +135,11 @@ func inspectKernel(ctx context.Context, e *Enforcer, state *unitstate.State, sta
 		return err
 	}
 	status.Counters, status.RuleCounters = append(status.Counters, byVerdict...), append(status.RuleCounters, byRule...)
-	for _, frontEnd := range lockout.FrontEnds(e.Root) {
-		if running, _ := e.Running(ctx, frontEnd.Name()); running {
-			status.Overruled = append(status.Overruled, lockout.FindOverruled(ctx, frontEnd, in)...)
+	for _, b := range e.backends() {
+		if frontEnd, is := b.(lockout.FrontEnd); is {
+			if presence, _ := b.Detect(ctx); presence == backend.Running {
+				status.Overruled = append(status.Overruled, lockout.FindOverruled(ctx, frontEnd, in)...)
+			}
 		}
 	}
 	others, err := trace.Read()

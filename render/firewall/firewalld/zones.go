@@ -107,17 +107,22 @@ func (b Backend) ZoneOf(ctx context.Context, name string, far netip.Addr) (strin
 		return "", err
 	}
 	defer bus.close()
-	z := bus.zones()
+	zone := bus.zones().of(name, far)
+	return zone, bus.err
+}
+
+// of picks a zone as firewalld does: by source, then by interface, then the default.
+func (z zones) of(link string, far netip.Addr) string {
 	byInterface := z.defaultZone
 	for _, zone := range slices.Sorted(maps.Keys(z.interfaces)) {
 		if z.sources[zone].Contains(far) {
-			return zone, bus.err
+			return zone
 		}
-		if slices.ContainsFunc(z.interfaces[zone], func(pattern string) bool { return policy.MatchInterface(pattern, name) }) {
+		if slices.ContainsFunc(z.interfaces[zone], func(pattern string) bool { return policy.MatchInterface(pattern, link) }) {
 			byInterface = zone
 		}
 	}
-	return byInterface, bus.err
+	return byInterface
 }
 
 func link(addresses *netipx.IPSet) backend.Link {

@@ -7,7 +7,6 @@ import (
 	"fmt"
 
 	"portcullis/render/firewall/sockets"
-	"portcullis/unitstate/disk"
 	"portcullis/unitstate/policy"
 )
 
@@ -15,15 +14,12 @@ import (
 type FrontEnd interface {
 	// Name is the front end as its users know it.
 	Name() string
-	// Admits reports whether its own rules are known to let a connection like c
-	// be made again. What cannot be worked out counts as no.
-	Admits(ctx context.Context, c sockets.Connection) bool
-	// Allows returns those of its rules that let packets through, as far as they can be read.
-	Allows(ctx context.Context) []Rule
+	// Admits reports whether its own rules are known to let a connection like c be
+	// made again by an interface. What cannot be worked out counts as no.
+	Admits(ctx context.Context, c sockets.Connection, link string) bool
+	// Rules returns its own rules, as far as they can be read.
+	Rules(ctx context.Context) []Rule
 }
-
-// FrontEnds returns every front end, whether or not the host has it.
-func FrontEnds(root disk.Root) []FrontEnd { return []FrontEnd{UFW{root}, Firewalld{}} }
 
 // Change is a change to the firewall, and who is connected as it is made.
 type Change struct {
@@ -68,7 +64,7 @@ func (c Change) checkSession(ctx context.Context, session sockets.Connection) er
 		return fmt.Errorf("%s, as %s; add %s to \"trusted\", %s", lead, cause(after), from, override)
 	case before.Verdict != policy.Allowed, after.Verdict == policy.Allowed && !c.LeavesFrontEnd:
 		return nil
-	case c.FrontEnd != nil && !c.FrontEnd.Admits(ctx, session):
+	case c.FrontEnd != nil && !c.FrontEnd.Admits(ctx, session, interfaceOf(session.Local.Addr())):
 		return fmt.Errorf("%s, as Portcullis would no longer let it through %[2]s and no rule of %[2]s's own is known to; allow %[3]d/tcp in %[2]s first, %[4]s",
 			lead, c.FrontEnd.Name(), port, override)
 	}

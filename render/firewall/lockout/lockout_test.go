@@ -29,9 +29,9 @@ func denying(cidr string) *policy.Input {
 // frontEnd admits everything or nothing.
 type frontEnd bool
 
-func (frontEnd) Name() string                                      { return "ufw" }
-func (f frontEnd) Admits(context.Context, sockets.Connection) bool { return bool(f) }
-func (frontEnd) Allows(context.Context) []Rule                     { return nil }
+func (frontEnd) Name() string                                              { return "ufw" }
+func (f frontEnd) Admits(context.Context, sockets.Connection, string) bool { return bool(f) }
+func (frontEnd) Rules(context.Context) []Rule                              { return nil }
 
 func peer(remote, local string) sockets.Peer {
 	return sockets.Peer{Protocol: "tcp", Connection: connection(remote, local)}
@@ -92,60 +92,6 @@ func TestManyPeersAreCounted(t *testing.T) {
 	}
 	if got := fmt.Sprint(change.Check(t.Context())); !strings.Contains(got, "\n  and 5 more\nto keep them, change the rules") {
 		t.Errorf("got:\n%s", got)
-	}
-}
-
-func TestFirstUFWMatch(t *testing.T) {
-	const anywhere = " 0.0.0.0/0 any 0.0.0.0/0 "
-	for tuples, want := range map[string]string{
-		"allow tcp 22" + anywhere + "in":                                           "admitted",
-		"limit_log any 20:30,80" + anywhere + "in comment=6869":                    "admitted",
-		"allow tcp 22" + anywhere + "OpenSSH - in_eth0":                            "admitted",
-		"allow any any 0.0.0.0/0 any 10.9.0.5 in":                                  "admitted",
-		"deny any any 0.0.0.0/0 any 10.0.0.0/8 in|allow tcp 22" + anywhere + "in":  "refused",
-		"deny any any 0.0.0.0/0 any 10.1.0.0/16 in|allow tcp 22" + anywhere + "in": "admitted",
-		"allow udp 22" + anywhere + "in":                                           "",
-		"allow tcp 2222" + anywhere + "in":                                         "",
-		"allow tcp 22" + anywhere + "out":                                          "",
-		"allow tcp 22" + anywhere + "in_eth1":                                      "",
-		"route:allow tcp 22" + anywhere + "in":                                     "",
-	} {
-		var admitted, decided bool
-		for tuple := range strings.SplitSeq(tuples, "|") {
-			if rule, ok := parseUFWRule("### tuple ### " + tuple + "\n"); ok && !decided && rule.matches(connection("10.9.0.5:50000", "10.0.0.1:22"), "eth0") {
-				admitted, decided = rule.Allows, true
-			}
-		}
-		if admitted != (want == "admitted") || decided != (want != "") {
-			t.Errorf("%s: admitted = %t, decided = %t, want %q", tuples, admitted, decided, want)
-		}
-	}
-}
-
-func TestRichRuleAction(t *testing.T) {
-	for rule, want := range map[string]string{
-		`rule family="ipv4" source address="10.9.0.0/16" service name="ssh" accept`:          "accept",
-		`rule port port="20-30" protocol="tcp" log level="info" limit value="1/m" accept`:    "accept",
-		`rule priority="-1" family="ipv4" source address="10.9.0.5" reject type="tcp-reset"`: "reject",
-		`rule family="ipv4" source NOT address="10.9.0.0/16" accept`:                         "",
-		`rule family="ipv4" destination address="10.0.0.9" accept`:                           "",
-		`rule family="ipv6" service name="ssh" accept`:                                       "",
-		`rule source ipset="admins" accept`:                                                  "",
-		`rule service name="http" accept`:                                                    "",
-		`rule port port="22" protocol="udp" accept`:                                          "",
-	} {
-		var got string
-		for _, parsed := range parseRichRule(rule, func(name string) []Rule {
-			port := map[string]uint16{"ssh": 22, "http": 80}[name]
-			return []Rule{{Protocol: policy.TCP, Ports: []policy.PortRange{{From: port, To: port}}}}
-		}) {
-			if parsed.matches(connection("10.9.0.5:50000", "10.0.0.1:22"), "") {
-				got = map[bool]string{true: "accept", false: "reject"}[parsed.Allows]
-			}
-		}
-		if got != want {
-			t.Errorf("%s: action = %q, want %q", rule, got, want)
-		}
 	}
 }
 

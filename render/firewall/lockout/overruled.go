@@ -36,13 +36,14 @@ func FindOverruled(ctx context.Context, frontEnd FrontEnd, in policy.Input) []Ov
 	narrowed.Rules, unlisted.Policy = slices.DeleteFunc(slices.Clone(in.Policy.Rules), isBlocklist), &narrowed
 
 	var found []Overruled
-	for _, allow := range frontEnd.Allows(ctx) {
+	for _, allow := range frontEnd.Rules(ctx) {
 		ours := in
 		if remote, _ := allow.sides(); remote.Bits() <= 0 {
 			ours = unlisted
 		}
-		if slices.ContainsFunc(found, func(o Overruled) bool { return o.Allow == allow.Text }) {
-			continue // it was found in another family or for another port
+		// One rule of the admin's may come several times, for each family or port.
+		if !allow.Allows || slices.ContainsFunc(found, func(o Overruled) bool { return o.Allow == allow.Text }) {
+			continue
 		}
 		for packet := range allow.samples(ours) {
 			if e := ours.Explain(packet); !e.Verdict.Passes() {

@@ -23,8 +23,8 @@ type Rule struct {
 	Ports, SourcePorts []policy.PortRange
 }
 
-// matches reports whether the rule applies to an inbound TCP connection that comes in by an interface.
-func (r Rule) matches(c sockets.Connection, link string) bool {
+// Matches reports whether the rule applies to an inbound TCP connection that comes in by an interface.
+func (r Rule) Matches(c sockets.Connection, link string) bool {
 	holds := func(network netip.Prefix, ports []policy.PortRange, end netip.AddrPort) bool {
 		return (!network.IsValid() || network.Contains(end.Addr())) && holdsPort(ports, end.Port())
 	}
@@ -35,10 +35,6 @@ func (r Rule) matches(c sockets.Connection, link string) bool {
 // holdsPort takes no ranges to mean every port.
 func holdsPort(ranges []policy.PortRange, port uint16) bool {
 	return len(ranges) == 0 || slices.ContainsFunc(ranges, func(r policy.PortRange) bool { return r.Contains(port) })
-}
-
-func onlyAllows(rules []Rule) []Rule {
-	return slices.DeleteFunc(rules, func(r Rule) bool { return !r.Allows })
 }
 
 // interfaceOf names the interface that has a local address, or returns "".

@@ -1,22 +1,30 @@
-package lockout
+package ufw
 
 import (
 	"context"
 	"fmt"
+	"net/netip"
+	"strings"
 	"testing"
 
+	"portcullis/render/firewall/lockout"
+	"portcullis/render/firewall/sockets"
 	"portcullis/unitstate/policy"
 )
 
 // ufwWith has one rule.
 type ufwWith struct {
-	frontEnd
+	Backend
 	tuple string
 }
 
-func (u ufwWith) Allows(context.Context) []Rule {
-	rule, _ := parseUFWRule("### tuple ### " + u.tuple)
-	return onlyAllows([]Rule{rule})
+func (u ufwWith) Rules(context.Context) []lockout.Rule {
+	rule, _ := parseRule("### tuple ### " + u.tuple)
+	return []lockout.Rule{rule}
+}
+
+func hosts(cidr string) policy.Hosts {
+	return policy.Hosts{Prefixes: []netip.Prefix{netip.MustParsePrefix(cidr)}}
 }
 
 func TestOverruled(t *testing.T) {
@@ -49,8 +57,36 @@ func TestOverruled(t *testing.T) {
 		"deny tcp 80" + anywhere + "in":                         "[]",
 		"route:allow tcp 80" + anywhere + "in_eth0!out_eth1":    "[]",
 	} {
-		if got := fmt.Sprint(FindOverruled(t.Context(), ufwWith{tuple: tuple}, in)); got != want {
+		if got := fmt.Sprint(lockout.FindOverruled(t.Context(), ufwWith{tuple: tuple}, in)); got != want {
 			t.Errorf("%s:\ngot  %s\nwant %s", tuple, got, want)
+		}
+	}
+}
+
+func TestFirstMatchDecides(t *testing.T) {
+	ssh := sockets.Connection{Remote: netip.MustParseAddrPort("10.9.0.5:50000"), Local: netip.MustParseAddrPort("10.0.0.1:22")}
+	const anywhere = " 0.0.0.0/0 any 0.0.0.0/0 "
+	for tuples, want := range map[string]string{
+		"allow tcp 22" + anywhere + "in":                                           "admitted",
+		"limit_log any 20:30,80" + anywhere + "in comment=6869":                    "admitted",
+		"allow tcp 22" + anywhere + "OpenSSH - in_eth0":                            "admitted",
+		"allow any any 0.0.0.0/0 any 10.9.0.5 in":                                  "admitted",
+		"deny any any 0.0.0.0/0 any 10.0.0.0/8 in|allow tcp 22" + anywhere + "in":  "refused",
+		"deny any any 0.0.0.0/0 any 10.1.0.0/16 in|allow tcp 22" + anywhere + "in": "admitted",
+		"allow udp 22" + anywhere + "in":                                           "",
+		"allow tcp 2222" + anywhere + "in":                                         "",
+		"allow tcp 22" + anywhere + "out":                                          "",
+		"allow tcp 22" + anywhere + "in_eth1":                                      "",
+		"route:allow tcp 22" + anywhere + "in":                                     "",
+	} {
+		var admitted, decided bool
+		for tuple := range strings.SplitSeq(tuples, "|") {
+			if rule, ok := parseRule("### tuple ### " + tuple + "\n"); ok && !decided && rule.Matches(ssh, "eth0") {
+				admitted, decided = rule.Allows, true
+			}
+		}
+		if admitted != (want == "admitted") || decided != (want != "") {
+			t.Errorf("%s: admitted = %t, decided = %t, want %q", tuples, admitted, decided, want)
 		}
 	}
 }
