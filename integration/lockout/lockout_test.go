@@ -40,6 +40,11 @@ func TestLockoutOwnConnectionNeedsForce(t *testing.T) {
 	lockoutRefused(t, client.Try(remote.Sudo(host.IPv4, "portcullis rollback")...), refusal)
 	host.WriteFile("/srv/uplink.yaml", `rules: [{action: deny, ingress: "eth0*", port: 22}]`, 0o644)
 	lockoutRefused(t, client.Try(remote.Sudo(host.IPv6, "portcullis firewall load /srv/uplink.yaml")...), refusal+"fd00::2")
+	host.Sh(`nft 'table inet moved { chain pre { type nat hook prerouting priority -100; tcp dport 2022 redirect to :22; }; }'
+		echo 'default: deny' >/srv/closed.yaml`)
+	for _, address := range []string{host.IPv4, host.IPv6} {
+		lockoutRefused(t, client.Try(remote.Sudo(address, "portcullis firewall load /srv/closed.yaml", "-p", "2022")...), refusal, "to port 2022")
+	}
 	// No process from sshd down has SSH_CONNECTION left: only the sockets can tell.
 	lockoutRefused(t, client.Try("ssh", "ops@"+host.IPv4, "exec env -i /usr/bin/sudo "+load), refusal)
 	lockoutRefused(t, client.Try("ssh", "root@"+host.IPv4, "exec env -i /usr/local/bin/"+load), refusal)

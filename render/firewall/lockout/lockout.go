@@ -51,10 +51,16 @@ func (c Change) Check(ctx context.Context) error {
 
 func (c Change) checkSession(ctx context.Context, session sockets.Connection) error {
 	const override = "or use --force, with --confirm-within 60s to have the change undone unless you can confirm it"
+	// A redirect hides the port that the operator dialled from the session's socket.
 	peer := sockets.Peer{Protocol: string(policy.TCP), Connection: session}
+	for _, p := range c.Peers {
+		if p.Protocol == peer.Protocol && p.Remote == session.Remote && p.Delivered == session.Local {
+			peer = p
+		}
+	}
 	before, after := explainPeer(c.Before, peer), explainPeer(c.After, peer)
 	from, port := session.Remote.Addr(), session.Local.Port()
-	lead := fmt.Sprintf("this change would shut out your own SSH connection from %s to port %d", from, port)
+	lead := fmt.Sprintf("this change would shut out your own SSH connection from %s to port %d", from, peer.Local.Port())
 	switch {
 	case !before.Verdict.Passes():
 		return nil
