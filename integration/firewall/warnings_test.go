@@ -134,6 +134,9 @@ func TestEnablePicksAFreeMark(t *testing.T) {
 
 	h.Load("ports: [80/tcp]\nrules: [{action: allow, direction: out, port: 80}]\n")
 	h.Enable()
+	if said := warned(h, "portcullis firewall enable"); strings.Contains(said, "--mark") {
+		t.Errorf("our own rules were taken for others': %s", said)
+	}
 	// Like wg-quick's, these rules compare the whole mark.
 	h.Client.Serve("80/tcp")
 	h.Feed(`table inet tunnel {

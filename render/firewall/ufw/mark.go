@@ -120,7 +120,7 @@ func nftablesMarks() (used uint32) {
 			continue
 		}
 		rules, _ := conn.Rules(chain.Table, chain.Name)
-		for _, rule := range rules {
+		for _, rule := range slices.DeleteFunc(rules, isOurs) {
 			used |= marksInRule(rule, func(set string) []kernel.Element {
 				elements, _ := conn.Elements(chain.Table, set)
 				return elements

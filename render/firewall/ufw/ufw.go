@@ -122,13 +122,16 @@ func rulesLost() bool {
 	defer conn.Close()
 	filter := kernel.Table{Family: kernel.IPv4, Name: "filter"}
 	after, _ := conn.Rules(filter, "ufw-after-input") // a chain that cannot be read is left to sync
-	if slices.ContainsFunc(after, func(rule kernel.Rule) bool {
-		return rule.Comment == comment || bytes.Contains(rule.Code, []byte(comment+"\x00"))
-	}) {
+	if slices.ContainsFunc(after, isOurs) {
 		return false
 	}
 	before, _ := conn.Rules(filter, "ufw-before-input")
 	return len(before) > 0
+}
+
+// isOurs looks for our comment in both of the places where versions of iptables-nft put one.
+func isOurs(rule kernel.Rule) bool {
+	return rule.Comment == comment || bytes.Contains(rule.Code, []byte(comment+"\x00"))
 }
 
 // iptables runs one of the machine's own programs, even under a scratch root: it acts on the kernel.
