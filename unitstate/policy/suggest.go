@@ -43,7 +43,7 @@ func Suggest(packets []Packet) []Rule {
 	}
 	remotes := map[service][]netip.Prefix{}
 	for _, p := range packets {
-		if p.Port != 0 || !p.Protocol.HasPorts() { // no rule can name port 0
+		if p.canBeNamed() {
 			key := service{p.Direction, p.Protocol, p.Port}
 			remotes[key] = append(remotes[key], netip.PrefixFrom(p.Remote, p.Remote.BitLen()))
 		}
@@ -78,6 +78,15 @@ func Suggest(packets []Packet) []Rule {
 		}
 	}
 	return rules
+}
+
+// canBeNamed is false for what only a scanner sends: port 0, protocol 0, and the other family's ICMP.
+func (p Packet) canBeNamed() bool {
+	if p.Protocol.HasPorts() {
+		return p.Port != 0
+	}
+	family := FamilyOf(p.Remote)
+	return p.Protocol.Number(family) != 0 && len((&Rule{Protocol: p.Protocol}).kinds(family)) > 0
 }
 
 // addPort adds a port that is above all that the rule has.

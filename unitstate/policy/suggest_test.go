@@ -41,6 +41,26 @@ func TestSuggestJoinsNeighbours(t *testing.T) {
 	}
 }
 
+func TestSuggestGivesValidRulesForAScanOfEveryProtocol(t *testing.T) {
+	for _, from := range []string{"10.0.0.4", "fd00::1"} {
+		var logged []policy.Packet
+		for number := range 256 {
+			p := packet(policy.In, from, "80/tcp")
+			p.Protocol = policy.ProtocolOf(uint8(number)).In(policy.FamilyOf(p.Remote))
+			logged = append(logged, p)
+		}
+		rules := policy.Suggest(logged)
+		for _, rule := range rules {
+			if err := rule.Check(); err != nil {
+				t.Errorf("%s: %v", rule.Fields(), err)
+			}
+		}
+		if len(rules) != 254 {
+			t.Errorf("from %s: %d rules, want one for all but two protocols", from, len(rules))
+		}
+	}
+}
+
 func TestCauseAndNamedMatchesAgreeWithExplain(t *testing.T) {
 	t.Parallel()
 	rapid.Check(t, func(t *rapid.T) {
