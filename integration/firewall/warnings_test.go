@@ -35,10 +35,11 @@ func TestOperatorIsToldWhoIsShutOut(t *testing.T) {
 			h.Sh("ufw default allow routed")
 		}
 		for _, want := range []string{"true", "false"} {
-			h.Sh("echo 'ports: [5432/tcp]' >policy.yaml")
+			h.Sh("echo 'rules: [{action: allow, port: 5432}]' >policy.yaml")
 			lab.HasAll(t, "enable", h.Sh("portcullis firewall enable --format json"), `{"changed":`+want+`,"backend":"`+string(h.Kind))
 			lab.HasAll(t, "load", h.Sh("portcullis firewall load policy.yaml --format json"), `{"added":`, `"changed":`+want)
 		}
+		lab.HasAll(t, "load", h.Sh("portcullis firewall show >shown.yaml; portcullis firewall load shown.yaml --format json"), `"changed":false`)
 		if got := h.Sh(`nft flush chain inet portcullis input; for flag in --dry-run "" ""; do portcullis sync $flag --format json; done`); got !=
 			`{"changed":true}`+"\n"+`{"changed":true}`+"\n"+`{"changed":false}`+"\n" {
 			t.Errorf("a dry run and two syncs after drift:\n%s", got)

@@ -2,6 +2,8 @@ package firewall
 
 import (
 	"context"
+	"maps"
+	"slices"
 
 	"portcullis/render/firewall/backend"
 	"portcullis/render/firewall/policycheck"
@@ -61,7 +63,12 @@ func (a *Admin) Load(ctx context.Context, files PolicyFiles) (*Loaded, error) {
 	}
 	answers.warnOfFailures(e.Console, result.After.Firewall.Policy.Names)
 	warnIfNotEnforced(e.Console, result.After)
-	return &Loaded{differenceFrom(e, result.Before, p), result.Changed}, result.Err()
+	loaded := &Loaded{differenceFrom(e, result.Before, p), result.Changed}
+	// The same policy from another path, or on other lines, is stored again only for its messages' sake.
+	if was, now := result.Before.Firewall.Policy, result.After.Firewall.Policy; was.Digest != now.Digest && loaded.String() == "" {
+		loaded.Changed = !maps.EqualFunc(was.Names, now.Names, slices.Equal)
+	}
+	return loaded, result.Err()
 }
 
 // readPolicy reads the files, and refuses a policy that the enabled backend could not enforce.
