@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"portcullis/hooks/juju"
 	"portcullis/unitstate/build"
@@ -22,6 +23,7 @@ const (
 	leanName    = programName + build.ToolSuffix
 	toolsFolder = "tools"
 	leanFolder  = "lean"
+	execLink    = "/usr/bin/juju-exec"
 )
 
 // Links makes the links of one machine.
@@ -58,6 +60,9 @@ func (l Links) ForHooks() (string, error) {
 	}
 	if err := l.linkJujud(program); err != nil {
 		l.Console.Warn("charms that ask charmhelpers for Juju's version will fail: %v", err)
+	}
+	if err := l.linkExec(); err != nil {
+		l.Console.Warn("the jobs that charms run with juju-exec will fail: %v", err)
 	}
 	if err := l.fill(dir, programName, program); err != nil || l.Lean() == "" {
 		return dir, err
@@ -102,10 +107,27 @@ func (l Links) linkJujud(program string) error {
 	return disk.EnsureSymlink(program, juju.OurDaemon)
 }
 
-// UnlinkJujud removes that link, and the folders that it leaves empty.
+// linkExec answers the cron jobs and daemons of charms, which call juju-exec by its
+// full path. It replaces nothing, and does without the link where /usr is read-only.
+func (l Links) linkExec() error {
+	if !l.ownsMachine() || juju.Daemon() != "" || l.Juju.Installed() {
+		return nil
+	}
+	if err := os.Symlink(juju.OurDaemon, execLink); !errors.Is(err, fs.ErrExist) && !errors.Is(err, syscall.EROFS) {
+		return err
+	}
+	return nil
+}
+
+// UnlinkJujud removes the links as jujud and juju-exec, and the folders that they leave empty.
 func (l Links) UnlinkJujud() error {
 	if _, err := os.Lstat(juju.OurDaemon); err != nil || !l.ownsMachine() {
 		return nil //nolint:nilerr // there is none
+	}
+	if target, _ := os.Readlink(execLink); target == juju.OurDaemon { // empty if it is missing, or no link
+		if err := os.Remove(execLink); err != nil {
+			return err
+		}
 	}
 	dir := filepath.Dir(juju.OurDaemon)
 	tools := filepath.Dir(dir)

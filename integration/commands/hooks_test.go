@@ -35,6 +35,11 @@ func TestHooksOnARealMachine(t *testing.T) {
 		t.Errorf("network-get gives %s, but the default route's interface has %s", address, routed)
 	}
 
+	// Charms' cron jobs call juju-exec by its full path.
+	if unit := host.Run("env", "-i", "PATH=/usr/bin", "/usr/bin/juju-exec", "web/0", "echo $JUJU_UNIT_NAME"); unit != "web/0\n" {
+		t.Errorf("juju-exec ran in %q", unit)
+	}
+
 	// charmhelpers finds Juju's version this way. A real Juju that comes later answers for itself.
 	const ask = `for jujud in /var/lib/juju/tools/machine-*/jujud; do $jujud version; done`
 	if version := run(ask); !strings.HasPrefix(version, "3.6.0-") {
@@ -45,7 +50,15 @@ func TestHooksOnARealMachine(t *testing.T) {
 		t.Errorf("beside a real jujud the answers are %q", versions)
 	}
 	host.Sh("rm -r /var/lib/juju/tools/machine-7 && portcullis remove-application web")
-	if host.Exists("/var/lib/juju") {
-		t.Error("the link outlasted the last unit")
+	if host.Exists("/var/lib/juju") || host.Exists("/usr/bin/juju-exec") {
+		t.Error("a link outlasted the last unit")
+	}
+
+	// Another program of that name is neither replaced nor removed.
+	host.WriteFile("/usr/bin/juju-exec", "another", 0o644)
+	host.WriteFile("/root/other/metadata.yaml", "name: other\n", 0o644)
+	host.Sh("portcullis deploy ./other && portcullis run --unit other/0 true && portcullis remove-application other")
+	if got := host.ReadFile("/usr/bin/juju-exec"); got != "another" {
+		t.Errorf("juju-exec now holds %.20q", got)
 	}
 }
