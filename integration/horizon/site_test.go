@@ -119,6 +119,16 @@ func TestVerdictsFollowTheSitesSettings(t *testing.T) {
 		t.Errorf("the settings ran %d times; want once for us and twice for Horizon", runs)
 	}
 
+	t.Log("while a module of the settings is broken the tree stays, and once it is fixed a sync follows it")
+	for _, text := range []string{"(", `POLICY_FILES_PATH = "/etc/openstack-dashboard/policy"`} {
+		host.WriteFile("/opt/site/our_settings.py", text, 0o644)
+		out := host.Try("portcullis", "sync", "--root", "/")
+		denied := strings.Contains(host.ReadFile("/etc/openstack-dashboard/policy.d/nova_policy.yaml"), `delete": "!"`)
+		if broken := text == "("; out.Code != 0 || denied != broken || strings.Contains(out.Stderr, "cannot read Horizon's settings") != broken {
+			t.Errorf("with %s the site's deny is staged: %v\n%v", text, denied, out)
+		}
+	}
+
 	host.Run("portcullis", "overrides", "clear", "--root", "/")
 	if cleared := host.Sh(snapshot); cleared != pristine {
 		t.Errorf("before applying:\n%s\nafter clearing:\n%s", pristine, cleared)

@@ -14,7 +14,9 @@ import json
 import logging
 import os
 import sys
+import traceback
 import types
+from collections.abc import Iterable
 from typing import Any, NoReturn
 
 QUESTION = json.loads(sys.argv[1])
@@ -82,7 +84,11 @@ class SnippetFailures(logging.Handler):
 
 
 def describe(file: str, error: BaseException) -> str:
-    return file + ": " + type(error).__name__ + ": " + str(error)
+    """Words a failure, and notes the modules on the way to it, since one that raised is not kept."""
+    frames = traceback.extract_tb(error.__traceback__)
+    if not ROOT:
+        note_modules([getattr(error, "filename", None), *(frame.filename for frame in frames)])
+    return f"{file}: {type(error).__name__}: {error}"
 
 
 def import_settings() -> "dict[str, Any]":
@@ -95,10 +101,14 @@ def import_settings() -> "dict[str, Any]":
     logging.getLogger("openstack_dashboard.settings").addHandler(SnippetFailures())
     os.environ["DJANGO_SETTINGS_MODULE"] = "openstack_dashboard.settings"
     settings = importlib.import_module("django.conf").settings
-    values = {name: getattr(settings, name, stock) for name, stock in QUESTION["stock"].items()}
-    files = (getattr(module, "__file__", None) for module in list(sys.modules.values()))
+    try:
+        return {name: getattr(settings, name, stock) for name, stock in QUESTION["stock"].items()}
+    finally:
+        note_modules(getattr(module, "__file__", None) for module in list(sys.modules.values()))
+
+
+def note_modules(files: "Iterable[object]") -> None:
     read.update(file for file in files if isinstance(file, str) and is_site_module(file))
-    return values
 
 
 def is_site_module(file: str) -> bool:
@@ -183,7 +193,7 @@ def text(value: object) -> str:
     return str(value)
 
 
-def main() -> None:
+def answer() -> "dict[str, object]":
     package = QUESTION["package"]
     importable = not ROOT and os.path.exists(package + "/settings.py") and importlib.util.find_spec("django")
     for module, name in (builtins, "open"), (io, "open"), (os, "stat"), (os, "lstat"):
@@ -191,7 +201,7 @@ def main() -> None:
     for name in "listdir", "scandir":
         intercept(os, name, "/")
     values = import_settings() if importable else run_settings_files()
-    answer = {
+    return {
         "path": os.path.abspath(text(values["POLICY_FILES_PATH"])),
         "files": {service: text(file) for service, file in values["POLICY_FILES"].items()},
         "defaults": {service: text(file) for service, file in values["DEFAULT_POLICY_FILES"].items()},
@@ -199,8 +209,18 @@ def main() -> None:
         "admin-roles": [str(role) for role in values["OPENSTACK_KEYSTONE_ADMIN_ROLES"]],
         "skipped": skipped,
     }
-    with real_open(3, "w") as reply:
-        json.dump({"answer": answer, "read": sorted(read)}, reply)
+
+
+def main() -> None:
+    reply: dict[str, object] = {}
+    try:
+        reply["answer"] = answer()
+    except SystemExit as refusal:
+        reply["error"] = str(refusal) or "the settings exit"
+    except Exception as error:
+        reply["error"] = describe(QUESTION["file"], error)
+    with real_open(3, "w") as output:
+        json.dump(dict(reply, read=sorted(read)), output)
 
 
 main()

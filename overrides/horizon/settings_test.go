@@ -48,7 +48,7 @@ func TestSettingsAreWhatPythonSays(t *testing.T) {
 		{main: "(", want: "error: " + etc + "/local_settings.py: SyntaxError"},
 		{main: "POLICY_FILES_PATH = None", want: "error: a policy setting holds None where a path belongs"},
 		{main: "from our_site import *", want: "error: " + etc + "/local_settings.py: RuntimeError: it depends on our_site"},
-		{main: "import our_site\nPOLICY_FILES_PATH = our_site.BASE + '/policy'", want: "error: RuntimeError: it depends on our_site"},
+		{main: "import our_site\nPOLICY_FILES_PATH = our_site.BASE + '/policy'", want: "RuntimeError: it depends on our_site"},
 		{files: map[string]string{snippets + "a.py": "if SOME_FLAG:\n  POLICY_DIRS = {}"}, want: "it depends on SOME_FLAG"},
 	} {
 		tree := map[string]string{debian + "/conf/nova_policy.yaml": "", etc + "/local_settings.py": stockSettings + tc.main}

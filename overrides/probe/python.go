@@ -42,7 +42,9 @@ type Script struct {
 // reply is what a Script writes.
 type reply[A any] struct {
 	Answer A `json:"answer"`
-	// Read are the paths that the answer depends on, beyond the Script's Inputs.
+	// Error, unless empty, is why there is no answer.
+	Error string `json:"error"`
+	// Read are the paths that the answer or the error depends on, beyond the Script's Inputs.
 	Read []string `json:"read"`
 }
 
@@ -66,7 +68,9 @@ func Ask[A, Q any](r *Reader, script Script, question Q) (A, error) {
 	if err != nil {
 		return got.Answer, err
 	}
-	r.Watch(got.Read...)
+	if r.Watch(got.Read...); got.Error != "" {
+		return got.Answer, fmt.Errorf("%.300s", got.Error)
+	}
 	entry.Answer, entry.Stamps = got.Answer, map[string]string{}
 	for _, p := range got.Read {
 		entry.Stamps[p] = r.stamps[p]

@@ -80,7 +80,8 @@ func NewMatrix(before, after enforcer.Policies, opts MatrixOptions) (Matrix, err
 	}
 	users := opts.Roles
 	if len(users) == 0 {
-		users = slices.Collect(slices.Chunk(withUsualRoles(named), 1))
+		// The usual roles come first, so that a wide matrix shows them without scrolling.
+		users = slices.Collect(slices.Chunk(slices.Concat(usualRoles(), without(named, usualRoles()), []string{AnyOtherRole}), 1))
 	}
 	if len(users)*len(m.Rules) > maxCells {
 		return m, fmt.Errorf("%d rules by %d roles is more than %d cells; narrow it with --changed, --rule or --roles", len(m.Rules), len(users), maxCells)

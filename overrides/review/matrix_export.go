@@ -94,7 +94,9 @@ func (m Matrix) HTML() []byte {
 		holds = "the role named and those that Keystone implies"
 	}
 	about := fmt.Sprintf("Each user holds %s, is in the domain %q, and has a %s-scoped token.", holds, m.Domain, m.Scope)
+	title := m.Enforcer
 	if m.Enforcer == "horizon" {
+		title = "Horizon"
 		about += " Horizon's policy only decides what the dashboard offers; each API enforces its own."
 	}
 	owner := "project"
@@ -102,6 +104,6 @@ func (m Matrix) HTML() []byte {
 		owner = "domain"
 	}
 	return []byte(strings.NewReplacer(
-		"{{enforcer}}", html.EscapeString(m.Enforcer), "{{about}}", html.EscapeString(about), "{{owner}}", owner, "{{table}}", table.String(),
+		"{{enforcer}}", html.EscapeString(title), "{{about}}", html.EscapeString(about), "{{owner}}", owner, "{{table}}", table.String(),
 	).Replace(matrixPage))
 }

@@ -21,9 +21,9 @@ func TestMatrix(t *testing.T) {
 		opts review.MatrixOptions
 		want []string
 	}{
-		{review.MatrixOptions{}, []string{"[admin member ops reader *]",
-			"admin_api true [all none all none none]", "hosts:list false [all none none none none]", "owner true [all own all own own]",
-			"show false [none none none all none]", "stop true [all own all own own]"}},
+		{review.MatrixOptions{}, []string{"[admin member reader ops *]",
+			"admin_api true [all none none all none]", "hosts:list false [all none none none none]", "owner true [all own own all own]",
+			"show false [none none all none none]", "stop true [all own own all own]"}},
 		{review.MatrixOptions{OnlyChanged: true, Patterns: []string{"s*", "sto?"}, Roles: [][]string{{"ops", "x"}, {"x"}}}, []string{"[ops+x x]", "stop true [all own]"}},
 		{review.MatrixOptions{Patterns: []string{"show"}, User: enforcer.User{Implied: true}}, []string{"[admin member reader *]", "show false [all all all none]"}},
 	} {

@@ -78,7 +78,7 @@ func projectsOf(own, other bool) string {
 func (c *comparison) addAffectedUsers(change *Change, oldName string) {
 	reachable := slices.Concat(c.old.Reachable(oldName), c.next.Reachable(change.Rule))
 	named := rolesIn(reachable)
-	users := slices.Collect(slices.Chunk(withUsualRoles(named), 1))
+	users := slices.Collect(slices.Chunk(append(sortedSet(named, usualRoles()), AnyOtherRole), 1))
 	if len(named) <= maxCombined {
 		users = append(users, combinations(named)...)
 	}
@@ -164,10 +164,8 @@ func rolesIn(definitions []*oslo.Definition) []string {
 	return slices.DeleteFunc(sortedSet(roles, nil), func(role string) bool { return role == AnyOtherRole })
 }
 
-// withUsualRoles adds those that every cloud has, and then AnyOtherRole.
-func withUsualRoles(roles []string) []string {
-	return append(sortedSet(roles, []string{"admin", "member", "reader"}), AnyOtherRole)
-}
+// usualRoles lists those that every cloud has.
+func usualRoles() []string { return []string{"admin", "member", "reader"} }
 
 // combinations lists the sets of two to maxTogether of the sorted roles,
 // smaller ones first.
