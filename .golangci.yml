@@ -106,20 +106,25 @@ linters:
           files: ["!$test", "${base-path}/hooks/lifecycle/**"]
           allow: [portcullis/hooks/action, portcullis/hooks/bundle, portcullis/hooks/charm, portcullis/hooks/juju, portcullis/hooks/network, portcullis/hooks/process, portcullis/hooks/remote, portcullis/hooks/storage, portcullis/hooks/toolapi, portcullis/hooks/toollinks, portcullis/hooks/txn, portcullis/hooks/unitdir, portcullis/hooks$]
           deny: [{pkg: portcullis/hooks, desc: *order}]
-        # overrides, from the bottom: archive and oslo, horizon, validate, then the rest.
+        # overrides, from the bottom: archive, oslo and probe; enforcer; horizon, openstack and validate; review; then the rest.
         overrides-1:
           list-mode: lax
-          files: ["!$test", "${base-path}/overrides/archive/**", "${base-path}/overrides/oslo/**"]
+          files: ["!$test", "${base-path}/overrides/archive/**", "${base-path}/overrides/oslo/**", "${base-path}/overrides/probe/**"]
           deny: [{pkg: portcullis/overrides, desc: *order}]
         overrides-2:
           list-mode: lax
-          files: ["!$test", "${base-path}/overrides/horizon/**"]
+          files: ["!$test", "${base-path}/overrides/enforcer/**"]
           allow: [portcullis/overrides/oslo]
           deny: [{pkg: portcullis/overrides, desc: *order}]
         overrides-3:
           list-mode: lax
-          files: ["!$test", "${base-path}/overrides/validate/**"]
-          allow: [portcullis/overrides/archive, portcullis/overrides/horizon, portcullis/overrides/oslo]
+          files: ["!$test", "${base-path}/overrides/horizon/**", "${base-path}/overrides/openstack/**", "${base-path}/overrides/validate/**"]
+          allow: [portcullis/overrides/archive, portcullis/overrides/enforcer, portcullis/overrides/oslo, portcullis/overrides/probe]
+          deny: [{pkg: portcullis/overrides, desc: *order}]
+        overrides-4:
+          list-mode: lax
+          files: ["!$test", "${base-path}/overrides/review/**"]
+          allow: [portcullis/overrides/enforcer, portcullis/overrides/oslo, portcullis/overrides/validate]
           deny: [{pkg: portcullis/overrides, desc: *order}]
         # render: files and the firewall know nothing of each other.
         files:

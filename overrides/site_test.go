@@ -126,12 +126,14 @@ func TestTheSitesPolicyIsKept(t *testing.T) {
 }
 
 func TestASitesPrivateFileIsNotCopied(t *testing.T) {
-	dir, d := install(t, packaged(`POLICY_FILES_PATH = "/srv"`, map[string]string{"/srv/nova_policy.yaml": "b: role:secret"}))
-	must(0, os.Chmod(dir+"/srv/nova_policy.yaml", 0o640))
-	apply(d, "compute/x.yaml")
-	same(t, "in Horizon", map[string]string{"compute a": "!", "compute b": "role:secret"}, horizonLoads(t, python3, dir))
-	if _, err := os.Stat(dir + TreePath + "/nova_policy.yaml"); err == nil {
-		t.Error("it was copied")
+	for _, closed := range []string{"/srv/nova_policy.yaml", "/srv"} {
+		dir, d := install(t, packaged(`POLICY_FILES_PATH = "/srv"`, map[string]string{"/srv/nova_policy.yaml": "b: role:secret"}))
+		must(0, os.Chmod(dir+closed, 0o750))
+		apply(d, "compute/x.yaml")
+		same(t, "in Horizon", map[string]string{"compute a": "!", "compute b": "role:secret"}, horizonLoads(t, python3, dir))
+		if _, err := os.Stat(dir + TreePath + "/nova_policy.yaml"); err == nil {
+			t.Errorf("it was copied, though %s is closed", closed)
+		}
 	}
 }
 

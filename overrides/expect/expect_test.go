@@ -45,7 +45,7 @@ func TestOutcomes(t *testing.T) {
 		{true, "{service: nova, rule: audit, allow: [reader], scope: System}", "passed"},
 		{false, "{service: nova, rule: ask, deny: [x]}", "failed x should be denied, but the verdict is unknown"},
 		// Horizon allows a rule that it does not have, so a misspelt one must not pass.
-		{false, "{service: nova, rule: 'vm:strat', allow: [x]}", `failed compute has no rule "vm:strat"; did you mean "vm:start"?`},
+		{false, "{service: nova, rule: 'vm:starts', allow: [x]}", `failed compute has no rule "vm:starts"; did you mean "vm:start"?`},
 		{false, "{service: nova, rule: 'x:*', allow: [x]}", `failed no rule of compute matches "x:*"; check its spelling and its service`},
 		{false, "{service: comptue, rule: a, allow: [x]}", `failed this Horizon has no service "comptue"; did you mean "compute"?`},
 		{true, "{service: volume, rule: a, allow: [x]}", "skipped it is not for nova"},

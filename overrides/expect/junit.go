@@ -59,10 +59,12 @@ func JUnit(name string, cases []Case) ([]byte, error) {
 				outcome.Text += fmt.Sprintf("%s %s%s\n", step.Truth(), strings.Repeat("  ", depth), step.Summary())
 			}
 		}
-		if c.Status == Failed {
+		switch c.Status {
+		case Failed:
 			test.Failure = outcome
-		} else if c.Status == Skipped {
+		case Skipped:
 			test.Skipped = outcome
+		case Passed:
 		}
 		suite.Cases = append(suite.Cases, test)
 	}

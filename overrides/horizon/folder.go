@@ -109,7 +109,7 @@ func readTree(r *probe.Reader, top string) (map[string][]byte, error) {
 func plugInFiles(r *probe.Reader, packages probe.Packages) (map[string][]byte, error) {
 	all := map[string][]byte{}
 	for _, name := range packages {
-		if name == "openstack_dashboard" || !strings.HasSuffix(name, "dashboard") && !strings.HasSuffix(name, "ui") && !strings.HasSuffix(name, "horizon") {
+		if name == "openstack_dashboard" || !strings.HasSuffix(name, "dashboard") && !strings.HasSuffix(name, "ui") && !strings.HasSuffix(name, "_horizon") {
 			continue
 		}
 		files, err := readTree(r, path.Join(probe.PackagesDir, name, "conf"))

@@ -115,6 +115,7 @@ func TestPlugInsFilesAreOfferedButNotLoaded(t *testing.T) {
 		heat + "/conf/default_policies/heat.yaml":                            defaults,
 		packages + "manila_ui/conf/default_policies/manila.yaml":             defaults,
 		packages + "designatedashboard/conf/default_policies/designate.yaml": defaults,
+		packages + "horizon/conf/not_a_plugin_policy.yaml":                   "",
 		packages + "acme_dashboard/conf/acme_policy.yaml":                    "",
 		debian + "/local/local_settings.d/_90_acme.py":                       "from django.conf import settings\nsettings.POLICY_FILES.update({'widgets': 'acme_policy.yaml'})",
 	})

@@ -2,6 +2,7 @@ package horizon
 
 import (
 	"cmp"
+	"io/fs"
 	"maps"
 	"path"
 	"path/filepath"
@@ -186,11 +187,20 @@ func (l *siteLoader) keyOf(entry, whole string, private bool) string {
 	return key
 }
 
-// private reports whether a file of the site's own is closed to some users. The
-// copy is open to all, so such a file stays out of it.
+// private reports whether a file of the site's own, or a folder above it, is
+// closed to some users. The copy is open to all, so such a file stays out of it.
 func (l *siteLoader) private(file string) bool {
-	info, err := l.reader.Root.Stat(file)
-	return err == nil && info.Mode()&0o004 == 0 && !strings.HasPrefix(file, l.ConfDir+"/")
+	if strings.HasPrefix(file, l.ConfDir+"/") {
+		return false
+	}
+	needed := fs.FileMode(0o004)
+	// A link that cannot be followed leaves "/", and reading the file reports it.
+	for p, _ := resolve(l.reader, file); p != "/"; p, needed = path.Dir(p), 0o001 {
+		if info, err := l.reader.Root.Stat(p); err == nil && info.Mode()&needed == 0 {
+			return true
+		}
+	}
+	return false
 }
 
 func (l *siteLoader) keep(key, file string, data []byte) {

@@ -42,10 +42,7 @@ func TestMatrix(t *testing.T) {
 }
 
 func TestUsersTextStaysTextInEveryExport(t *testing.T) {
-	m := review.Matrix{Domain: "<i>"}
-	for _, text := range []string{"=1+1", "+1", "-1", "@", " =1", "\t=1", "a;=1", `"=1`, "＝1", "<script>{{about}}</script>"} {
-		m.Roles = append(m.Roles, text)
-	}
+	m := review.Matrix{Domain: "<i>", Roles: []string{"=1+1", "+1", "-1", "@", " =1", "\t=1", "a;=1", `"=1`, "＝1", "<script>{{about}}</script>"}}
 	for _, text := range m.Roles {
 		m.Rules = append(m.Rules, review.Row{Service: text, Rule: text, Text: text, Access: strings.Fields(strings.Repeat("none ", len(m.Roles)))})
 	}
