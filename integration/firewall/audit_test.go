@@ -168,11 +168,11 @@ func TestAFloodFillsOnlyItsPartOfTheLog(t *testing.T) {
 func TestCountersAndLogWorkInAUserNamespace(t *testing.T) {
 	t.Parallel()
 	h := backend.NewHost(t, lab.Options{Firewall: lab.NFTables})
-	text := "rules:\n"
+	text := []byte("rules:\n")
 	for i := range policy.MostCounted + 3 {
-		text += fmt.Sprintf("- {name: rule%03d, action: deny, port: %d}\n", i, 1000+i)
+		text = fmt.Appendf(text, "- {name: rule%03d, action: deny, port: %d}\n", i, 1000+i)
 	}
-	h.WriteFile("/root/policy.yaml", text, 0o644)
+	h.WriteFile("/root/policy.yaml", string(text), 0o644)
 	out := h.Run("unshare", "--user", "--map-root-user", "--net", "bash", "-ec", `export PORTCULLIS_ROOT=$(mktemp -d)
 		portcullis firewall enable --backend nftables; portcullis firewall load policy.yaml
 		ip link add eth0 type veth; ip addr add 10.0.0.1/24 dev eth0; ip link set eth0 up; ip link set veth0 up

@@ -175,7 +175,8 @@ func TestExplainAgreesWithTheWire(t *testing.T) {
 func TestExplainSaysWhatItCannotTell(t *testing.T) {
 	t.Parallel()
 	h := backend.NewHost(t, lab.Options{Firewall: lab.NFTables})
-	h.Load("{default: deny, ports: [80-83/tcp]}")
+	addBridge(h)
+	h.Load("{default: deny, ports: [80-83/tcp], rules: [{action: deny, direction: forward, ingress: any, egress: any, port: 90}]}")
 	h.Enable()
 	h.Feed(`table ip others {
 		chain spread { type nat hook prerouting priority dstnat; tcp dport 81 dnat to numgen random mod 2 map { 0 : 10.5.0.1, 1 : 10.5.0.2 }
@@ -183,14 +184,15 @@ func TestExplainSaysWhatItCannotTell(t *testing.T) {
 		chain strict { type filter hook input priority 5; tcp dport 82 limit rate over 1/second drop; tcp dport 83 drop; }
 	}`, "nft", "-f", "-")
 	for arguments, want := range map[string]string{
-		"--from 10.1.1.1 81":                              "WARNING table ip others, chain spread, handle",
-		"--from 10.1.1.1 82":                              "may stop or divert the packet",
-		"--from 10.1.1.1 83":                              "shut by table ip others, chain strict, handle",
-		"--from 10.1.1.1 8080":                            "allow: as translated, matches ports",
-		"--from 10.1.1.1 --to 10.7.0.1 90":                "unmanaged: 10.7.0.1 is neither one of this host's addresses",
-		"--from 10.1.1.1 --to 10.7.0.1 --direction in 90": "closed: nothing allows it",
-		"--from 10.1.1.1 --to 10.0.0.255 90/udp":          "closed: nothing allows it",
-		"--from 10.0.0.11 --to 10.0.0.11 90":              "allow: loopback",
+		"--from 10.1.1.1 81":                                           "WARNING table ip others, chain spread, handle",
+		"--from 10.1.1.1 82":                                           "may stop or divert the packet",
+		"--from 10.1.1.1 83":                                           "shut by table ip others, chain strict, handle",
+		"--from 10.1.1.1 8080":                                         "allow: as translated, matches ports",
+		"--from 10.1.1.1 --to 10.7.0.1 90":                             "unmanaged: 10.7.0.1 is neither one of this host's addresses",
+		"--from 10.1.1.1 --to 10.7.0.1 --direction in 90":              "closed: nothing allows it",
+		"--from 10.1.1.1 --to 10.0.0.255 90/udp":                       "closed: nothing allows it",
+		"--from 10.1.1.1 --to 10.0.0.11 --ingress br0 --egress br0 90": "unmanaged: it only crosses bridge br0",
+		"--from 10.0.0.11 --to 10.0.0.11 90":                           "allow: loopback",
 	} {
 		lab.HasAll(t, arguments, h.Sh("portcullis firewall explain "+arguments+" 2>&1"), want)
 	}

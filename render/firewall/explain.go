@@ -71,7 +71,6 @@ type explainer struct {
 	in     policy.Input
 	others *trace.Ruleset
 	mark   uint32
-	marked bool // the packet gets the mark although its verdict is not allow
 	// zoneOf is nil unless forward rules name zones.
 	zoneOf func(link string, far netip.Addr) (string, error)
 }
@@ -89,80 +88,95 @@ func towards(addr netip.Addr) route.Route {
 	return way
 }
 
+// isOwn reports whether the host has an address.
+func isOwn(addr netip.Addr) bool {
+	way := towards(addr)
+	return way.Delivered && way.Interface == "lo" && !addr.IsUnspecified()
+}
+
 func (x *explainer) follow(q Question) {
 	q.Remote, q.Local = q.Remote.WithZone(""), q.Local.WithZone("")
-	isOwn := func(addr netip.Addr) bool {
-		return towards(addr).Interface == "lo" && towards(addr).Delivered && !addr.IsUnspecified()
-	}
 	if !q.Directed && q.Direction == policy.In && q.Local.IsValid() && isOwn(q.Remote) {
 		q.Direction, q.Remote, q.Local = policy.Out, q.Local, q.Remote
 	}
-	var verdict policy.Explanation
-	var onWire *policy.Packet
 	switch {
 	case q.Direction != policy.Out:
-		verdict, onWire = x.arriving(q)
+		x.arriving(q)
 	case isOwn(q.Remote):
-		verdict = policy.Loopback()
+		x.Explanation.Explanation = policy.Loopback()
 	default:
-		onWire = new(route.WithInterface(q.Packet))
-		verdict = x.in.Explain(*onWire)
-	}
-	if x.Explanation.Explanation = verdict; onWire != nil {
-		x.askOthers(*onWire)
+		p := route.WithInterface(q.Packet)
+		x.conclude(x.in.Explain(p), p)
 	}
 }
 
-// arriving gives the verdict on a packet from elsewhere. It also returns the packet as
-// other tables see it, or nil if they do not.
-func (x *explainer) arriving(q Question) (policy.Explanation, *policy.Packet) {
-	onward := towards(q.Local)
-	forHost := onward.Delivered || !q.Local.IsValid() && q.Direction == policy.In
-	p := q.Packet
-	if x.zoneOf != nil && q.Direction == policy.Forward { // it names zones
-		p.Ingress, p.Egress = "", ""
+// arriving explains a packet from elsewhere, which the host may translate, take, route or never see.
+func (x *explainer) arriving(q Question) {
+	onward, transit := towards(q.Local), q.Packet
+	if x.zoneOf != nil && q.Direction == policy.Forward { // the operator has named zones
+		transit.Ingress, transit.Egress = "", ""
 	}
-	p.Ingress = cmp.Or(p.Ingress, towards(p.Remote).Interface)
-	inbound := p
+	transit.Direction = policy.Forward
+	transit.Ingress, transit.Egress = cmp.Or(transit.Ingress, towards(q.Remote).Interface), cmp.Or(transit.Egress, onward.Interface)
+	inbound := transit
 	inbound.Direction, inbound.Egress = policy.In, ""
-	if q.Direction == policy.Forward && !q.Local.IsValid() && (p.Ingress != p.Egress || !route.IsBridge(p.Ingress)) {
-		return x.in.Explain(q.Packet), nil // too little is known to follow it
-	}
-	p.Direction, p.Egress = policy.Forward, cmp.Or(p.Egress, onward.Interface)
-	seen := p
+
+	forHost, seen := onward.Delivered || !q.Local.IsValid() && q.Direction == policy.In, transit
 	if forHost {
 		seen = inbound
 	}
-	if x.Translation = x.others.Follow(seen, 0).Translation; x.Translation != nil {
-		return x.in.ExplainTranslated(policy.Translated{Arrived: inbound, Delivered: x.translate(q, inbound), ForHost: forHost}), &seen
+	if forHost || q.Local.IsValid() {
+		x.Translation = x.others.Follow(seen, 0).Translation
 	}
-
-	sameLink, routes := p.Ingress == p.Egress, route.Forwards(policy.FamilyOf(p.Remote)) && p.Egress != ""
-	var reason string
-	var onWire *policy.Packet
+	sameLink := transit.Ingress == transit.Egress
 	switch {
+	case x.Translation != nil:
+		x.conclude(x.in.ExplainTranslated(policy.Translated{Arrived: inbound, Delivered: x.translate(q, inbound), ForHost: forHost}), seen)
 	case q.Directed && q.Direction == policy.In && !forHost:
 		x.caveat("%s is not one of this host's addresses, so this is the verdict that it would get if it were", q.Local)
-		return x.in.Explain(inbound), nil
-	case sameLink && route.IsBridge(p.Ingress) && (!forHost || q.Direction == policy.Forward):
-		reason = fmt.Sprintf("it only crosses bridge %s, where nothing of ours protects it", p.Ingress)
-		if route.FiltersBridges(policy.FamilyOf(p.Remote)) {
-			allows := x.in
-			allows.Policy = backend.Allows(x.in.Policy)
-			onWire, x.marked = &p, allows.Explain(x.asRulesName(q, p)).Verdict == policy.Allowed
-		}
+		x.Explanation.Explanation = x.in.Explain(inbound)
+	case sameLink && route.IsBridge(transit.Ingress) && (!forHost || q.Direction == policy.Forward):
+		x.bridged(q, transit)
 	case forHost:
-		return x.in.Explain(inbound), &inbound
-	case q.Direction == policy.Forward || routes && !sameLink:
-		return x.in.Explain(x.asRulesName(q, p)), &p
+		x.conclude(x.in.Explain(inbound), inbound)
+	case !q.Local.IsValid(): // too little is known to follow it
+		x.Explanation.Explanation = x.in.Explain(q.Packet)
+	case q.Direction == policy.Forward || isRoutable(transit) && !sameLink:
+		x.conclude(x.in.Explain(x.asRulesName(q, transit)), transit)
 	default:
-		reason = fmt.Sprintf("%s is neither one of this host's addresses nor routed through it, so nothing of ours protects it; "+
-			"to ask as if it were the host's, add --direction in", q.Local)
+		x.passesBy(q, transit, fmt.Sprintf("%s is neither one of this host's addresses nor routed through it, "+
+			"so nothing of ours protects it; to ask as if it were the host's, add --direction in", q.Local))
 	}
-	if routed := x.in.Explain(x.asRulesName(q, p)); routes && !forHost && routed.Verdict == policy.Denied {
+}
+
+func isRoutable(p policy.Packet) bool {
+	return p.Egress != "" && route.Forwards(policy.FamilyOf(p.Remote))
+}
+
+// passesBy explains a packet that our table does not judge, unless its sender routes it in a way that the host cannot know.
+func (x *explainer) passesBy(q Question, p policy.Packet, reason string) {
+	x.Explanation.Explanation = policy.Explanation{Verdict: policy.Unmanaged, Reason: reason}
+	if routed := x.in.Explain(x.asRulesName(q, p)); isRoutable(p) && routed.Verdict == policy.Denied {
 		x.caveat("if its sender uses this host as a router instead, rule %q denies it", routed.Rule)
 	}
-	return policy.Explanation{Verdict: policy.Unmanaged, Reason: reason}, onWire
+}
+
+// bridged explains a packet that only crosses a bridge. Other tables may still see it, with our mark if a rule allows it.
+func (x *explainer) bridged(q Question, p policy.Packet) {
+	x.passesBy(q, p, fmt.Sprintf("it only crosses bridge %s, where nothing of ours protects it", p.Ingress))
+	if q.Local.IsValid() && route.FiltersBridges(policy.FamilyOf(p.Remote)) {
+		allows := x.in
+		allows.Policy = backend.Allows(x.in.Policy)
+		x.askOthers(p, allows.Explain(x.asRulesName(q, p)).Verdict == policy.Allowed)
+	}
+}
+
+// conclude records our verdict on a packet, and what the other tables do with it.
+func (x *explainer) conclude(verdict policy.Explanation, p policy.Packet) {
+	x.Explanation.Explanation = verdict
+	if verdict.Verdict != policy.Denied || x.Translation != nil { // nothing lifts a deny of the packet as it arrived
+		x.askOthers(p, verdict.Verdict == policy.Allowed)
+	}
 }
 
 // translate returns an inbound packet with its new destination.
@@ -192,13 +206,10 @@ func (x *explainer) asRulesName(q Question, p policy.Packet) policy.Packet {
 }
 
 // askOthers adds what the other tables do with a packet.
-func (x *explainer) askOthers(p policy.Packet) {
+func (x *explainer) askOthers(p policy.Packet, marked bool) {
 	var mark uint32
-	if x.Verdict == policy.Allowed || x.marked {
+	if marked {
 		mark = x.mark
-	}
-	if x.Verdict == policy.Denied && x.Translation == nil {
-		return // nothing lifts a deny of the packet as it arrived
 	}
 	path := x.others.Follow(p, mark)
 	if x.Translation = path.Translation; x.Verdict.Passes() {

@@ -20,7 +20,7 @@ type field struct {
 	code func(into uint32) kernel.Attrs
 }
 
-func (f field) load(into uint32) term { return term{text: f.text, code: f.code(into)} }
+func (f field) load() term { return term{text: f.text, code: f.code(register)} }
 
 func headerField(text string, base expr.PayloadBase, offset, length uint32) field {
 	return field{text, length, func(into uint32) kernel.Attrs {
@@ -45,9 +45,9 @@ func originalField(text string, key, length uint32) field {
 // between matches the values from one to another, which are spelt as text.
 func (f field) between(text string, from, to []byte) term {
 	if string(from) == string(to) {
-		return join(f.load(register), newTerm(text, equals(from...)))
+		return join(f.load(), newTerm(text, equals(from...)))
 	}
-	return join(f.load(register), newTerm(text, compare(expr.CmpOpGte, from...), compare(expr.CmpOpLte, to...)))
+	return join(f.load(), newTerm(text, compare(expr.CmpOpGte, from...), compare(expr.CmpOpLte, to...)))
 }
 
 func (f field) isAddress(r netipx.IPRange) term {
@@ -67,7 +67,7 @@ func lookup(name string) term {
 	return newTerm("@"+name, &expr.Lookup{SourceRegister: register, SetName: name})
 }
 
-func (f field) in(set string) term { return join(f.load(register), lookup(set)) }
+func (f field) in(set string) term { return join(f.load(), lookup(set)) }
 
 // concat loads fields end to end, each padded to 4 bytes, as the key of a set.
 func concat(fields ...field) term {

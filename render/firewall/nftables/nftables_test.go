@@ -51,14 +51,14 @@ func TestRulesAreComparedByMeaning(t *testing.T) {
 	both := headerField("x", expr.PayloadBaseNetworkHeader, 12, 8)
 	port := destinationPort(policy.TCP)
 	inRange := func(op expr.CmpOp) term {
-		return join(port.load(register), newTerm("x", &expr.Range{Op: op, Register: register, FromData: []byte{0, 1}, ToData: []byte{0, 9}}))
+		return join(port.load(), newTerm("x", &expr.Range{Op: op, Register: register, FromData: []byte{0, 1}, ToData: []byte{0, 9}}))
 	}
 	for name, c := range map[string]struct {
 		want, have term
 		same       bool
 	}{
-		"merged loads":    {pair, join(both.load(register), newTerm("x", equals(10, 0, 0, 1, 10, 0, 0, 2))), true},
-		"another address": {pair, join(both.load(register), newTerm("x", equals(10, 0, 0, 1, 10, 0, 0, 3))), false},
+		"merged loads":    {pair, join(both.load(), newTerm("x", equals(10, 0, 0, 1, 10, 0, 0, 2))), true},
+		"another address": {pair, join(both.load(), newTerm("x", equals(10, 0, 0, 1, 10, 0, 0, 3))), false},
 		"a range":         {port.isPort(policy.PortRange{From: 1, To: 9}), inRange(expr.CmpOpEq), true},
 		"outside a range": {port.isPort(policy.PortRange{From: 1, To: 9}), inRange(expr.CmpOpNeq), false},
 		"a used counter":  {count(), newTerm("x", &expr.Counter{Packets: 7}), true},

@@ -99,7 +99,7 @@ func icmpTypeField(family policy.Family) field {
 
 // icmpType matches ICMP messages by comparing their type, spelt as text.
 func icmpType(family policy.Family, text string, tests ...expr.Any) term {
-	return join(isFamily(family), isProtocol(family, policy.ICMP), icmpTypeField(family).load(register), newTerm(text, tests...))
+	return join(isFamily(family), isProtocol(family, policy.ICMP), icmpTypeField(family).load(), newTerm(text, tests...))
 }
 
 // hasICMPType matches one type among packets that are known to be the family's ICMP.
@@ -132,7 +132,7 @@ func isNeighbourDiscovery() term {
 func isMidStream() term {
 	const syn = 0x02
 	flags := headerField("tcp flags", expr.PayloadBaseTransportHeader, 13, 1)
-	return join(isTCP(), flags.load(register), newTerm("& syn == 0x0", bitwise([]byte{syn}, []byte{0}), equals(0)))
+	return join(isTCP(), flags.load(), newTerm("& syn == 0x0", bitwise([]byte{syn}, []byte{0}), equals(0)))
 }
 
 // side is the interface that a packet came in by, or will leave by.

@@ -61,7 +61,7 @@ func (e *evaluation) match(name string, revision uint64, data []byte) bool {
 			mask = uint16(i.u8(states))
 		}
 		e.unsure = e.unsure || i.u16(flags)&^stateAlias != byState
-		state := uint32(expr.CtStateBitNEW)
+		state := expr.CtStateBitNEW
 		if p.path.Translation != nil {
 			state |= destinationNAT
 		}
