@@ -129,9 +129,12 @@ func (s *Store) Update(ctx context.Context, change unitstate.Change) (stored boo
 
 // commit stores the next generation. The caller holds the commit lock.
 func (s *Store) commit(next *decoded) error {
+	// A pin of its own, since another goroutine may release the store's before the rename.
+	values := &Blobs{folder: s.folder, locks: s.Locks}
+	defer func() { _ = values.Unpin() }() // it fails only for a lock that is already gone
 	for _, content := range unitstate.Contents(next.state) {
 		if data := content.Unsaved(); data != nil {
-			if err := s.Blobs.putValue(data); err != nil {
+			if err := values.putValue(data); err != nil {
 				return err
 			}
 			content.Saved(s.Blobs.value)
