@@ -152,7 +152,7 @@ func (r *reader) sources(unit yamlnode.Pair, data yamlnode.Node) (sources []stri
 		if !slices.Contains([]string{"egress-subnets", "ingress-address", "private-address"}, pair.Name) {
 			continue
 		}
-		for _, text := range strings.Fields(strings.ReplaceAll(pair.Value.Raw().Value, ",", " ")) {
+		for text := range strings.FieldsSeq(strings.ReplaceAll(pair.Value.Raw().Value, ",", " ")) {
 			if address, err := netip.ParseAddr(text); err == nil {
 				text = netip.PrefixFrom(address, address.BitLen()).String()
 			} else if pair.Name != "egress-subnets" || pair.Value.IsNull() {

@@ -79,6 +79,7 @@ func TestAWriteDuringAHookIsStillDue(t *testing.T) {
 	wantDue(t, s, "app/0", "changed db/0")
 	relation.Done(s, s, "app/0", events...)
 	wantDue(t, s, "app/0", "")
+	wantDue(t, s, "db/0", "")
 }
 
 func TestANewAddressIsAChange(t *testing.T) {
@@ -111,4 +112,25 @@ func TestRemoteUnitsThatComeAndGoUnseen(t *testing.T) {
 	wantDue(t, s, "app/0", "changed far/1, departed far/0, departed far/1, joined far/2, changed far/2")
 	set("far/0", "far/1")
 	wantDue(t, s, "app/0", "changed far/1, changed far/0")
+}
+
+// The lock-out guard looks at a change only if it takes access away.
+func TestLosingRemoteAccessIsNoticed(t *testing.T) {
+	s := machine(1)
+	loses := func(change func()) bool {
+		before := s.Clone()
+		change()
+		return unitstate.LostRemoteAccess(before, s)
+	}
+	from := func(sources ...string) func() {
+		return func() {
+			must(t, relation.SetRemote(s, "app:db", relation.Remote{Application: "far", Units: map[string]relation.RemoteUnit{"far/0": {Sources: sources}}}))
+		}
+	}
+	if loses(from("10.0.0.1/32")) || loses(from("10.0.0.1/32", "10.0.0.2/32")) {
+		t.Error("a new address counts as a loss")
+	}
+	if !loses(from("10.0.0.2/32")) || !loses(func() { relation.RemoveAll(s, "app") }) {
+		t.Error("the loss of an address or of the relation is missed")
+	}
 }
