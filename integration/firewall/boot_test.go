@@ -78,7 +78,7 @@ func TestFirewallStaysUp(t *testing.T) {
 		// The admin's ruleset loads whichever of our files is missing.
 		h.Sh(`rm /etc/portcullis/policy-*; nft -c -f /etc/nftables.conf; rm -r /etc/portcullis; nft -c -f /etc/nftables.conf`)
 		h.Sh(`portcullis firewall disable; cmp /etc/nftables.conf /root/nftables.conf; test -x /etc/nftables.conf
-			! { systemctl list-units --all; systemctl list-unit-files; } | grep portcullis`)
+			! { systemctl list-units --all; systemctl list-unit-files; } | grep portcullis | grep -v update-status`) // that timer is the unit's
 		h.Reboot()
 		if ruleset := h.Sh("nft list ruleset"); strings.Contains(ruleset, "portcullis") {
 			t.Errorf("after disable and a reboot:\n%s", ruleset)
