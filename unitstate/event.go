@@ -51,15 +51,6 @@ func (e *Event) UnmarshalJSON(data []byte) error {
 	return json.Unmarshal(data, (*fields)(e))
 }
 
-// Hooks returns the name of each event's hook.
-func Hooks(events []Event) []string {
-	var names []string
-	for _, event := range events {
-		names = append(names, event.Hook())
-	}
-	return names
-}
-
 // Failure is an event whose hook did not succeed.
 type Failure struct {
 	Event Event  `json:"hook"`

@@ -60,18 +60,17 @@ func ReadBytes(path string, limit int64) ([]byte, error) {
 
 // readUpTo reads all of r, which is expected to hold size bytes.
 func readUpTo(name string, r io.Reader, size, limit int64) ([]byte, error) {
-	var buf bytes.Buffer
+	var data []byte
 	if size <= limit {
-		buf.Grow(int(size) + bytes.MinRead)
 		var err error
-		if size, err = buf.ReadFrom(io.LimitReader(r, limit+1)); err != nil {
+		if data, err = io.ReadAll(io.LimitReader(r, limit+1)); err != nil {
 			return nil, diag.Unreadable(name, err)
 		}
 	}
-	if size > limit {
+	if max(size, int64(len(data))) > limit {
 		return nil, diag.Problem{File: name, Cause: "the file is over the limit of " + diag.Size(limit), Fix: "make it smaller"}
 	}
-	return buf.Bytes(), nil
+	return data, nil
 }
 
 // Decode returns the text of the file called name as UTF-8, with "\n" line ends

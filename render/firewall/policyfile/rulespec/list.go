@@ -91,7 +91,7 @@ func (r *Reader) remember(key listKey, list *policy.List) {
 
 // readListFile returns the text of a list file, which may be compressed with gzip.
 func readListFile(path string) ([]byte, error) {
-	data, err := textfile.ReadBytes(path, maxFileSize)
+	data, err := ReadFile(path)
 	if err != nil {
 		return nil, err
 	}

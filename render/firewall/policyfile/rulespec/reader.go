@@ -4,8 +4,6 @@ package rulespec
 
 import (
 	"fmt"
-	"io"
-	"os"
 	"slices"
 	"strings"
 
@@ -38,21 +36,7 @@ type Reader struct {
 }
 
 // ReadFile returns the bytes of a policy file, which may be a pipe.
-func ReadFile(path string) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, diag.Unreadable(path, err)
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, maxFileSize+1))
-	if err != nil {
-		return nil, diag.Unreadable(path, err)
-	}
-	if len(data) > maxFileSize {
-		return nil, diag.Problem{File: path, Cause: "the file is over the limit of " + diag.Size(maxFileSize), Fix: "use fewer, wider CIDRs"}
-	}
-	return data, nil
-}
+func ReadFile(path string) ([]byte, error) { return textfile.ReadBytes(path, maxFileSize) }
 
 // Documents returns the YAML documents in a file's bytes. A file with none is a problem.
 func (r *Reader) Documents(path string, data []byte) []yamlnode.Node {
