@@ -14,6 +14,8 @@ import (
 // Host is what the warnings need to know of the machine's network.
 type Host struct {
 	Gateways, Resolvers, Subnets []Neighbour
+	// Interfaces is nil if they could not be listed.
+	Interfaces []string
 	// Forwards is set if the kernel routes packets between interfaces, in either family.
 	Forwards bool
 }
@@ -27,7 +29,11 @@ type Neighbour struct {
 // ReadHost describes the caller's network namespace, and the resolvers that are set under
 // root. It serves only for warnings, so it leaves out whatever it cannot read.
 func ReadHost(root disk.Root) Host {
-	host := Host{Subnets: subnets()}
+	links, _ := net.Interfaces()
+	host := Host{Subnets: subnets(links)}
+	for _, link := range links {
+		host.Interfaces = append(host.Interfaces, link.Name)
+	}
 	// These are set aside for documentation, so only a default route leads to them.
 	for _, far := range []string{"203.0.113.254", "2001:db8:ffff::fe"} {
 		if way, _ := route.To(netip.MustParseAddr(far), netip.Addr{}); way.Gateway.IsValid() {
@@ -44,9 +50,8 @@ func ReadHost(root disk.Root) Host {
 
 func single(addr netip.Addr) netip.Prefix { return netip.PrefixFrom(addr, addr.BitLen()) }
 
-func subnets() []Neighbour {
+func subnets(links []net.Interface) []Neighbour {
 	var found []Neighbour
-	links, _ := net.Interfaces()
 	for _, link := range links {
 		addresses, _ := link.Addrs()
 		for _, address := range addresses {

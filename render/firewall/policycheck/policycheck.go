@@ -11,7 +11,7 @@ import (
 	"portcullis/unitstate/policy"
 )
 
-const dnsPort, dhcpServerPort = 53, 67
+const dnsPort, dhcpServerPort, dhcp6ServerPort = 53, 67, 547
 
 // Warnings returns a warning for each such thing. Each says how to keep it from coming again.
 func Warnings(p *policy.Policy, host Host) []string {
@@ -19,6 +19,9 @@ func Warnings(p *policy.Policy, host Host) []string {
 	needs := needsOf(host)
 	for i := range p.Rules {
 		if warning := denyWarning(&p.Rules[i], needs); warning != "" {
+			warnings = append(warnings, warning)
+		}
+		if warning := interfaceWarning(&p.Rules[i], host.Interfaces); warning != "" {
 			warnings = append(warnings, warning)
 		}
 	}
@@ -64,8 +67,9 @@ func needsOf(host Host) []need {
 	// A host serves DHCP on its inner networks, so a rule that is kept to the uplink spares the clients.
 	for _, subnet := range slices.Concat([]Neighbour{{}}, host.Subnets) {
 		if !slices.ContainsFunc(host.Gateways, func(gateway Neighbour) bool { return gateway.Interface == subnet.Interface }) {
-			clients := Neighbour{single(netip.IPv4Unspecified()), subnet.Interface}
-			needs = append(needs, need{clients, "DHCP clients (which send from 0.0.0.0)", policy.In, dhcpServerPort})
+			needs = append(needs,
+				need{Neighbour{single(netip.IPv4Unspecified()), subnet.Interface}, "DHCP clients (which send from 0.0.0.0)", policy.In, dhcpServerPort},
+				need{Neighbour{netip.MustParsePrefix("fe80::/64"), subnet.Interface}, "DHCPv6 clients (which send from fe80::/64)", policy.In, dhcp6ServerPort})
 		}
 	}
 	return needs
@@ -75,7 +79,7 @@ func (n need) isCutOffBy(rule *policy.Rule) bool {
 	switch {
 	case !policy.MatchInterface(rule.Ingress+rule.Egress, n.Interface) || !rule.Covers(n.Prefix):
 		return false
-	case n.port == dhcpServerPort && (rule.Direction != policy.In || !rule.Destination.IsZero()): // they broadcast
+	case n.direction == policy.In && (rule.Direction != policy.In || !rule.Destination.IsZero()): // DHCP clients send to no one address
 		return false
 	case rule.Protocol == policy.AnyProtocol && len(rule.Ports) == 0:
 		return true
@@ -102,5 +106,23 @@ func denyWarning(rule *policy.Rule, needs []need) string {
 		File: rule.Origin.File, Line: rule.Origin.Line,
 		Cause: fmt.Sprintf("rule %q covers this host's %s", rule.Label(), strings.Join(names, ", ")),
 		Fix:   `if that is not meant, list them under its "except", or keep it to one interface`,
+	}.Error()
+}
+
+// interfaceWarning catches a mistyped name, with which a deny would shut nothing. A name with a
+// wildcard is meant for interfaces that come and go, and that of a forward rule may be a zone's.
+func interfaceWarning(rule *policy.Rule, interfaces []string) string {
+	name := rule.Ingress + rule.Egress
+	if name == "" || strings.HasSuffix(name, "*") || rule.Direction == policy.Forward || interfaces == nil || slices.Contains(interfaces, name) {
+		return ""
+	}
+	fix := `correct the name or, for one that comes later, end it with "*"`
+	if near := diag.Nearest(name, interfaces); near != "" {
+		fix = fmt.Sprintf("did you mean %q?", near)
+	}
+	return diag.Problem{
+		File: rule.Origin.File, Line: rule.Origin.Line,
+		Cause: fmt.Sprintf("this host has no interface %q, so rule %q matches nothing until it does", name, rule.Label()),
+		Fix:   fix,
 	}.Error()
 }

@@ -23,6 +23,7 @@ func TestWarnings(t *testing.T) {
 	host := policycheck.Host{
 		Gateways: on("eth0", "10.0.0.2/32", "fe80::1/128"), Resolvers: on("eth0", "192.0.2.53/32"),
 		Subnets: append(on("eth0", "10.0.0.0/24", "fd00::/64"), on("lxdbr0", "10.9.0.0/24")...), Forwards: true,
+		Interfaces: []string{"eth0", "lxdbr0"},
 	}
 	deny := func(fields string) string { return "rules: [{name: r, action: deny, " + fields + "}]" }
 	const covers, dhcp = `p.yaml:1: rule "r" covers this host's `, "DHCP clients (which send from 0.0.0.0)"
@@ -33,7 +34,10 @@ func TestWarnings(t *testing.T) {
 		deny("source-file: bogons, except: [10.0.0.0/12, 0.0.0.0]"):                          "",
 		deny("source-file: bogons, port: 23"):                                                "",
 		deny("source: [10.0.0.66, 10.0.0.128/25]"):                                           "",
-		deny("source: ['fc00::/7', 'fe80::/10']"):                                            covers + "gateway fe80::1, subnet fd00::/64;",
+		deny("source: ['fc00::/7', 'fe80::/10']"):                                            covers + "gateway fe80::1, subnet fd00::/64, DHCPv6 clients (which send from fe80::/64);",
+		deny("port: 547, protocol: udp"):                                                     covers + "DHCPv6 clients",
+		deny("port: 23, ingress: etho"):                                                      `p.yaml:1: this host has no interface "etho", so rule "r" matches nothing until it does; did you mean "eth0"?`,
+		deny("port: 23, ingress: 'wg*'"):                                                     "",
 		deny("direction: out, destination: 0.0.0.0/8"):                                       "",
 		deny("direction: out, destination: 192.0.2.0/24"):                                    covers + "resolver 192.0.2.53;",
 		deny("direction: out, port: 53"):                                                     covers + "resolver 192.0.2.53;",
