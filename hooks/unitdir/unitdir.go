@@ -105,11 +105,12 @@ func (d Dirs) makeFolder(unit string) error {
 			return err
 		}
 	}
-	dir, err := store.MkdirPassable(d.Store, filepath.Join(store.UnitsDir, folderName(unit)))
-	if err != nil {
-		return err
+	if !d.hidesFiles(unit) {
+		if _, err := store.MkdirPassable(d.Store, filepath.Join(store.UnitsDir, folderName(unit))); err != nil {
+			return err
+		}
 	}
-	link := filepath.Join(filepath.Dir(dir), jujuPrefix+folderName(unit))
+	link := filepath.Join(d.Store.Dir(), store.UnitsDir, jujuPrefix+folderName(unit))
 	if err := os.Symlink(folderName(unit), link); err != nil && !errors.Is(err, fs.ErrExist) {
 		return fmt.Errorf("cannot link the folder of %s: %w%s", unit, err, disk.Fix(err))
 	}
@@ -128,33 +129,6 @@ func (d Dirs) complete(unit string, copied unitstate.Charm, files []string) erro
 	}
 	path := d.path(unit, unpackedFile)
 	return errors.Join(disk.RemoveLeftovers(path), disk.WriteFile(path, data, disk.Attrs{Mode: 0o600}))
-}
-
-// AlteredHooks lists the hooks in a unit's copy of a charm that are not as they
-// were copied. One that is missing is left out, as it is copied again before it is needed.
-func (d Dirs) AlteredHooks(unit string, digest unitstate.Digest) []string {
-	last := d.lastUnpacked(unit)
-	if last.Charm != digest {
-		return nil
-	}
-	return slices.DeleteFunc(last.hooks(), func(name string) bool {
-		have, want := digestOf(filepath.Join(d.CharmDir(unit), name)), digestOf(filepath.Join(d.Store.Charms.Dir(digest), name))
-		return have == "" || want == "" || have == want
-	})
-}
-
-// digestOf returns the digest of a file, or "" if it cannot be read.
-func digestOf(path string) unitstate.Digest {
-	f, err := os.Open(path)
-	if err != nil {
-		return ""
-	}
-	defer f.Close()
-	digest, err := unitstate.DigestFrom(f)
-	if err != nil {
-		return ""
-	}
-	return digest
 }
 
 // Resource writes the unit a copy of a resource, under the file name that the
