@@ -13,6 +13,7 @@ import (
 	"portcullis/unitstate/environ"
 	"portcullis/unitstate/relation"
 	"portcullis/unitstate/secret"
+	"portcullis/unitstate/store"
 )
 
 // timerLock guards the units of the update-status timer.
@@ -22,7 +23,7 @@ const timerLock = "timer"
 // due, those that waited for a reboot, and then update-status on each unit that is
 // idle. It does nothing while another command runs hooks.
 func UpdateStatus(ctx context.Context, r *Runner) error {
-	request := Request{Command: "update-status"}
+	request := Request{Command: store.TimerCommand}
 	if err := r.OutsideHook(request.Command); err != nil {
 		return err
 	}
@@ -40,8 +41,7 @@ func UpdateStatus(ctx context.Context, r *Runner) error {
 			if err != nil || op.interrupted {
 				return errors.Join(failed, err)
 			}
-			// A unit that was deployed with --no-hooks has no folder, and its charm may never have been meant to run.
-			if _, unused := os.Stat(r.Dirs.CharmDir(unit)); unused == nil && isIdle(state, unit) {
+			if hasRun(r, unit) && isIdle(state, unit) {
 				failed = errors.Join(failed, op.RunEvent(ctx, unit, unitstate.Event{Kind: unitstate.UpdateStatus}))
 			}
 		}
@@ -56,6 +56,13 @@ func runnableUnits(state *unitstate.State) []string {
 	})
 }
 
+// hasRun reports whether the unit has a folder. One that was deployed with --no-hooks
+// has none, and its charm may never have been meant to run.
+func hasRun(r *Runner, unit string) bool {
+	_, err := os.Stat(r.Dirs.CharmDir(unit))
+	return err == nil
+}
+
 // isIdle reports whether a unit has no hook to run, and none that has failed other
 // than update-status itself: that one is tried again, so a passing fault clears itself.
 func isIdle(state *unitstate.State, name string) bool {
@@ -64,7 +71,7 @@ func isIdle(state *unitstate.State, name string) bool {
 }
 
 // runOverdue runs the hooks of secrets that are due, those that were waiting for the
-// reboot that has now happened, and relation hooks that a kill or an upgrade left behind.
+// reboot that has now happened, and those that a kill or an upgrade left to a unit that is not held.
 func runOverdue(ctx context.Context, op *Operation) error {
 	present, err := environ.BootID()
 	if err != nil {
@@ -76,7 +83,7 @@ func runOverdue(ctx context.Context, op *Operation) error {
 		for _, name := range runnableUnits(state) {
 			if unit := state.Units[name]; unit.Reboot.Now && unit.Reboot.Boot != present {
 				unit.Reboot, overdue = unitstate.Reboot{}, append(overdue, name)
-			} else if _, unused := os.Stat(op.runner.Dirs.CharmDir(name)); unused == nil && !unit.Reboot.Now && unit.Failure == nil && len(unit.Pending) == 0 {
+			} else if hasRun(op.runner, name) && !unit.Reboot.Now && !held(state, state, name) {
 				overdue = append(overdue, name)
 			}
 		}

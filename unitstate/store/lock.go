@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+	"golang.org/x/sys/unix"
 
 	"portcullis/unitstate/disk"
 )
@@ -18,6 +19,8 @@ const (
 	locksDir = "locks"
 	// CommitLock is held for one read, edit and rename of the state.
 	CommitLock = "commit"
+	// TimerCommand must write nothing when it has nothing to do, so LockAs does not write its name.
+	TimerCommand = "update-status"
 	// patience is how long a lock may keep its caller waiting in silence.
 	patience = time.Second
 )
@@ -66,8 +69,15 @@ func (l *Locks) LockAs(ctx context.Context, name, command string) (unlock func()
 	if err != nil {
 		return nil, fmt.Errorf("cannot take the %s lock: %w%s", name, err, disk.Fix(err))
 	}
-	if command == "" {
+	switch command {
+	case "":
 		return func() { _ = lock.Unlock() }, nil
+	case TimerCommand:
+		unmark := markTimer(lock.Path())
+		return func() {
+			unmark()
+			_ = lock.Unlock()
+		}, nil
 	}
 	// Naming the holder is a courtesy, so a full disk must not make the lock fail.
 	holder, _ := json.Marshal(Holder{Command: command, PID: os.Getpid()})
@@ -97,6 +107,9 @@ func (l *Locks) TryLock(name string) (unlock func()) {
 func (l *Locks) Holder(name string) Holder {
 	var holder Holder
 	path := filepath.Join(l.folder.dir, locksDir, name)
+	if pid := markedTimer(path); pid != 0 {
+		return Holder{Command: TimerCommand, PID: pid}
+	}
 	if data, err := os.ReadFile(path); err != nil || json.Unmarshal(data, &holder) != nil {
 		return Holder{}
 	}
@@ -106,6 +119,31 @@ func (l *Locks) Holder(name string) Holder {
 		return Holder{} // it was killed
 	}
 	return holder
+}
+
+// markTimer tells markedTimer our process ID without a write, by locking the byte of
+// the file at that offset. Linux keeps such locks apart from those of flock.
+func markTimer(path string) (unmark func()) {
+	f, err := os.Open(path)
+	if err != nil {
+		return func() {}
+	}
+	_ = unix.FcntlFlock(f.Fd(), unix.F_OFD_SETLK, &unix.Flock_t{Type: unix.F_RDLCK, Start: int64(os.Getpid()), Len: 1}) // a courtesy, as in LockAs
+	return func() { _ = f.Close() }
+}
+
+// markedTimer returns the process that has called markTimer on the file, or 0.
+func markedTimer(path string) int {
+	f, err := os.Open(path)
+	if err != nil {
+		return 0
+	}
+	defer f.Close()
+	held := unix.Flock_t{Type: unix.F_WRLCK}
+	if unix.FcntlFlock(f.Fd(), unix.F_OFD_GETLK, &held) != nil || held.Type == unix.F_UNLCK {
+		return 0
+	}
+	return int(held.Start)
 }
 
 // share takes the named lock beside others who share it.
