@@ -4,14 +4,14 @@ import (
 	"encoding/base64"
 	"fmt"
 	"io"
-	"maps"
 	"os"
-	"slices"
 	"strings"
 
 	"portcullis/tools/cmdline"
 	"portcullis/unitstate"
 	"portcullis/unitstate/diag"
+	"portcullis/unitstate/textfile"
+	"portcullis/unitstate/yamlnode"
 )
 
 const (
@@ -62,12 +62,8 @@ func secretContent(c *cmdline.Call, args []string) (unitstate.SecretContent, err
 			return nil, err
 		}
 	}
-	fromFile, err := readSettings(c.String("file"), c.Stdin)
-	if err != nil {
-		return nil, err
-	}
-	for _, key := range slices.Sorted(maps.Keys(fromFile)) {
-		if err := addValue(content, key, fromFile[key]); err != nil {
+	if c.String("file") != "" {
+		if err := addFile(content, c); err != nil {
 			return nil, err
 		}
 	}
@@ -79,6 +75,29 @@ func secretContent(c *cmdline.Call, args []string) (unitstate.SecretContent, err
 		return nil, fmt.Errorf("secret content too large: the limit is %s; keep a key in the secret, and the rest encrypted elsewhere", diag.Size(maxSecret))
 	}
 	return content, nil
+}
+
+// addFile adds the keys and values of --file. YAML gives a meaning to characters
+// that a password may start with, so it refuses a value that came out empty for that.
+func addFile(content unitstate.SecretContent, c *cmdline.Call) error {
+	const quote = "put each value in quotes"
+	file, text, err := textfile.ReadArgument(c.String("file"), c.Stdin, maxSettingsFile)
+	if err != nil {
+		return err
+	}
+	var problems diag.Problems
+	document := yamlnode.Document(file, text, &problems)
+	if len(problems) > 0 { // The parser's own words may quote a value.
+		return diag.Problem{File: file, Line: problems[0].Line, Cause: "it is not one valid YAML document", Fix: quote}
+	}
+	for _, pair := range document.Pairs() {
+		value := pair.Value.Text()
+		if value == "" && pair.Value.Raw().ShortTag() != "!!str" {
+			pair.Value.Fail(fmt.Sprintf("key %q has no value", pair.Name), quote)
+		}
+		problems.Add(addValue(content, pair.Name, value))
+	}
+	return problems.Err()
 }
 
 // readValue returns a file's bytes as they are, or enough of them to be over the limit.

@@ -59,10 +59,12 @@ func relationOf(s *unitstate.State, grant unitstate.SecretGrant) *unitstate.Rela
 	return nil
 }
 
-// dropReaders ends the grants to those who have gone, since a newcomer may take the same name.
+// dropReaders ends the grants to those who have gone, since a newcomer may take
+// the same name, and those to a remote application, whose name one here may have too.
 func dropReaders(s *unitstate.State, secret *unitstate.SecretMetadata) {
 	secret.Grants = slices.DeleteFunc(secret.Grants, func(g unitstate.SecretGrant) bool {
-		return !exists(s, g.Target) || g.Relation != nil && relationOf(s, g) == nil
+		r := relationOf(s, g)
+		return !exists(s, g.Target) || g.Relation != nil && (r == nil || r.IsRemote())
 	})
 	maps.DeleteFunc(secret.Readers, func(unit string, _ unitstate.SecretReader) bool { return !exists(s, unit) || !mayRead(secret, unit) })
 }

@@ -40,6 +40,9 @@ func ParseURI(uri string) (id string, err error) {
 		id = inModel
 	}
 	if len(id) != idLength || strings.Trim(id, "0123456789abcdefghijklmnopqrstuv") != "" {
+		if key, _, isContent := strings.Cut(uri, "="); isContent {
+			uri = key + "=..." // The URI was left out, and this is the secret itself.
+		}
 		return "", fmt.Errorf("secret URI %q not valid", uri)
 	}
 	return id, nil
