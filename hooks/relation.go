@@ -90,7 +90,8 @@ func (in InRelation) place(state *unitstate.State, unit string) (relation.Place,
 
 // hookEvent returns the event that a hook's name means. With no relation given, a
 // relation hook is the unit's failed or next one of that name, or else runs in its
-// endpoint's only relation. If the endpoint has none, so has the hook.
+// endpoint's only relation. If the endpoint has none, so has the hook. A storage
+// hook is for the first instance.
 func (in InRelation) hookEvent(state *unitstate.State, unit, name string) (unitstate.Event, error) {
 	if in == (InRelation{}) {
 		if failure := state.Units[unit].Failure; failure != nil && failure.Event.Hook() == name {
@@ -98,6 +99,13 @@ func (in InRelation) hookEvent(state *unitstate.State, unit, name string) (units
 		}
 		if due := relation.Due(state, unit); len(due) > 0 && due[0].Hook() == name {
 			return due[0], nil
+		}
+	}
+	for _, s := range state.Units[unit].Storage {
+		for _, event := range []unitstate.Event{s.Event(unitstate.StorageAttached), s.Event(unitstate.StorageDetaching)} {
+			if in == (InRelation{}) && event.Hook() == name {
+				return event, nil
+			}
 		}
 	}
 	kinds := []unitstate.EventKind{unitstate.RelationCreated, unitstate.RelationJoined, unitstate.RelationChanged, unitstate.RelationDeparted, unitstate.RelationBroken}

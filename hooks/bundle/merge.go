@@ -67,8 +67,8 @@ func (b *Bundle) mergeApplication(pair yamlnode.Pair, isBase bool) {
 		b.deleteApplication(pair.Name)
 		return
 	}
-	merging := []string{"options", "resources", "bindings", exposedEndpoints}
-	meaningless := []string{"to", "placement", "constraints", "bindings", "series", "base", "channel", "revision", "annotations", "storage", "devices", "trust", "offers", "plan"}
+	merging := []string{"options", "resources", "bindings", "storage", exposedEndpoints}
+	meaningless := []string{"to", "placement", "constraints", "bindings", "series", "base", "channel", "revision", "annotations", "devices", "trust", "offers", "plan"}
 	known := slices.Concat(merging, meaningless, []string{"charm", "num_units", "scale", "expose"})
 	fields := b.pick(pair.Value, known...)
 	b.ignore(fields, meaningless)
@@ -83,6 +83,8 @@ func (b *Bundle) mergeApplication(pair yamlnode.Pair, isBase bool) {
 		case isBase && (key == exposedEndpoints || key == "offers") && !value.IsNull():
 			b.failf(value, `move it to a later document, after a "---" line, or to an --overlay file`,
 				"applications.%s.%s can only appear in an overlay section", pair.Name, key)
+		case key == "storage" && !value.IsMap() && !value.IsNull():
+			b.ignored[key] = true
 		case slices.Contains(merging, key):
 			b.mergeMap(app, key, value, existed)
 		default:

@@ -42,10 +42,12 @@ type Plan struct {
 // Change is what a bundle changes in one application.
 type Change struct {
 	Application string
-	// Charm is nil for an application that is here already, as are Units and Resources.
+	// Charm is nil for an application that is here already, as are Units, Resources and Storage.
 	Charm     *charm.Charm
 	Units     int
 	Resources map[string]string
+	// Storage has a folder, or "", for each instance that a unit gets.
+	Storage map[string][]string
 	// Config and Exposure hold only what differs from the application's own.
 	Config   map[string]string
 	Exposure expose.Settings
@@ -121,6 +123,7 @@ func (b *Bundle) planApplication(plan *Plan, state *unitstate.State, name string
 		if change.Charm = b.openCharm(name, app.values["charm"]); change.Charm != nil {
 			here = &unitstate.Application{Charm: change.Charm.Charm}
 			change.Units, change.Resources = app.units(), b.resources(app, here.Charm)
+			change.Storage = planStorage(b, state, app, here.Charm)
 			plan.Steps = append(plan.Steps, fmt.Sprintf("deploy application %s using %s", name, change.Charm.Source))
 		}
 	}

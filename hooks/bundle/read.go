@@ -31,6 +31,8 @@ type Bundle struct {
 	saas      []string
 	// vacated is the placements of the applications that overlays deleted.
 	vacated []string
+	// folders is those that the bundle gives as storage.
+	folders []string
 	// ignored is the keys that were seen and mean nothing on one machine.
 	ignored  map[string]bool
 	warnings []string

@@ -66,7 +66,7 @@ func (m *Manager) DeployBundle(ctx context.Context, path string, options BundleO
 		if change.Charm != nil || len(change.Config) > 0 {
 			revisions = append(revisions, &Revision{
 				Application: change.Application, New: change.Charm != nil, Charm: change.Charm,
-				Units: change.Units, Config: change.Config, Resources: change.Resources, NoHooks: options.NoHooks,
+				Units: change.Units, Config: change.Config, Resources: change.Resources, Storage: change.Storage, NoHooks: options.NoHooks,
 			})
 		}
 	}

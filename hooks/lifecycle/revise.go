@@ -31,7 +31,7 @@ type Revision struct {
 	Reset  []string
 	// Resources maps each resource to attach to its file.
 	Resources map[string]string
-	// Storage has the folders for each storage of the one unit that is added.
+	// Storage has the folders for each storage of each unit that is added. An empty one is ours to choose.
 	Storage map[string][]string
 	// NoHooks skips the hooks, so the change is rendered at once.
 	NoHooks bool

@@ -2,7 +2,6 @@ package lifecycle
 
 import (
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 
@@ -11,13 +10,15 @@ import (
 	"portcullis/unitstate/diag"
 )
 
-// addStorage gives the unit that the revision has just added the folders that it
+// addStorage gives each unit that the revision has just added the instances that it
 // names, and every unit of the application the rest of what its charm requires.
 func (r *Revision) addStorage(state *unitstate.State) error {
 	var problems diag.Problems
-	newest := fmt.Sprintf("%s/%d", r.Application, state.Applications[r.Application].NextUnit-1)
-	for _, name := range slices.Sorted(maps.Keys(r.Storage)) {
-		problems.Add(unitstate.AddStorage(state, newest, name, r.Storage[name]...))
+	units := state.UnitsOf(r.Application)
+	for _, unit := range units[len(units)-r.Units:] {
+		for _, name := range slices.Sorted(maps.Keys(r.Storage)) {
+			problems.Add(unitstate.AddStorage(state, unit, name, r.Storage[name]...))
+		}
 	}
 	unitstate.AddRequiredStorage(state, r.Application)
 	return problems.Err()
@@ -35,10 +36,14 @@ func lastEvents(unit *unitstate.Unit, charm unitstate.Charm) (events []unitstate
 
 // releaseStorage comes after the commit that removes the unit, so that no data
 // goes while the removal could still be refused.
-func releaseStorage(m *Manager, instances []unitstate.Storage) (err error) {
+func releaseStorage(m *Manager, instances []unitstate.Storage) error {
+	state, err := m.Runner.Store.Load()
+	if err != nil {
+		return err
+	}
 	folders := storage.Folders{Root: m.Runner.Root, Store: m.Runner.Store, Console: m.Runner.Console}
 	for _, s := range instances {
-		err = errors.Join(err, folders.Release(s, m.DestroyStorage))
+		err = errors.Join(err, folders.Release(state, s, m.DestroyStorage))
 	}
 	return err
 }

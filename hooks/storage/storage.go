@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"portcullis/unitstate"
 	"portcullis/unitstate/diag"
@@ -132,20 +133,24 @@ func contents(dir string) ([]fs.DirEntry, error) {
 
 // Release lets go of the storage of a unit that has been removed, and says where
 // its data stays. destroy deletes that data, but never from a folder that held
-// something before it was attached, as nobody can tell whose that is.
-func (f Folders) Release(s unitstate.Storage, destroy bool) (err error) {
+// something before it was attached, as nobody can tell whose that is, nor from one
+// that holds the storage of a unit in state.
+func (f Folders) Release(state *unitstate.State, s unitstate.Storage, destroy bool) (err error) {
 	if s.Dir == "" || f.Store.DryRun() {
 		return nil
 	}
 	if target, _ := os.Readlink(s.Link); target == s.Dir {
 		err = disk.Remove(s.Link)
 	}
-	switch {
+	switch inner := within(state, s.Dir); {
 	case !destroy:
 		f.Console.Note("the data of storage %s stays in %s", s.ID, s.Dir)
 		return err
 	case !s.WasEmpty:
 		f.Console.Warn("storage %s is not destroyed, as %s held files before it was attached; delete it yourself", s.ID, s.Dir)
+		return err
+	case inner != "":
+		f.Console.Warn("storage %s is not destroyed, as %s holds storage %s; delete the rest yourself", s.ID, s.Dir, inner)
 		return err
 	}
 	held, unlisted := contents(s.Dir)
@@ -159,4 +164,16 @@ func (f Folders) Release(s unitstate.Storage, destroy bool) (err error) {
 		err = errors.Join(err, disk.Prune(s.Dir))
 	}
 	return errors.Join(err, unlisted)
+}
+
+// within returns the ID of an instance whose folder, or link to it, is under dir, or "".
+func within(state *unitstate.State, dir string) string {
+	for _, unit := range state.UnitNames() {
+		for _, s := range state.Units[unit].Storage {
+			if strings.HasPrefix(s.Dir, dir+"/") || strings.HasPrefix(s.Link, dir+"/") {
+				return s.ID
+			}
+		}
+	}
+	return ""
 }
