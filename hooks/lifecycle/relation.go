@@ -3,6 +3,7 @@ package lifecycle
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 
 	"portcullis/hooks"
@@ -43,7 +44,21 @@ func (m *Manager) IntegrateRemote(ctx context.Context, local, file string, text 
 		return err
 	}
 	// New data may be what a failed hook needs.
-	return m.changeRelations(ctx, request, app)
+	if err := m.changeRelations(ctx, request, app); err != nil {
+		return err
+	}
+	state, err := m.Runner.Store.Load()
+	if err != nil {
+		return err
+	}
+	for _, r := range state.Relations {
+		own, other := r.SidesOf(app)
+		inFile := func(one relation.Remote) bool { return one.Application == "" || one.Application == other.Application }
+		if own != nil && own.Endpoint == endpoint && other.Remote && !r.Removing && !slices.ContainsFunc(remotes, inFile) {
+			m.Runner.Console.Note("%s is not in %s, and stays related with its access; end that with: portcullis remove-relation %d", other.Application, file, r.ID)
+		}
+	}
+	return nil
 }
 
 // RemoveRelation removes the relation that names mean to relation.Named. It stays
@@ -67,8 +82,10 @@ func (m *Manager) RemoveRelation(ctx context.Context, names []string) error {
 			return err
 		}
 		err = op.RunPending(ctx, relation.UnitsLeaving(state, id)...)
-		if err != nil && m.Force && !op.Interrupted() {
-			m.Runner.Console.Warn("%v", err)
+		if m.Force && !op.Interrupted() { // A unit that waits for a reboot holds it up with no error.
+			if err != nil {
+				m.Runner.Console.Warn("%v", err)
+			}
 			err = op.Commit(ctx, request.String()+" --force", func(state *unitstate.State) error {
 				return relation.Delete(state, id)
 			})
