@@ -73,7 +73,7 @@ func (a Action) Check(params Tree) (complete json.RawMessage, warnings []string,
 		return nil, nil, err
 	}
 	if err := schema.Validate(params); err != nil {
-		cause := strings.NewReplacer("validating root: ", "", "validating /properties/", "", "/properties/", ".").Replace(err.Error())
+		cause := strings.NewReplacer("validating root: ", "", "validating /properties/", "", "/properties/", ".", "<invalid reflect.Value>", "null").Replace(err.Error())
 		return nil, nil, fmt.Errorf("validation failed for action %q: %s", a.Name, cause)
 	}
 	declared := schema.Schema()

@@ -64,6 +64,7 @@ func actionFlags() []cmdline.Flag {
 		{Name: "params", Value: "FILE", Usage: "Read an action's parameters from a YAML file; arguments win over it"},
 		{Name: "string-args", Usage: "Take the value of each KEY=VALUE as text, not as YAML"},
 		{Name: "utc", Usage: "Give an action's times in UTC"},
+		cmdline.OutputFlag(),
 	}
 }
 
@@ -78,7 +79,7 @@ func runActionCommand() *cmdline.Command {
 anything runs; a KEY with dots is a nested one. The action's changes commit if
 it exits with 0. If it fails, we exit with 1. "run UNIT NAME" is the same.`,
 		Examples: []string{"portcullis run-action dashboard/leader check-login", "portcullis run-action db/0 backup target.path=/srv --format json"},
-		Flags:    append(actionFlags(), timeout, wait, cmdline.FormatFlagOf(plain, cmdline.JSON, cmdline.YAML), cmdline.OutputFlag(), modelFlag()),
+		Flags:    append(actionFlags(), timeout, wait, cmdline.FormatFlagOf(plain, cmdline.JSON, cmdline.YAML), modelFlag()),
 		Run:      runAction,
 	}
 }

@@ -66,7 +66,7 @@ see "portcullis run-action --help".`,
 			case !c.IsSet("machine") && !named && !targets.All && isUnit(c.Args[0]):
 				return runAction(c)
 			case slices.ContainsFunc(actionFlags(), func(f cmdline.Flag) bool { return c.IsSet(f.Name) }):
-				return cmdline.Usagef("--params, --string-args and --utc are for an action; run one with: portcullis run UNIT NAME")
+				return cmdline.Usagef("--params, --string-args, --utc and --output are for an action; run one with: portcullis run UNIT NAME")
 			case targets.All && named:
 				return cmdline.Usagef("You cannot specify --all and individual units or applications")
 			case c.IsSet("machine") && (named || targets.All || c.String("machine") != "0"):
