@@ -30,6 +30,12 @@ func (c *Converger) ApplyOverrides(ctx context.Context, committer *txn.Committer
   portcullis attach-resource %[1]s %s=FILE.zip
   portcullis config %[1]s %[3]s=true`, application, spec.Resource, spec.Option)
 	}
+	for _, name := range state.ApplicationNames() {
+		if status, on, err := overrides.StagedByCharm(c.Root, state, name); err == nil && on && status.Target == target {
+			c.Console.Warn("application %q stages overrides in %s with its own code, and may delete these; give them to it instead: portcullis attach-resource %[1]s %[3]s=FILE.zip",
+				name, status.Folder, overrides.CharmResource)
+		}
+	}
 	tracker, err := c.Tracker()
 	if err != nil {
 		return applied, err
