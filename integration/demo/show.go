@@ -18,7 +18,10 @@ import (
 	"portcullis/integration/wire"
 )
 
-const stagedTree = "/etc/openstack-dashboard/policy.d"
+const (
+	stagedTree   = "/etc/openstack-dashboard/policy.d"
+	settingsFile = "/etc/openstack-dashboard/local_settings.d/zz_dashboard_charm.py"
+)
 
 // A demo does nothing more once a step has failed, so that the story reads straight through.
 type demo struct {
@@ -53,6 +56,10 @@ func (d *demo) tell() {
 	d.run(1, "attach-resource", "dashboard", "policyd-override=typo.zip")
 	d.run(0, "overrides", "can", "member", "compute", "os_compute_api:servers:create")
 
+	d.say("\n# Relate it to a Keystone that runs elsewhere. Its settings follow the relation's data.")
+	d.run(0, "integrate", "dashboard:identity", "--remote", "docs/examples/keystone.yaml")
+	d.showSetting("OPENSTACK_KEYSTONE_URL = 'https://keystone.example.com:5000/v3'")
+
 	d.say("\n# The charm's hook opened port 80. Let only the office reach it.")
 	if d.network != nil {
 		d.run(0, "firewall", "enable", "--backend", "nftables")
@@ -60,6 +67,10 @@ func (d *demo) tell() {
 	d.run(0, "expose", "dashboard", "--endpoints", "website", "--to-cidrs", officeV4+","+officeV6)
 	d.run(0, "ports")
 	d.visit(insiderV4, insiderV6)
+	if d.network != nil {
+		d.say("\n# The firewall's log says who was kept out.")
+		d.run(0, "firewall", "log")
+	}
 
 	d.say("\n# Close the port. The server still listens, and nobody gets in.")
 	d.run(0, "run", "--unit", "dashboard/0", "close-port 80/tcp")
@@ -133,6 +144,18 @@ func (d *demo) listTree() {
 		d.say("  %-29s %s", path, origin)
 		return nil
 	})
+}
+
+// showSetting prints a line that must be in the dashboard's rendered settings.
+func (d *demo) showSetting(line string) {
+	if d.err != nil {
+		return
+	}
+	settings, err := os.ReadFile(d.root() + settingsFile)
+	if d.err = err; err == nil && !strings.Contains(string(settings), line) {
+		d.err = fmt.Errorf("%s lacks the line %s", settingsFile, line)
+	}
+	d.say("Rendered in $ROOT%s:\n  %s", settingsFile, line)
 }
 
 // visit has every visitor try port 80. Only the welcome ones may get in.

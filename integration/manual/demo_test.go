@@ -59,7 +59,7 @@ func TestDemoNeedsNoRoot(t *testing.T) {
 	}
 	whole, degraded, _ := strings.Cut(string(output), "====\n")
 
-	always := []string{"nova_policy.d/builders.yaml", "80/tcp", "Left out: apache"}
+	always := []string{"nova_policy.d/builders.yaml", "https://keystone.example.com:5000/v3", "80/tcp", "Left out: apache"}
 	lab.HasAll(t, "the demo with no namespaces", degraded, append(always,
 		"from 10.1.1.7     would be let in", "from 203.0.113.9  would be kept out", "Left out too: packets")...)
 	if strings.Contains(degraded, "firewall enable --") {
@@ -76,6 +76,9 @@ func TestDemoNeedsNoRoot(t *testing.T) {
 	if excerpt, _, _ = strings.Cut(excerpt, "```"); excerpt == "" || !strings.Contains(whole, excerpt) {
 		t.Errorf("the README shows:\n%s\nand the demo printed:\n%s", excerpt, whole)
 	}
+	_, log, _ := strings.Cut(whole, "$ portcullis firewall log\n")
+	log, _, _ = strings.Cut(log, "\n\n")
+	lab.HasAll(t, "the demo's log", log, "203.0.113.9", "2001:db8::9", "closed")
 	lab.HasAll(t, "the demo", whole, append(always,
 		"from 10.1.1.7     let in", "from fd00:1::7    let in", "from 203.0.113.9  kept out", "from 2001:db8::9  kept out",
 		"from 10.1.1.7     kept out", "The connections were real")...)
