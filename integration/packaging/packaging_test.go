@@ -15,6 +15,7 @@ import (
 	"testing"
 
 	"portcullis/integration/lab"
+	"portcullis/integration/lab/docpage"
 	"portcullis/integration/lab/mainjob"
 	"portcullis/tools/hooktool"
 )
@@ -22,7 +23,7 @@ import (
 func TestDebInstallsAndLeavesAWorkingHost(t *testing.T) {
 	t.Parallel()
 	host := lab.NewHost(t, lab.Options{Horizon: true, Bare: true})
-	host.Put(packagingMake(t, lab.Checkout(t), "deb"), "/root/portcullis.deb")
+	host.Put(lab.Package(t, lab.Checkout(t), "deb"), "/root/portcullis.deb")
 	host.Run("apt-get", "install", "-y", "./portcullis.deb")
 	if strings.Contains(host.Run("nft", "list", "tables"), "portcullis") {
 		t.Error("installing turned the firewall on")
@@ -76,11 +77,13 @@ func TestGoInstallFromAClone(t *testing.T) {
 	t.Parallel()
 	host := lab.NewHost(t, lab.Options{Bare: true})
 	clone, bin := packagingClone(t), t.TempDir()
-	packagingRun(t, clone, "env", "GOBIN="+bin, "CGO_ENABLED=0", "go", "install", "-trimpath", "-buildvcs", "./tools/...")
+	build, links, _ := strings.Cut(docpage.Block(t, "how-to/install.md", "go install"), "\n")
+	packagingRun(t, clone, "env", "GOBIN="+bin, "sh", "-ec", build)
 	host.Put(bin, "/usr/local/bin")
 	lab.HasAll(t, "version", host.Run("portcullis", "version"), packagingRun(t, clone, "git", "rev-parse", "--short=12", "HEAD"))
-	host.Run("portcullis", "install-tools", "/opt/tools")
+	host.Sh(strings.ReplaceAll(links, "DIR", "/opt/tools"))
 	packagingCheckTools(t, host, "/opt/tools")
+	lab.HasAll(t, "the plugin's description", host.Run("/opt/tools/juju-portcullis", "--description"), "juju expose")
 }
 
 func TestPackagesAreReproducible(t *testing.T) {
@@ -92,7 +95,7 @@ func TestPackagesAreReproducible(t *testing.T) {
 			"deb":  `dpkg-deb --extract "$0" . && mv usr/bin .`,
 			"snap": `unsquashfs -force -dest . "$0"`,
 		} {
-			one := packagingMake(t, first, format, "ARCH="+arch)
+			one := lab.Package(t, first, format, "ARCH="+arch)
 			// Another folder, time, zone and umask.
 			other := packagingRun(t, second, "sh", "-c", `umask 077; TZ=Asia/Tokyo make -s "$@"`, "sh", format, "ARCH="+arch)
 			if !bytes.Equal(packagingRead(t, one), packagingRead(t, filepath.Join(second, other))) {
@@ -204,12 +207,6 @@ func packagingClone(t *testing.T) string {
 	packagingRun(t, clone, "env", "GIT_CONFIG_GLOBAL="+trust, "git", "clone", "--quiet", "file://"+lab.Checkout(t), ".")
 	packagingRun(t, clone, "sh", "-ec", `mkdir -p "$0"; ln -s "$0" .tools; echo .tools >>.git/info/exclude`, tools)
 	return clone
-}
-
-// packagingMake makes a package in a checkout, and returns its path.
-func packagingMake(t *testing.T, checkout string, args ...string) string {
-	t.Helper()
-	return packagingRun(t, checkout, append([]string{"make", "-s", "DIST=" + t.TempDir()}, args...)...)
 }
 
 // packagingRun runs a program on the real machine, and returns its trimmed output.

@@ -10,23 +10,13 @@ import (
 	"portcullis/integration/lab/mainjob"
 )
 
-// With no store to fetch them from, snapd gets empty stand-ins for the two snaps
-// that it wants first. A classic snap runs on the host's files, and reads neither.
-const packagingSnapBases = `
-for snap in core:os bare:base; do
-	mkdir -p "$snap/meta"
-	printf 'name: %s\nversion: "0"\ntype: %s\n' "${snap%:*}" "${snap#*:}" >"$snap/meta/snap.yaml"
-	snap pack --filename=base.snap "$snap"
-	snap install --dangerous base.snap
-done`
-
 func TestSnapRunsTheMainJobThroughUpgradeAndRemoval(t *testing.T) {
 	t.Parallel()
 	host := lab.NewHost(t, lab.Options{Horizon: true, Snapd: true, Bare: true})
-	host.Sh(packagingSnapBases)
+	lab.InstallSnapBases(host)
 	install := func(version string) {
 		t.Helper()
-		host.Put(packagingMake(t, lab.Checkout(t), "snap", "VERSION="+version), "/root/portcullis.snap")
+		host.Put(lab.Package(t, lab.Checkout(t), "snap", "VERSION="+version), "/root/portcullis.snap")
 		host.Run("snap", "install", "--dangerous", "--classic", "portcullis.snap")
 		lab.HasAll(t, "version", host.Run("portcullis", "version"), version)
 	}

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"portcullis/integration/lab"
+	"portcullis/integration/lab/docpage"
 )
 
 const (
@@ -18,15 +19,18 @@ const (
 	setUp = `mkdir web; printf 'name: web\nprovides: {site: http}\n' >web/metadata.yaml
 		portcullis deploy ./web
 		portcullis run --unit web/0 'open-port 80; open-port 81; close-port 81; state-set k=$(printf "%5000s" | tr " " v)'
-		portcullis expose web --to-cidrs 10.1.0.0/16
+		portcullis expose web --to-cidrs 10.1.0.0/16,fd00:1::/64
 		echo 'rules: [{action: deny, source: 10.1.9.0/24}]' >policy.yaml
 		portcullis firewall load policy.yaml
-		portcullis firewall enable --backend nftables`
+		portcullis firewall enable`
 	openAnother = "JUJU_UNIT_NAME=web/0 portcullis open-port 82"
 )
 
 func verdicts() map[string]lab.Result {
-	return map[string]lab.Result{"10.1.0.1 80/tcp": lab.Open, "10.2.0.1 80/tcp": lab.Drop, "10.1.9.1 80/tcp": lab.Drop, "10.1.0.1 81/tcp": lab.Drop}
+	return map[string]lab.Result{
+		"10.1.0.1 80/tcp": lab.Open, "10.2.0.1 80/tcp": lab.Drop, "10.1.9.1 80/tcp": lab.Drop, "10.1.0.1 81/tcp": lab.Drop,
+		"fd00:1::1 80/tcp": lab.Open, "fd00:2::1 80/tcp": lab.Drop,
+	}
 }
 
 // oldHost returns a host that runs the last release, with both programs in /root for install.
@@ -38,9 +42,13 @@ func oldHost(t *testing.T, release string, options lab.Options) *lab.Machine {
 	h.Put(lab.Binary(t), "/root/new")
 	install(h, "old")
 	lab.NoPeriodicSync(h)
+	protect(h)
+	return h
+}
+
+func protect(h *lab.Machine) {
 	h.Serve("80/tcp", "81/tcp", "82/tcp")
 	h.Sh(setUp)
-	return h
 }
 
 func install(h *lab.Machine, which string) {
@@ -52,7 +60,7 @@ func TestUpgrade(t *testing.T) {
 	release := lab.LastRelease(t)
 	for name, test := range map[string]func(*testing.T, string){
 		"killed at each step": killedAtEachStep, "reverted": reverted, "with a change unconfirmed": withAChangeUnconfirmed,
-		"with peers": withPeers,
+		"with peers": withPeers, "by deb": byDeb, "by snap": bySnap,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -102,14 +110,21 @@ func reverted(t *testing.T, release string) {
 	h.Sh("portcullis sync; ./old status; " + openAnother)
 	h.Expect(verdicts())
 
+	goingBack := docpage.Blocks(t, "how-to/upgrade.md", "sh")
+	h.Sh(goingBack[0])
 	install(h, "old")
 	lab.HasAll(t, "the last release's sync", h.Try("portcullis", "sync").String(), "exit 1", "has format 2")
 	h.Expect(verdicts())
 	h.Reboot()
 	h.Expect(verdicts())
 
-	h.Sh("cd " + stateDir + "; mv state.format-1.json state.json; rm -r history; portcullis sync; portcullis doctor")
+	h.Sh(goingBack[1])
+	h.Sh("portcullis doctor; test ! -e /etc/systemd/system/portcullis-update-status.timer")
 	h.Expect(verdicts())
+
+	// Nothing that the new release left behind brings its rules back.
+	h.Sh("portcullis unexpose web; systemctl reload nftables")
+	h.Expect(map[string]lab.Result{"10.1.0.1 80/tcp": lab.Drop})
 }
 
 // The last release's timer cannot read the new state, so the commit that converts it starts another.

@@ -27,6 +27,18 @@ func Blocks(t *testing.T, page, language string) []string {
 	return blocks
 }
 
+// Block returns the first of a page's sh blocks that has a phrase.
+func Block(t *testing.T, page, phrase string) string {
+	t.Helper()
+	for _, block := range Blocks(t, page, "sh") {
+		if strings.Contains(block, phrase) {
+			return block
+		}
+	}
+	t.Fatalf("%s has no sh block with %q", page, phrase)
+	return ""
+}
+
 // Steps are commands of a page's console blocks.
 type Steps []struct{ command, shown string }
 
