@@ -3,9 +3,11 @@
 package horizon_test
 
 import (
+	"strings"
 	"testing"
 
 	"portcullis/integration/lab"
+	"portcullis/integration/lab/docpage"
 )
 
 // dashboardLeaveToApt purges a package, and makes a copy of it all that apt has to offer.
@@ -34,7 +36,8 @@ func TestDashboardExampleKeepsSettingsAndLogins(t *testing.T) {
 	host.Sh(`mkdir /etc/site-policy; echo '"site_rule": "!"' >/etc/site-policy/site.yaml`)
 	dashboardLeaveToApt(host, "libapache2-mod-wsgi-py3")
 	host.Run("portcullis", "deploy", "/root/dashboard", "--config", "port=8080", "--config", "workers=1")
-	lab.HasAll(t, "the action", host.Run("portcullis", "run", "dashboard/leader", "check-login"), `http-status: "200"`, "url: http://127.0.0.1:8080/auth/login/")
+	action, _, _ := strings.Cut(strings.TrimPrefix(docpage.Blocks(t, "reference/actions.md", "console")[0], "$ "), "\n")
+	lab.HasAll(t, "the action", host.Sh(action), `http-status: "200"`, "url: http://127.0.0.1:8080/auth/login/")
 
 	admin := host.Browser("10.1.1.1", 8080)
 	if err := admin.Login("admin"); err != nil {

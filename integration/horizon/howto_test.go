@@ -9,9 +9,10 @@ import (
 	"testing"
 
 	"portcullis/integration/lab"
+	"portcullis/integration/lab/docpage"
 )
 
-// The how-to's commands that need no root work without it, on Debian's Horizon,
+// The how-to's commands work on Debian's Horizon, without root unless they say sudo,
 // and print what the page shows.
 func TestHorizonHowToHolds(t *testing.T) {
 	t.Parallel()
@@ -39,4 +40,7 @@ func TestHorizonHowToHolds(t *testing.T) {
 	if shown == 0 {
 		t.Error("the page shows no output")
 	}
+
+	host.Sh("cd /srv/work; " + docpage.Block(t, "how-to/overrides.md", "sudo ") + "ls /etc/nova/policy.d/builders.yaml")
+	host.Sh("cd /srv/work; python3 -m zipfile -c policy.zip policy; " + docpage.Block(t, "reference/rendering.md", "overrides apply"))
 }

@@ -70,3 +70,17 @@ func TestLinksResolve(t *testing.T) {
 		t.Error("no link was found")
 	}
 }
+
+func TestArchitectureNamesRealFiles(t *testing.T) {
+	tree := os.DirFS("../..")
+	text, err := fs.ReadFile(tree, "docs/architecture.md")
+	paths := regexp.MustCompile("`((?:tools|hooks|overrides|render|unitstate)/[^`]*)`").FindAllSubmatch(text, -1)
+	if len(paths) == 0 {
+		t.Fatalf("the page names no file (%v)", err)
+	}
+	for _, found := range paths {
+		if _, err := fs.Stat(tree, path.Clean(string(found[1]))); err != nil {
+			t.Error(err)
+		}
+	}
+}

@@ -42,7 +42,7 @@ func passOutcome(status int, err error) error {
 func runCommand() *cmdline.Command {
 	return &cmdline.Command{
 		Name: "run", Aliases: []string{"exec"}, Args: "COMMAND | UNIT NAME [KEY=VALUE...]", MinArgs: 1, MaxArgs: cmdline.Many, Missing: "no commands specified",
-		Summary: "Run a shell command in a unit's context",
+		Summary: "Run a shell command in a unit's context, or an action",
 		Details: `The command runs in bash, in the unit's charm folder, with the hook tools on
 its PATH. Its output and exit status pass through. Its changes commit whatever
 that status is, as in Juju; a signal or the time-out discards them. Several

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"portcullis/integration/lab"
+	"portcullis/integration/lab/docpage"
 )
 
 const (
@@ -15,18 +16,17 @@ const (
 	keptRule   = "os_compute_api:servers:delete"
 )
 
-// Deploy runs the main job through whichever portcullis is on the host's PATH.
+// Deploy runs the main job, as the README gives it, through whichever portcullis is on the host's PATH.
 func Deploy(t *testing.T, host *lab.Machine) {
 	t.Helper()
 	host.Put(lab.Checkout(t, "docs/examples"), "/root/docs/examples")
-	host.Sh("cd docs/examples/policy && python3 -m zipfile --create /root/policy.zip *")
 	host.Expect(Port(lab.Open, lab.Open, lab.Open))
 
-	host.Sh("portcullis firewall enable")
-	host.Sh("portcullis deploy docs/examples/dashboard --config use-policyd-override=true --resource policyd-override=policy.zip")
+	const expose = "portcullis expose"
+	deploy, rest, _ := strings.Cut(docpage.Block(t, "../README.md", expose), expose)
+	host.Sh(deploy)
 	host.Expect(Port(lab.Drop, lab.Drop, lab.Drop))
-	host.Sh("portcullis expose dashboard --endpoints website --to-cidrs 10.1.1.0/24")
-	if got := host.Sh(`portcullis run --unit dashboard/0 "opened-ports --endpoints"`); got != "80/tcp (website)\n" {
+	if got := host.Sh(expose + rest); got != "80/tcp (website)\n" {
 		t.Errorf("opened-ports printed %q", got)
 	}
 	host.Expect(Port(lab.Open, lab.Drop, lab.Drop))
