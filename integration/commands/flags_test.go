@@ -16,15 +16,18 @@ import (
 	"portcullis/tools/operator"
 )
 
+const horizonConf = "/root/scratch/usr/share/openstack-dashboard/openstack_dashboard/conf"
+
 // newHost returns a host with the examples, a small Horizon, and stand-ins for
 // Juju's tools under juju/. Its files are under a scratch root, and its firewall is real.
 func newHost(t *testing.T) *lab.Machine {
 	host := lab.NewHost(t, lab.Options{SSH: true})
 	host.Put(lab.Checkout(t, "docs/examples"), "/root/examples")
 	host.Put(lab.Checkout(t, "tools/manual/testdata/shop"), "/root/shop")
-	host.WriteFile("/root/scratch/usr/share/openstack-dashboard/openstack_dashboard/conf/default_policies/nova.yaml",
+	host.WriteFile(horizonConf+"/default_policies/nova.yaml",
 		`- {name: "os_compute_api:servers:create", check_str: "role:member"}`, 0o644)
 	host.WriteFile("/root/scratch/usr/share/openstack-dashboard/openstack_dashboard/local/local_settings.d/README", "", 0o644)
+	host.WriteFile("/root/tests.yaml", `- {service: compute, rule: "os_compute_api:servers:create", deny: [reader]}`, 0o644)
 	host.WriteFile("/root/juju/opened-ports", "#!/bin/sh\necho '3306/tcp (db)'\n", 0o755)
 	host.WriteFile("/root/inventory.yaml", "kind: Cluster\nmetadata: {name: c}\nspec:\n  hosts:\n"+
 		"    - {hostname: "+host.Name+", ssh: {address: "+host.IPv4+", user: root}}\n", 0o644)
@@ -67,7 +70,7 @@ func findFlag(command *cmdline.Command, name string) (cmdline.Flag, bool) {
 }
 
 // changingLines is a use of every command that changes the machine, in an order in
-// which each has something to do. Lines that begin with ":" only set the setUp.
+// which each has something to do. Lines that begin with ":" only prepare for the next.
 func changingLines() []string {
 	return []string{
 		"portcullis firewall enable --backend nftables",
@@ -85,6 +88,8 @@ func changingLines() []string {
 		"portcullis rollback",
 		"portcullis firewall load examples/firewall/blocklist.yaml --confirm-within 10m",
 		"portcullis firewall confirm",
+		`: ; echo 'rules: [{action: deny, direction: out, port: 9}]' | portcullis firewall load /dev/stdin; ! echo >/dev/udp/10.0.0.2/9`,
+		"portcullis firewall log --clear",
 		": ; nft flush ruleset; rm scratch/etc/apache2/sites-enabled/*",
 		"portcullis sync",
 		"portcullis deploy ./shop",
@@ -125,6 +130,8 @@ func reportLines() []string {
 		"portcullis firewall status", "portcullis firewall plan", "portcullis firewall plan examples/firewall/host.yaml",
 		"portcullis firewall load examples/firewall/host.yaml --dry-run", "portcullis firewall explain --from 10.1.1.7 80",
 		"portcullis firewall push inventory.yaml --backend nftables --dry-run",
+		"portcullis firewall enable --backend nftables --dry-run", "portcullis firewall log", "portcullis firewall show", "portcullis sync --dry-run",
+		"portcullis overrides test tests.yaml", "portcullis overrides matrix", "portcullis overrides upgrade examples/policy --from " + horizonConf + " --to " + horizonConf,
 		"portcullis overrides check examples/policy", "portcullis overrides diff examples/policy", "portcullis overrides status",
 		"portcullis overrides can member compute os_compute_api:servers:create",
 		"portcullis opened-ports", "portcullis opened-ports --endpoints", "portcullis config-get", "portcullis status-get --include-data",
