@@ -40,6 +40,8 @@ type Storage struct {
 	// Made says that we made Dir, and WasEmpty that all in it has come since it was attached.
 	Made     bool `json:"made,omitempty"`
 	WasEmpty bool `json:"was-empty,omitempty"`
+	// Bind says that we mount Dir on itself, as it was no mount point when it was attached.
+	Bind bool `json:"bind,omitempty"`
 }
 
 // Name returns the name under which the charm declares it.

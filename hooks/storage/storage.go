@@ -52,7 +52,7 @@ func CheckGiven(dir string) (string, error) {
 func (f Folders) Attach(state *unitstate.State, spec unitstate.StorageSpec, s *unitstate.Storage) error {
 	location, unusable := f.location(state, spec, *s)
 	if s.Given == "" && location != "" {
-		if unusable = use(s, location); unusable == nil {
+		if unusable = f.use(s, spec, location); unusable == nil {
 			return nil
 		}
 	}
@@ -64,7 +64,7 @@ func (f Folders) Attach(state *unitstate.State, spec unitstate.StorageSpec, s *u
 		}
 		dir = filepath.Join(parent, filepath.Base(s.ID))
 	}
-	if err := use(s, dir); err != nil {
+	if err := f.use(s, spec, dir); err != nil {
 		return fmt.Errorf("cannot attach storage %s: %w", s.ID, err)
 	}
 	if s.Given != "" && location != "" {
@@ -94,7 +94,7 @@ func (f Folders) location(state *unitstate.State, spec unitstate.StorageSpec, s 
 	return location, nil
 }
 
-func use(s *unitstate.Storage, dir string) error {
+func (f Folders) use(s *unitstate.Storage, spec unitstate.StorageSpec, dir string) error {
 	_, err := os.Lstat(dir)
 	made := errors.Is(err, fs.ErrNotExist)
 	if err := disk.MkdirAll(dir, 0o755); err != nil {
@@ -103,6 +103,7 @@ func use(s *unitstate.Storage, dir string) error {
 	held, err := contents(dir)
 	if err == nil {
 		s.Dir, s.Made, s.WasEmpty = dir, made, len(held) == 0
+		s.Bind = spec.Location != "" && !f.Root.Scratch() && isPlainFolder(dir)
 	}
 	return err
 }
@@ -139,6 +140,7 @@ func (f Folders) Release(state *unitstate.State, s unitstate.Storage, destroy bo
 	if s.Dir == "" || f.Store.DryRun() {
 		return nil
 	}
+	unmount(s)
 	if target, _ := os.Readlink(s.Link); target == s.Dir {
 		err = disk.Remove(s.Link)
 	}

@@ -62,3 +62,26 @@ func TestHooksOnARealMachine(t *testing.T) {
 		t.Errorf("juju-exec now holds %.20q", got)
 	}
 }
+
+// A charm may refuse storage that is no mount point.
+func TestStorageIsAMountPoint(t *testing.T) {
+	t.Parallel()
+	host := lab.NewHost(t, lab.Options{})
+	host.WriteFile("/root/db/metadata.yaml", "name: db\nstorage: {data: {type: filesystem, location: /srv/db}}\n", 0o644)
+	host.WriteFile("/root/db/hooks/install", "#!/bin/sh\nmountpoint /srv/db\n", 0o755)
+	mounts := func(after, want string) {
+		t.Helper()
+		host.Sh(after)
+		if got := host.TrySh("findmnt --list --noheadings --output TARGET | grep ^/srv").Stdout; got != want {
+			t.Errorf("after %q the mounts are %q, want %q", after, got, want)
+		}
+	}
+	mounts("portcullis deploy ./db", "/srv/db\n")
+	mounts("umount /srv/db; portcullis hook db/0 install", "/srv/db\n") // as after a reboot
+	mounts("portcullis remove-application db --destroy-storage; test ! -e /srv/db", "")
+	mounts("portcullis deploy ./db --storage data=/srv/given", "/srv/given\n")
+
+	// The operator's disk stays mounted, whether it came after the unit or before it.
+	mounts("umount /srv/given; mount -t tmpfs disk /srv/given; portcullis remove-application db", "/srv/given\n")
+	mounts("portcullis deploy ./db --storage data=/srv/given; portcullis remove-application db", "/srv/given\n")
+}
