@@ -19,7 +19,7 @@ func TestRealLibraries(t *testing.T) {
 				t.Skipf("this test is opt-in: set %s to a PYTHONPATH that has %s", variable, library)
 			}
 			testscript.Run(t, testscript.Params{
-				Files: []string{"testdata/libraries/" + library + ".txtar"},
+				Files: []string{"testdata/libraries/" + library + ".txtar", "testdata/libraries/" + library + "-relations.txtar"},
 				Cmds:  scriptCommands(),
 				Setup: func(env *testscript.Env) error {
 					env.Setenv("PORTCULLIS_ROOT", env.WorkDir+"/root")
