@@ -18,7 +18,7 @@ import (
 func Actions(s *store.Store, state *unitstate.State, name string) (map[string]action.Action, error) {
 	app, err := state.Application(name)
 	if err == nil {
-		err = NotAdopted(name, app)
+		err = unitstate.NotAdopted(name, app)
 	}
 	if err != nil {
 		return nil, err

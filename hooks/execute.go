@@ -15,7 +15,8 @@ import (
 )
 
 // execute runs a program in the unit's context, and returns the draft that its
-// tools made. It handles the last of events, which may be empty or have no kind for a command or an action, and task is nil unless it is an action.
+// tools made. A hook is for the last of events. A command has one event with no kind,
+// which may name a relation. An action has no event, and is the only one with a task.
 func (r *Runner) execute(ctx context.Context, state *unitstate.State, unit string, events []unitstate.Event, program process.Program, task *action.Task) (*draft, int, error) {
 	var event unitstate.Event
 	if len(events) > 0 {

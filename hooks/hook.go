@@ -169,7 +169,7 @@ func beginHook(start *unitstate.State, unit string, events []unitstate.Event) un
 	}
 }
 
-// handler is hookProgram for an event that the charm may not be told of.
+// handler is hookProgram, but returns "" for an endpoint that the charm does not declare.
 func handler(charm unitstate.Charm, dir string, event unitstate.Event) string {
 	if !relation.HasHook(charm, event) {
 		return ""

@@ -135,6 +135,9 @@ func (op *Operation) Commit(ctx context.Context, reason string, edit unitstate.E
 // Interrupted reports whether a signal has asked the command to stop.
 func (op *Operation) Interrupted() bool { return op.interrupted }
 
+// Failed reports whether one of the unit's hooks has failed in this operation.
+func (op *Operation) Failed(unit string) bool { return slices.Contains(op.settling.failed, unit) }
+
 // Recopy has the units' charm copied again before their next hook, even if it is the same one.
 func (op *Operation) Recopy(units ...string) { op.recopy = append(op.recopy, units...) }
 

@@ -82,15 +82,7 @@ func Runnable(state *unitstate.State, unit string) (*unitstate.Application, erro
 	if err != nil {
 		return nil, err
 	}
-	return app, NotAdopted(unitstate.ApplicationOf(unit), app)
-}
-
-// NotAdopted returns an error if a real Juju runs the application.
-func NotAdopted(name string, app *unitstate.Application) error {
-	if app.Adopted {
-		return fmt.Errorf("application %q is run by Juju, and only adopted here; use the juju command for this", name)
-	}
-	return nil
+	return app, unitstate.NotAdopted(unitstate.ApplicationOf(unit), app)
 }
 
 // isRunnable is Runnable as a Request's Check.

@@ -5,19 +5,14 @@ import (
 	"errors"
 	"os"
 	"slices"
-	"time"
 
 	"portcullis/hooks/unitdir"
-	"portcullis/render/firewall/boot"
 	"portcullis/unitstate"
 	"portcullis/unitstate/environ"
 	"portcullis/unitstate/relation"
 	"portcullis/unitstate/secret"
 	"portcullis/unitstate/store"
 )
-
-// timerLock guards the units of the update-status timer.
-const timerLock = "timer"
 
 // UpdateStatus runs the hooks that only time calls for: those of secrets that are
 // due, those that waited for a reboot, and then update-status on each unit that is
@@ -63,11 +58,11 @@ func hasRun(r *Runner, unit string) bool {
 	return err == nil
 }
 
-// isIdle reports whether a unit has no hook to run, and none that has failed other
-// than update-status itself: that one is tried again, so a passing fault clears itself.
+// isIdle reports whether a unit is not being removed, has no hook to run, and none that has failed
+// other than update-status itself: that one is tried again, so a passing fault clears itself.
 func isIdle(state *unitstate.State, name string) bool {
 	unit := state.Units[name]
-	return unit != nil && len(relation.Due(state, name)) == 0 && (unit.Failure == nil || unit.Failure.Event.Kind == unitstate.UpdateStatus)
+	return unit != nil && !relation.Dying(state, name) && len(relation.Due(state, name)) == 0 && (unit.Failure == nil || unit.Failure.Event.Kind == unitstate.UpdateStatus)
 }
 
 // runOverdue runs the hooks of secrets that are due, those that were waiting for the
@@ -93,37 +88,4 @@ func runOverdue(ctx context.Context, op *Operation) error {
 		return err
 	}
 	return op.RunPending(ctx, overdue...)
-}
-
-// KeepTimer makes the update-status timer follow the state: it runs while root has
-// units of its own. thorough also starts one that was stopped. It reports whether it
-// changed a file. A failure is only a warning, as the units work without the timer.
-func KeepTimer(ctx context.Context, r *Runner, thorough bool) bool {
-	if r.Root.Scratch() || r.Store.DryRun() || os.Geteuid() != 0 {
-		return false
-	}
-	changed, err := keepTimer(ctx, r, thorough)
-	if err != nil {
-		r.Console.Warn("cannot set the update-status timer: %v; try again with: portcullis sync", err)
-	}
-	return changed
-}
-
-func keepTimer(ctx context.Context, r *Runner, thorough bool) (changed bool, err error) {
-	unlock, err := r.Store.Locks.Lock(ctx, timerLock)
-	if err != nil {
-		return false, err
-	}
-	defer unlock()
-	state, err := r.Store.Load()
-	if err != nil {
-		return false, err
-	}
-	var interval time.Duration
-	if len(runnableUnits(state)) > 0 {
-		if interval, err = unitstate.ParseUpdateStatusInterval(state.UpdateStatusInterval); err != nil {
-			return false, err
-		}
-	}
-	return boot.ScheduleUpdateStatus(ctx, r.Root, interval, thorough)
 }

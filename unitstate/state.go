@@ -3,6 +3,7 @@
 package unitstate
 
 import (
+	"fmt"
 	"maps"
 
 	"portcullis/unitstate/expose"
@@ -125,4 +126,12 @@ func New() *State {
 func (a *Application) Inputs() (*Inputs, error) {
 	options, config, err := a.LoadConfig()
 	return &Inputs{Charm: a.Charm.Digest, Config: NewLazy(options.WithDefaults(config)), Resources: maps.Clone(a.Resources)}, err
+}
+
+// NotAdopted returns an error if a real Juju runs the application.
+func NotAdopted(name string, app *Application) error {
+	if app.Adopted {
+		return fmt.Errorf("application %q is run by Juju, and only adopted here; use the juju command for this", name)
+	}
+	return nil
 }

@@ -3,6 +3,7 @@ package bundle
 import (
 	"encoding/json"
 	"errors"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -38,6 +39,10 @@ func Export(state *unitstate.State, withDefaults bool) (base, overlay Document, 
 	base.Relations = exportRelations(state)
 	for name, app := range state.Applications {
 		out := Exported{Charm: app.Charm.Source, Resources: app.ResourceSources, Units: new(len(state.UnitsOf(name))), Options: map[string]*yaml.Node{}}
+		// Juju refuses a number for a subordinate, and its relations give it the same units again.
+		if *out.Units > 0 && !slices.ContainsFunc(state.UnitsOf(name), func(unit string) bool { return state.Units[unit].Principal == "" }) {
+			out.Units = nil
+		}
 		out.Expose = len(app.Exposure) == 1 && app.Exposure[expose.AllEndpoints].IsWorld()
 		if len(app.Exposure) > 0 && !out.Expose {
 			overlay.Applications[name] = Exported{Exposure: app.Exposure}

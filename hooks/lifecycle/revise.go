@@ -211,7 +211,7 @@ func (r *Revision) setCharm(state *unitstate.State) (*unitstate.Application, []s
 	}
 	app, err := state.Application(r.Application)
 	if err == nil {
-		err = hooks.NotAdopted(r.Application, app)
+		err = unitstate.NotAdopted(r.Application, app)
 	}
 	if err != nil || r.Charm == nil {
 		return app, nil, err

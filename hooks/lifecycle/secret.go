@@ -50,7 +50,7 @@ func checkReader(state *unitstate.State, change secret.Change) error {
 	if err != nil {
 		return err
 	}
-	return hooks.NotAdopted(name, app)
+	return unitstate.NotAdopted(name, app)
 }
 
 // secretWarnings names each option of type secret that is being set to what the

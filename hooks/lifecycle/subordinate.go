@@ -51,13 +51,14 @@ func checkRemovable(s *unitstate.State, unit string, removed []string) error {
 		unit, unitstate.ApplicationOf(unit), principal)
 }
 
-// removeDetached removes the subordinates that have lost their principal, or their relation to it.
+// removeDetached removes the subordinates that have lost their principal, or their
+// relation to it. One whose hook has just failed stays, unless Force is set.
 func (m *Manager) removeDetached(ctx context.Context, op *hooks.Operation) error {
 	state, err := m.Runner.Store.Load()
 	if err != nil || op.Interrupted() {
 		return err
 	}
-	units := relation.Detached(state)
+	units := slices.DeleteFunc(relation.Detached(state), func(unit string) bool { return op.Failed(unit) && !m.Force })
 	slices.Reverse(units) // the leader goes last
 	return m.removeUnits(ctx, op, units)
 }

@@ -90,7 +90,7 @@ func isUnit(arg string) bool {
 	return ok
 }
 
-// actionArgs parts the arguments of run-action, with Juju's errors.
+// actionArgs splits the arguments of run-action, with Juju's errors.
 func actionArgs(args []string) (units []string, name string, params []string, err error) {
 	at := slices.IndexFunc(args, func(arg string) bool { return !isUnit(arg) })
 	switch {

@@ -45,8 +45,8 @@ func ends(s *unitstate.State, name string) ([]end, error) {
 	if err != nil {
 		return nil, err
 	}
-	if app.Adopted {
-		return nil, fmt.Errorf("application %q is run by Juju, and only adopted here; use the juju command for this", appName)
+	if err := unitstate.NotAdopted(appName, app); err != nil {
+		return nil, err
 	}
 	var found []end
 	var known []string

@@ -141,7 +141,7 @@ func setContent(values *unitstate.SecretValues, secret *unitstate.SecretMetadata
 	values.Unsaved[unitstate.SecretFile(id, secret.Newest().Number)] = content
 }
 
-// remove takes no offence at a revision that is gone, since a secret-remove hook may be run again.
+// remove accepts a revision that is already gone, since a secret-remove hook may be run again.
 func remove(secrets unitstate.Secrets, id string, revision int) error {
 	secret := secrets[id]
 	if revision > secret.LastRevision {

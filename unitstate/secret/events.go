@@ -107,12 +107,12 @@ func hasRevision(secret *unitstate.SecretMetadata, number int) bool {
 
 // forgetEvents drops the unit's events, pending or failed, about what it can no longer read.
 func forgetEvents(secrets unitstate.Secrets, name string, unit *unitstate.Unit) {
-	moot := func(event unitstate.Event) bool {
+	unreadable := func(event unitstate.Event) bool {
 		secret := secrets[idOf(event)]
 		return event.Secret != "" && (secret == nil || !mayRead(secret, name) || event.Revision > 0 && !hasRevision(secret, event.Revision))
 	}
-	unit.Pending = slices.DeleteFunc(unit.Pending, moot)
-	if unit.Failure != nil && moot(unit.Failure.Event) {
+	unit.Pending = slices.DeleteFunc(unit.Pending, unreadable)
+	if unit.Failure != nil && unreadable(unit.Failure.Event) {
 		unit.Failure = nil
 	}
 }
