@@ -177,7 +177,10 @@ func TestFirewalldReloadsOnlyForALargeChange(t *testing.T) {
 	t.Parallel()
 	h := backend.NewHost(t, lab.Options{Firewall: lab.Firewalld})
 	h.Serve("90/tcp", "1000/tcp", "1200/tcp")
-	h.Enable()
+	h.Sh("ip6tables -t nat -A PREROUTING -p tcp --dport 8080 -j REDIRECT --to-ports 90")
+	for _, flag := range []string{"--dry-run", ""} {
+		lab.HasAll(t, "enable", warned(h, "portcullis firewall enable "+flag), "may empty the iptables tables that hold others' rules (ip6 nat)")
+	}
 	h.Sh("firewall-cmd --add-port=90/tcp; portcullis expose u")
 	allows := func(count int) {
 		var rules strings.Builder

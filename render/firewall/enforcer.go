@@ -95,7 +95,7 @@ func (e *Enforcer) apply(ctx context.Context, state *unitstate.State, thorough, 
 	if thorough && !dryRun {
 		saveErr = record.RemoveLeftovers()
 	}
-	options := backend.Options{DryRun: dryRun, Provisional: state.Firewall.Unconfirmed != nil}
+	options := backend.Options{DryRun: dryRun, Provisional: state.Firewall.Unconfirmed != nil, Warn: e.Console.Warn}
 
 	var changes []backend.Change
 	var wanted footprint

@@ -58,7 +58,7 @@ func (e *Enforcer) plan(state *unitstate.State, needs *hostNeeds) backend.Plan {
 		Audit:    state.Firewall.Audit,
 		Units:    policy.CompileUnits(unitsOf(state, needs)),
 		PolicyID: policy.SetsID(effectiveDigest(state), bindings),
-		Warn:     e.Console.Warn,
+		Options:  backend.Options{Warn: e.Console.Warn},
 		Policy: sync.OnceValues(func() (backend.Policy, error) {
 			p, _, err := effectivePolicy(e, state)
 			return backend.Policy{Written: p, Bindings: bindings}, err

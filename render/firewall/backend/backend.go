@@ -34,8 +34,6 @@ type Plan struct {
 	// Audit asks for every verdict to be counted and logged, and none to be carried
 	// out: the table drops nothing, and a front end's backend converges only the table.
 	Audit bool
-	// Warn is told by Check of what will be accepted but may not work. It is never nil.
-	Warn func(format string, args ...any)
 
 	// UnitsOnly promises that a plan with this PolicyID, Mark and Audit was put in force
 	// whole. A backend may then leave all else unchecked.
@@ -53,6 +51,8 @@ type Options struct {
 	// Provisional marks a change that a reboot should undo, so it is kept
 	// out of the ruleset that is loaded at boot.
 	Provisional bool
+	// Warn is told of what goes ahead but may do harm, or may not work. It is never nil.
+	Warn func(format string, args ...any)
 }
 
 // Policy is the operator's policy, and what its names stand for.

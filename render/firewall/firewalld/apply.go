@@ -16,21 +16,21 @@ import (
 // side, so that a small change needs no reload and none is lost by one.
 type session struct {
 	*bus
-	root               disk.Root
-	dryRun             bool
+	root disk.Root
+	backend.Options
 	runtime, permanent layout
 	paths              map[string]dbus.ObjectPath // of our permanent policies
 	foreign            []string                   // the names of others' policies
 	changes            []backend.Change
 }
 
-func newSession(b *bus, root disk.Root, dryRun bool) *session {
-	return &session{bus: b, root: root, dryRun: dryRun, runtime: newLayout(), permanent: newLayout(), paths: map[string]dbus.ObjectPath{}}
+func newSession(b *bus, root disk.Root, options backend.Options) *session {
+	return &session{bus: b, root: root, Options: options, runtime: newLayout(), permanent: newLayout(), paths: map[string]dbus.ObjectPath{}}
 }
 
 // change makes a change, unless this is a dry run. One that is made to both configurations is noted once.
 func (s *session) change(object, action string, do func()) {
-	if !s.dryRun {
+	if !s.DryRun {
 		do()
 	}
 	if change := (backend.Change{Object: "firewalld " + object, Action: action}); s.err == nil && !slices.Contains(s.changes, change) {
@@ -91,7 +91,7 @@ func (s *session) apply(want layout) {
 		for _, name := range names {
 			s.setPermanent(name, want.policies[name])
 		}
-		if s.change("daemon", reloadAction, s.reload); !s.dryRun {
+		if s.warnAndReload(); !s.DryRun {
 			s.read()
 		}
 	}
@@ -148,9 +148,9 @@ func (s *session) create(want layout) {
 		reload = reload || s.runtime.policies[name].target != wanted.target
 	}
 	if reload {
-		s.change("daemon", reloadAction, s.reload)
+		s.warnAndReload()
 	}
-	if len(s.changes) > 0 && !s.dryRun {
+	if len(s.changes) > 0 && !s.DryRun {
 		s.read()
 	}
 }
@@ -166,7 +166,7 @@ func (s *session) setEntries(name string, entries []string) {
 }
 
 func (s *session) setRuntime(name string, c content) {
-	if !s.dryRun {
+	if !s.DryRun {
 		s.do(mainPath, "policy.setPolicySettings", name, c.runtime())
 	}
 }
@@ -236,7 +236,7 @@ func (s *session) removeAll() {
 		s.change("ipset "+name, "remove", func() { s.do(s.permanentIPSet(name), "config.ipset.remove") })
 	}
 	if len(s.runtime.policies)+len(s.runtime.ipsets) > 0 {
-		s.change("daemon", reloadAction, s.reload)
+		s.warnAndReload()
 	}
 }
 

@@ -89,7 +89,7 @@ func (b Backend) Check(ctx context.Context, plan backend.Plan) error {
 		return fmt.Errorf("cannot check the zones that the policy names: %w; try again when firewalld answers", err)
 	}
 	defer bus.close()
-	s := newSession(bus, b.Root, true)
+	s := newSession(bus, b.Root, backend.Options{DryRun: true})
 	z := s.zones()
 	if s.readPolicies(); s.err != nil {
 		return s.err
@@ -192,7 +192,7 @@ func (b Backend) allow(ctx context.Context, plan backend.Plan) ([]backend.Change
 		return nil, err
 	}
 	defer bus.close()
-	s, units := newSession(bus, b.Root, plan.DryRun), unitRules(plan.Units)
+	s, units := newSession(bus, b.Root, plan.Options), unitRules(plan.Units)
 	s.finishReload()
 	if plan.UnitsOnly {
 		s.readPolicies(unitsPolicy)
@@ -229,7 +229,7 @@ func (b Backend) Remove(ctx context.Context, options backend.Options) ([]backend
 	root := b.Root
 	if bus, err := b.connect(ctx); err == nil {
 		defer bus.close()
-		s := newSession(bus, b.Root, options.DryRun)
+		s := newSession(bus, b.Root, options)
 		s.finishReload()
 		s.read()
 		if s.removeAll(); s.err != nil || options.DryRun {

@@ -9,15 +9,15 @@ import (
 	"io/fs"
 	"maps"
 	"slices"
+	"strings"
 
 	"portcullis/render/firewall/backend"
+	"portcullis/render/firewall/kernel"
 )
 
 // recordPath holds a reloadRecord while a reload is under way. A reboot ends both
 // it and the runtime settings that it lists.
 const recordPath = "/run/portcullis-firewalld.json"
-
-const reloadAction = "reload, keeping runtime settings"
 
 // mostRuleChanges is how many rules are changed one by one, which disturbs no
 // connection. firewalld takes time in the square of their number for that: two
@@ -50,6 +50,36 @@ type reloadRecord struct {
 	Runtime, Permanent snapshot
 }
 
+func (s *session) warnAndReload() {
+	if tables := iptablesInUse(); len(tables) > 0 && s.err == nil {
+		s.Warn("firewalld has to reload, which may empty the iptables tables that hold others' rules (%s); "+
+			"Docker and libvirt put theirs back, but check any others with: iptables-save", strings.Join(tables, ", "))
+	}
+	s.change("daemon", "reload, keeping runtime settings", s.reload)
+}
+
+// iptablesInUse names the tables of iptables-nft that hold rules, unless those are firewalld's own.
+func iptablesInUse() (tables []string) {
+	conn, err := kernel.Open()
+	if err != nil {
+		return nil
+	}
+	defer conn.Close()
+	chains, _ := conn.Chains(kernel.AnyFamily) // it only serves a warning
+	if !slices.ContainsFunc(chains, func(c kernel.Chain) bool { return c.Table.Name == "firewalld" }) {
+		return nil
+	}
+	for _, c := range chains {
+		isIP := c.Table.Family == kernel.IPv4 || c.Table.Family == kernel.IPv6
+		if isIP && slices.Contains([]string{"filter", "nat", "mangle", "raw", "security"}, c.Table.Name) && !slices.Contains(tables, c.Table.String()) {
+			if rules, _ := conn.Rules(c.Table, c.Name); len(rules) > 0 {
+				tables = append(tables, c.Table.String())
+			}
+		}
+	}
+	return tables
+}
+
 // reload is the only way to make firewalld take up or drop a policy or an ipset.
 // It would also discard whatever others have set at runtime, which is put back.
 func (s *session) reload() {
@@ -68,7 +98,7 @@ func (s *session) reload() {
 
 // finishReload does the rest of a reload that was cut short, if there was one.
 func (s *session) finishReload() {
-	files := backend.Files{Root: s.root, DryRun: s.dryRun}
+	files := backend.Files{Root: s.root, DryRun: s.DryRun}
 	text, err := s.root.ReadFile(recordPath)
 	var record reloadRecord
 	switch {
@@ -86,7 +116,7 @@ func (s *session) finishReload() {
 }
 
 func (s *session) reloadedSince(record reloadRecord) bool {
-	now := newSession(s.bus, s.root, true)
+	now := newSession(s.bus, s.root, backend.Options{DryRun: true})
 	now.read()
 	return s.err == nil && !maps.Equal(record.Ours, now.runtime.outline())
 }
