@@ -7,6 +7,7 @@ library. This file runs on Python 3.6 and later, so its annotations are quoted.
 """
 
 import builtins
+import functools
 import importlib
 import importlib.util
 import io
@@ -62,14 +63,15 @@ def intercept(module: types.ModuleType, name: str, suffix: str = "") -> None:
 
     def wrapper(path: object = ".", *args: object, **kwargs: object) -> object:
         if isinstance(path, str) or hasattr(path, "__fspath__"):
-            if name == "open" and resolve(str(path)) in QUESTION["ignore"]:
+            if original is real_open and resolve(str(path)) in QUESTION["ignore"]:
                 return io.StringIO()
             if called_by_settings():
                 read.add(os.path.abspath(str(path)) + suffix)
                 path = ROOT + resolve(str(path)) if ROOT else path
         return original(path, *args, **kwargs)
 
-    setattr(module, name, wrapper)
+    # Before Python 3.11, pathlib keeps these in a class, where a plain function would become a method.
+    setattr(module, name, functools.partial(wrapper))
 
 
 class SnippetFailures(logging.Handler):
@@ -196,7 +198,7 @@ def text(value: object) -> str:
 def answer() -> "dict[str, object]":
     package = QUESTION["package"]
     importable = not ROOT and os.path.exists(package + "/settings.py") and importlib.util.find_spec("django")
-    for module, name in (builtins, "open"), (io, "open"), (os, "stat"), (os, "lstat"):
+    for module, name in (builtins, "open"), (io, "open"), (os, "open"), (os, "stat"), (os, "lstat"):
         intercept(module, name)
     for name in "listdir", "scandir":
         intercept(os, name, "/")

@@ -33,6 +33,8 @@ func TestSettingsAreWhatPythonSays(t *testing.T) {
 		{main: "POLICY_FILES_PATH = os.path.join(LOCAL_PATH, '..', 'site')", want: debian + "/site "},
 		{main: "import pathlib\nPOLICY_FILES_PATH = pathlib.Path('/etc') / 'site'", want: "/etc/site "},
 		{main: "from openstack_dashboard.defaults import POLICY_DIRS\nPOLICY_DIRS['compute'] += ['/x']", want: "[nova_policy.d /x]"},
+		// The pathlib of Ubuntu's older Pythons does this.
+		{main: "class Accessor:\n  stat = os.stat\nAccessor().stat('/etc')", want: debian + "/conf nova_policy.yaml"},
 		// Paths are inside the root, through links too.
 		{main: "if os.path.isdir('/etc/link') and not os.path.exists('/proc'):\n  exec(open('/etc/link/more').read())",
 			files: map[string]string{"/etc/link": "->/srv", "/srv/more": "POLICY_FILES_PATH = '/srv'"}, want: "/srv "},
