@@ -145,10 +145,15 @@ linters:
           deny: [{pkg: portcullis/render, desc: *order}]
         firewall-3:
           list-mode: lax
-          files: ["!$test", "${base-path}/render/firewall/firewalld/**", "${base-path}/render/firewall/ufw/**", "${base-path}/render/firewall/trace/**", "${base-path}/render/firewall/lockout/**"]
+          files: ["!$test", "${base-path}/render/firewall/trace/**", "${base-path}/render/firewall/lockout/**"]
           allow: [portcullis/render/firewall/backend, portcullis/render/firewall/kernel, portcullis/render/firewall/nftables, portcullis/render/firewall/route, portcullis/render/firewall/sockets, portcullis/render/firewall/trace]
           deny: [{pkg: portcullis/render, desc: *order}]
         firewall-4:
+          list-mode: lax
+          files: ["!$test", "${base-path}/render/firewall/firewalld/**", "${base-path}/render/firewall/ufw/**"]
+          allow: [portcullis/render/firewall/backend, portcullis/render/firewall/kernel, portcullis/render/firewall/lockout, portcullis/render/firewall/nftables, portcullis/render/firewall/sockets]
+          deny: [{pkg: portcullis/render, desc: *order}]
+        firewall-5:
           list-mode: lax
           files: ["!$test", "${base-path}/render/firewall/*.go"]
           allow: [portcullis/render/firewall/]
