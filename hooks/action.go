@@ -72,9 +72,12 @@ func RunAction(ctx context.Context, r *Runner, unit string, request action.Reque
 	return task, err
 }
 
+// lastTask is the record of the highest number that a task has had.
+func lastTask(s *store.Store) store.Record[int] { return store.NewRecord[int](s, "last-task") }
+
 // nextTask returns a number that no task has had. The caller holds the hook lock.
 func nextTask(s *store.Store) (string, error) {
-	record := store.NewRecord[int](s, "last-task")
+	record := lastTask(s)
 	last, err := record.Load()
 	if err != nil {
 		return "", err

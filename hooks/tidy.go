@@ -2,6 +2,7 @@ package hooks
 
 import (
 	"errors"
+	"slices"
 
 	"portcullis/hooks/unitdir"
 	"portcullis/unitstate/disk"
@@ -21,7 +22,7 @@ func (r *Runner) Tidy() error {
 }
 
 // Tidy removes the folders of units that are gone, and what killed writes left
-// in the others and among the tools.
+// in the others, among the tools and beside the record of tasks.
 func (op *Operation) Tidy() error {
 	if op.runner.Store.DryRun() {
 		return nil
@@ -35,5 +36,5 @@ func (op *Operation) Tidy() error {
 
 func (r *Runner) stale() ([]string, error) {
 	stale, err := r.Dirs.Stale()
-	return append(stale, r.Links.Leftovers()...), err
+	return slices.Concat(stale, r.Links.Leftovers(), lastTask(r.Store).Leftovers()), err
 }

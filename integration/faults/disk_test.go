@@ -90,7 +90,7 @@ func TestFaultDisksAtEachWrite(t *testing.T) {
 		t.Run(d.name, func(t *testing.T) {
 			t.Parallel()
 			p, seen, outcomes := newHostPair(t, faultSmallDisks), map[string]bool{}, map[string]int{}
-			n, groups, random := 0, faultJobs(), faultRandom(t, 0)
+			n, groups, random := 0, faultJobsForRun(), faultRandom(t, 0)
 			random.Shuffle(len(groups), func(i, j int) { groups[i], groups[j] = groups[j], groups[i] })
 			for _, group := range groups {
 				// Each round spoils the next write of each job in the group.

@@ -68,6 +68,10 @@ overrides: {option: overrides, resource: zip, settings: /etc/openstack-dashboard
 open-port $((10000 + count))
 state-set count=$count
 status-set active "count is $count"`,
+		"/root/shop/hooks/web-relation-changed": hook + `relation-set heard="$(relation-get said)"; render-set note="$(relation-get said)"`,
+		"/root/shop/hooks/web-relation-broken":  hook + "render-set note=",
+		"/root/shop/actions.yaml":               "label: {params: {text: {type: string}}}",
+		"/root/shop/actions/label":              hook + `state-set label=$(action-get text); render-set note=$(action-get text); action-set done=yes`,
 
 		"/root/stall/metadata.yaml":    "name: stall",
 		"/root/stall/render.yaml":      "files: [{path: /etc/stall/deep/stall.conf, template: x}, {path: /etc/issue, template: x}]",
@@ -162,6 +166,34 @@ type faultJob struct {
 
 // faultJobs returns every kind of command, in groups that leave the host fit for any other.
 func faultJobs() [][]faultJob {
+	remote := func(h *faultHost, n int) {
+		h.put(map[string]string{"/root/remote.yaml": fmt.Sprintf("related-units: {proxy/0: {data: {said: s%d, private-address: 10.5.%d.%d}}}", n, n/256, n%256)})
+	}
+	return append(faultCoreJobs(), [][]faultJob{
+		{
+			{name: "integrate", script: "portcullis integrate shop:web --remote remote.yaml", prepare: remote},
+			{name: "remove-relation", script: "portcullis remove-relation shop proxy"},
+		},
+		{{name: "run-action", script: "portcullis run-action shop/0 label text=tN"}},
+		{
+			{name: "add-secret", script: "portcullis add-secret login key=firstN"},
+			{name: "update-secret", script: "portcullis update-secret login key=secondN --auto-prune"},
+			{name: "remove-secret", script: "portcullis remove-secret login"},
+		},
+		{{name: "audit mode", script: "portcullis firewall enable --audit"}, {name: "enforcing mode", script: "portcullis firewall enable --enforce"}},
+	}...)
+}
+
+// faultJobsForRun returns the jobs of a test that runs every one, and so takes longer with each.
+func faultJobsForRun() [][]faultJob {
+	if *faultSoak > 0 {
+		return faultJobs()
+	}
+	return faultCoreJobs()
+}
+
+// faultCoreJobs returns those that between them use every part of converging.
+func faultCoreJobs() [][]faultJob {
 	const direct, resolve = "env JUJU_UNIT_NAME=shop/0 portcullis ", "portcullis resolved shop/0"
 	policy := func(h *faultHost, n int) {
 		h.put(map[string]string{"/root/policy.yaml": fmt.Sprintf("rules: [{action: deny, source: [10.9.0.1, 10.8.%d.%d]}]", n/256, n%256)})

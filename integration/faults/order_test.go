@@ -21,7 +21,7 @@ import (
 func TestFaultPowerCutOrder(t *testing.T) {
 	t.Parallel()
 	h, seen := newFaultHost(t, ""), map[string]int{}
-	for n, group := range faultJobs() {
+	for n, group := range faultJobsForRun() {
 		for _, job := range group {
 			if job.prepare != nil {
 				job.prepare(h, n+1)

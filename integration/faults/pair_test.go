@@ -147,9 +147,22 @@ func (h *faultHost) stage() faultStage {
 	for _, unit := range state.Units {
 		unit.Failure = nil // A hook that met the fault is noted as failed, if there is room.
 	}
+	// A secret's ID and times differ between the hosts, so it is given by its label and values.
+	secrets, err := state.Secrets.Load()
+	h.must(err)
+	var values []string
+	for id, secret := range secrets {
+		for _, revision := range secret.Revisions {
+			content, err := state.SecretValues.Load(id, revision.Number)
+			h.must(err)
+			values = append(values, fmt.Sprintf("\n%s %d %s", secret.Label, revision.Number, content))
+		}
+	}
+	slices.Sort(values)
+	state.Secrets = unitstate.Lazy[unitstate.Secrets]{}
 	text, err := json.MarshalIndent(state, "", " ")
 	h.must(err)
-	return faultStage{state: string(text), machine: h.machine()}
+	return faultStage{state: string(text) + strings.Join(values, ""), machine: h.machine()}
 }
 
 // machine describes the kernel's ruleset, what the services have loaded, and
@@ -185,6 +198,9 @@ func (h *faultHost) kernel() map[string]string {
 		key := "kernel"
 		if part[1] == "set" && !strings.Contains(ruleset, "@"+part[2]) || part[2] == "owner_id" {
 			key = faultStaged
+		}
+		if strings.Contains(part[0], "gc-interval") { // Its elements expire, on each host in its own time.
+			part[0], _, _ = strings.Cut(strings.TrimSuffix(part[0], "\t}\n"), "\t\telements = ")
 		}
 		found[key] += part[0]
 	}
@@ -241,13 +257,17 @@ func (h *faultHost) leftovers() (found []string) {
 		record, _ := os.ReadFile(h.real(path)) // The folder itself holds no text.
 		mentions = append(mentions, record...)
 	})
-	known := regexp.MustCompile(`^(state\.json|listeners|(locks|records|history|log|tools|damaged|units|blobs|charms)(/.*)?)$`)
+	known := regexp.MustCompile(`^(state\.json|listeners|(locks|records|history|log|tools|damaged|units|blobs|charms|secrets)(/.*)?)$`)
 	h.walk(faultStore, func(path string, info fs.FileInfo) {
 		name := strings.TrimPrefix(path, faultStore+"/")
 		wanted := known.MatchString(name) && !strings.HasPrefix(info.Name(), ".") || path == faultStore
 		switch filepath.Dir(name) {
 		case "blobs", "charms":
 			wanted = wanted && bytes.Contains(mentions, []byte(info.Name()))
+		case "secrets":
+			secrets, err := state.Secrets.Load()
+			h.must(err)
+			wanted = slices.Contains(secrets.Files(), info.Name())
 		case "units":
 			wanted = state.Units[strings.Replace(strings.TrimPrefix(info.Name(), "unit-"), "-", "/", 1)] != nil
 		}

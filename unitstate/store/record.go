@@ -86,6 +86,9 @@ func (r Record[T]) RemoveLeftovers() error {
 	return disk.RemoveLeftovers(r.path)
 }
 
+// Leftovers lists what killed calls of Save have left, for a caller that has yet to take the lock.
+func (r Record[T]) Leftovers() []string { return disk.Leftovers(r.path) }
+
 // CheckRecords returns the error of each record that cannot be read.
 func (s *Store) CheckRecords() (errs []error) {
 	for _, path := range s.records.paths() {
