@@ -47,6 +47,11 @@ func (r *Rule) Parse() (Expr, error) {
 // must not change the list.
 func (r *Rule) References() []string { return r.measured().names() }
 
+// garbled reports whether decoding the file lost some of the rule's characters.
+func garbled(r Rule) bool {
+	return strings.Contains(r.Name, "\ufffd") || strings.Contains(r.Text, "\ufffd")
+}
+
 func (r *Rule) measured() shape {
 	if r.shape.depth == 0 {
 		r.shape = shapeOf(parseLeniently(r.Text))
@@ -73,7 +78,7 @@ type File struct {
 // It does not parse the rules. The error, a diag.Problem,
 // is for a file that cannot be read as a whole; the File is never nil.
 func ReadFile(name string, data []byte) (*File, error) {
-	text, err := textfile.Decode(name, data)
+	text, err := textfile.DecodeLossy(name, data)
 	if err != nil {
 		return &File{Name: name}, err
 	}
@@ -97,6 +102,9 @@ func readText(name string, text []byte) (*File, error) {
 	}
 	if err == nil && f.full() {
 		err = tooLarge(name)
+	}
+	if i := slices.IndexFunc(f.Rules, garbled); err == nil && i >= 0 {
+		err = diag.Problem{File: name, Line: f.Rules[i].Line, Cause: "the text is not UTF-8 or UTF-16", Fix: "save the file as UTF-8"}
 	}
 	if f.places = nil; err != nil {
 		f.Rules, f.Problems = nil, nil

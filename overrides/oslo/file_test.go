@@ -30,7 +30,7 @@ func TestFilesAsPeopleSaveThemReadAlike(t *testing.T) {
 	for _, text := range []string{
 		clean, want, asJSON, "\ufeff" + clean, "\ufeff" + asJSON, strings.ReplaceAll(clean, "\n", "\r\n\r\n"), strings.TrimSpace(clean),
 		inUTF16(binary.LittleEndian, "\ufeff"+clean), inUTF16(binary.BigEndian, "\ufeff"+asJSON),
-		"# cr\u00e9ation\n" + clean, "---\n" + clean + "---\n", "%YAML 1.2\n---\n" + clean + "...\n", clean + clean,
+		"# cr\u00e9ation\n" + clean, "# cr\xe9ation\n" + clean, "---\n" + clean + "---\n", "%YAML 1.2\n---\n" + clean + "...\n", clean + clean,
 		"# why\n%YAML 1.2\n---\n" + clean,
 		strings.ReplaceAll(clean, "\n", "\t\n\t\n"), strings.ReplaceAll(clean, "\n", " \t\n\t\n") + "---", strings.ReplaceAll(clean, ": ", ":\t"),
 		"a:b: role:x or role:y # why\n  # more\nc: '!'",

@@ -76,6 +76,24 @@ func readUpTo(name string, r io.Reader, size, limit int64) ([]byte, error) {
 // Decode returns the text of the file called name as UTF-8, with "\n" line ends
 // and no byte order mark. It reads UTF-8 and UTF-16; anything else is a Problem.
 func Decode(name string, data []byte) ([]byte, error) {
+	text, err := toUTF8(name, data)
+	if err != nil {
+		return nil, err
+	}
+	return checked(name, text)
+}
+
+// DecodeLossy is Decode for a file that may have comments in another encoding.
+// Each run of bytes that is not UTF-8 becomes U+FFFD, which the caller must refuse in a value.
+func DecodeLossy(name string, data []byte) ([]byte, error) {
+	text, err := toUTF8(name, data)
+	if err != nil {
+		return nil, err
+	}
+	return checked(name, bytes.ToValidUTF8(text, []byte("\ufffd")))
+}
+
+func toUTF8(name string, data []byte) ([]byte, error) {
 	text := make([]byte, 0, len(data)/2*3+utf8.UTFMax) // the most that it can come to, so that it is copied only once
 	text, _, err := transform.Append(unicode.BOMOverride(unmarkedDecoder(data)), text, data)
 	// The decoder puts U+FFFD in place of half a character.
@@ -86,6 +104,10 @@ func Decode(name string, data []byte) ([]byte, error) {
 	if bytes.Contains(text, []byte("\r")) {
 		text = plainLineEnds(text)
 	}
+	return text, nil
+}
+
+func checked(name string, text []byte) ([]byte, error) {
 	if isText(text) {
 		return text, nil
 	}
