@@ -1,6 +1,7 @@
 package action
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -122,7 +123,28 @@ func compile(tree Tree) (*jsonschema.Resolved, error) {
 		return nil, err
 	}
 	schema.Schema = "http://json-schema.org/draft-07/schema#"
+	if err := checkTypes(&schema); err != nil {
+		return nil, err
+	}
 	return schema.Resolve(nil)
+}
+
+// checkTypes refuses a misspelt type, which the library would take as one that no value has.
+func checkTypes(schema *jsonschema.Schema) error {
+	if schema == nil {
+		return nil
+	}
+	known := []string{"array", "boolean", "integer", "null", "number", "object", "string"}
+	for _, name := range append([]string{schema.Type}, schema.Types...) {
+		if name != "" && !slices.Contains(known, name) {
+			return fmt.Errorf("unknown type %q; the types are %s", name, strings.Join(known, ", "))
+		}
+	}
+	err := checkTypes(schema.Items)
+	for _, name := range slices.Sorted(maps.Keys(schema.Properties)) {
+		err = cmp.Or(err, checkTypes(schema.Properties[name]))
+	}
+	return err
 }
 
 // toDraft7 returns a copy of a schema in which an exclusive bound is a number
