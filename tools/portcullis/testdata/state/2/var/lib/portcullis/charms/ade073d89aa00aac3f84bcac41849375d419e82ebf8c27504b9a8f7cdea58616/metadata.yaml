@@ -1,0 +1,2 @@
+name: db
+provides: {db: sql}

@@ -1,0 +1,1 @@
+files: [{template: web.conf, path: /etc/web.conf}]

@@ -1,0 +1,3 @@
+options:
+  motd: {type: string}
+  port: {type: int, default: 80}
