@@ -76,8 +76,13 @@ linters:
           deny: [{pkg: portcullis/tools, desc: *order}]
         tools-4:
           list-mode: lax
-          files: ["!$test", "${base-path}/tools/*/**", "!${base-path}/tools/operator/**", "!${base-path}/tools/portcullis*/**", "!${base-path}/tools/juju-portcullis/**"]
+          files: ["!$test", "${base-path}/tools/*/**", "!${base-path}/tools/operator/**", "!${base-path}/tools/portcullis*/**", "!${base-path}/tools/plugin/**"]
           allow: [portcullis/tools/cmdline, portcullis/tools/hooktool, portcullis/tools/host]
+          deny: [{pkg: portcullis/tools, desc: *order}]
+        tools-5:
+          list-mode: lax
+          files: ["!$test", "${base-path}/tools/plugin/**"]
+          allow: [portcullis/tools/cmdline, portcullis/tools/subordinate]
           deny: [{pkg: portcullis/tools, desc: *order}]
         # txn knows no firewall and no charm.
         txn:

@@ -39,7 +39,7 @@ type answer[T any] struct {
 // actionLine returns the command that runs an action on units of one application.
 func (j *client) actionLine(units, action []string) []string {
 	command := "run"
-	if !j.version.atLeast(3, 0) {
+	if !j.version.atLeast(version{3, 0}) {
 		command = "run-action"
 	}
 	return j.inModel(command, slices.Concat([]string{actionWait, "--format", "json"}, units, action)...)
@@ -112,5 +112,6 @@ func answerOf[T any](t task, clientErr error) (a answer[T]) {
 
 // oneLine makes a machine's text safe for a table on the operator's terminal.
 func oneLine(text string) string {
+	text = strings.ReplaceAll(strings.TrimSpace(text), "\n", "; ")
 	return strings.Join(strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }), " ")
 }

@@ -46,8 +46,8 @@ func parseVersion(text string) (v version, err error) {
 	return v, nil
 }
 
-func (v version) atLeast(major, minor int) bool {
-	return v.major > major || v.major == major && v.minor >= minor
+func (v version) atLeast(other version) bool {
+	return v.major > other.major || v.major == other.major && v.minor >= other.minor
 }
 
 func newClient(c *cmdline.Call) (*client, error) {
@@ -83,7 +83,7 @@ func newClient(c *cmdline.Call) (*client, error) {
 // hasSecrets reports whether a user's secret can be made and given to a charm.
 func (j *client) hasSecrets() bool {
 	agents, err := parseVersion(j.about.Version)
-	return err == nil && agents.atLeast(3, 3) && j.version.atLeast(3, 3)
+	return err == nil && agents.atLeast(version{3, 3}) && j.version.atLeast(version{3, 3})
 }
 
 // inModel returns a command line that names the model in full, so that a "juju

@@ -29,7 +29,7 @@ func disable(j *client, m *model) error {
 	var commands [][]string
 	for _, app := range m.ours() {
 		if command := j.inModel("remove-application", app); m.Applications[app].isAlive() {
-			if j.version.atLeast(3, 1) {
+			if j.version.atLeast(version{3, 1}) {
 				command = append(command, "--no-prompt")
 			}
 			commands = append(commands, command)

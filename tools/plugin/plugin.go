@@ -19,7 +19,7 @@ const summary = `Enforce "juju expose" on a model's MAAS and manual machines`
 func Command(args []string) (*cmdline.Command, []string) {
 	top := &cmdline.Command{Name: "juju portcullis", Summary: summary, Remote: true}
 	switch {
-	case slices.Equal(args, []string{"--description"}): // for "juju help plugins"
+	case slices.Equal(args, []string{"--description"}): // Juju asks this of every plugin.
 		top.Run = func(c *cmdline.Call) error { return c.Output([]byte(summary + "\n")) }
 		return top, nil
 	case len(args) > 2 && (args[0] == "-m" || args[0] == "--model"):

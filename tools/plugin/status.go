@@ -19,7 +19,7 @@ const (
 )
 
 // lookInterval is the pause between two looks at a model that is changing.
-const lookInterval = 2 * time.Second
+const lookInterval = time.Second
 
 func statusCommand() *cmdline.Command {
 	return &cmdline.Command{
@@ -129,26 +129,30 @@ func (j *client) watch(look func(*model) (over bool)) error {
 // await waits until each machine that should have a unit of ours is covered, in one of
 // the modes. The error names those that are not, when only the operator can help them.
 func (j *client) await(modes ...firewall.Mode) (reports []machineReport, err error) {
-	done := map[string]machineReport{}
+	// A machine is asked until it answers with the right mode. Its unit's status is then
+	// taken from a later look, since the one before the answer may be from before the change.
+	answered := map[string]machineReport{}
 	var behind []string
 	wasStuck := false
 	err = j.watch(func(m *model) bool {
 		reports, behind = []machineReport{}, nil
-		var hosts []*host
-		for _, h := range m.hosts() {
-			if r, isDone := done[h.id]; isDone {
-				reports = append(reports, r)
-			} else if slices.ContainsFunc(h.principals, m.isRelated) {
-				hosts = append(hosts, h)
-			}
-		}
+		var unanswered []*host
 		stuck := true
-		for i, r := range survey(j, m, hosts) {
-			// The unit's status was read before the action ran, so it is final only if no hook was running.
-			if reports = append(reports, r); r.Covered && slices.Contains(modes, r.Mode) && hosts[i].agent.Current == "idle" && r.Status == "active" {
-				done[r.Machine] = r
-			} else {
-				behind, stuck = append(behind, r.Machine), stuck && hosts[i].isStuck()
+		for _, h := range m.hosts() {
+			if !slices.ContainsFunc(h.principals, m.isRelated) {
+				continue
+			}
+			if r, hasAnswered := answered[h.id]; hasAnswered && h.workload.Current == "active" {
+				r.Status, r.Message = h.workload.Current, oneLine(h.workload.Message)
+				reports = append(reports, r)
+				continue
+			}
+			unanswered, behind, stuck = append(unanswered, h), append(behind, h.id), stuck && h.isStuck()
+		}
+		for _, r := range survey(j, m, unanswered) {
+			delete(answered, r.Machine)
+			if reports = append(reports, r); r.Covered && slices.Contains(modes, r.Mode) {
+				answered[r.Machine] = r
 			}
 		}
 		// A unit may be blocked by the very options that it has not yet seen changed, so it gets a second look.
