@@ -31,6 +31,11 @@ func Complete(dir string, revision int) (added []string, err error) {
 	return added, nil
 }
 
+// Leftovers lists what killed calls of Complete left in a unit's copy of a charm.
+func Leftovers(dir string) []string {
+	return append(disk.Leftovers(filepath.Join(dir, RevisionFile)), disk.Leftovers(filepath.Join(dir, action.File))...)
+}
+
 // craftedActions returns the actions of charmcraft.yaml as a file of their own, or nil if it has none.
 func craftedActions(dir string) []byte {
 	text, _ := readIfThere(filepath.Join(dir, "charmcraft.yaml")) // deploy has warned of any fault

@@ -182,6 +182,7 @@ func (d Dirs) Stale() ([]string, error) {
 			continue
 		}
 		stale = append(stale, disk.Leftovers(filepath.Join(dir, unpackedFile))...)
+		stale = append(stale, charm.Leftovers(filepath.Join(dir, "charm"))...)
 		for resource, file := range app.Charm.Resources {
 			stale = append(stale, disk.Leftovers(filepath.Join(dir, resourcesDir, resource, file))...)
 		}
