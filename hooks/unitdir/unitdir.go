@@ -111,10 +111,12 @@ func (d Dirs) makeFolder(unit string) error {
 		}
 	}
 	link := filepath.Join(d.Store.Dir(), store.UnitsDir, jujuPrefix+folderName(unit))
-	if err := os.Symlink(folderName(unit), link); err != nil && !errors.Is(err, fs.ErrExist) {
+	if err := os.Symlink(folderName(unit), link); errors.Is(err, fs.ErrExist) {
+		return nil
+	} else if err != nil {
 		return fmt.Errorf("cannot link the folder of %s: %w%s", unit, err, disk.Fix(err))
 	}
-	return nil
+	return disk.SyncDir(filepath.Dir(link))
 }
 
 // complete adds what Juju would to a copy of the charm that has these files, and records all of them.

@@ -103,6 +103,7 @@ func changingLines() []string {
 		"portcullis revoke-secret login shop",
 		"portcullis remove-secret login",
 		"portcullis model-config update-status-hook-interval=1m",
+		`: ; printf '#!/bin/sh\nstatus-set active checked\n' >shop/hooks/update-status; portcullis refresh shop --path ./shop`,
 		"portcullis update-status",
 		"portcullis add-unit shop",
 		"portcullis remove-unit shop/1",

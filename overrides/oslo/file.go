@@ -78,7 +78,11 @@ type File struct {
 // It does not parse the rules. The error, a diag.Problem,
 // is for a file that cannot be read as a whole; the File is never nil.
 func ReadFile(name string, data []byte) (*File, error) {
-	text, err := textfile.DecodeLossy(name, data)
+	decode := textfile.DecodeLossy
+	if len(data) > maxFileBytes {
+		decode = textfile.Decode // which copies less
+	}
+	text, err := decode(name, data)
 	if err != nil {
 		return &File{Name: name}, err
 	}
@@ -91,9 +95,9 @@ func readText(name string, text []byte) (*File, error) {
 	likely := min(bytes.Count(text, []byte("\n"))+1, 1<<10)
 	f.Rules, f.places = make([]Rule, 0, likely), make(map[string]int, likely)
 	switch {
-	case len(text) > maxFileBytes:
+	case len(text) > maxFileBytes && !fits(text, countMarks(text)):
 		err = tooLarge(name)
-	case bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) && json.Valid(text):
+	case len(text) <= maxFileBytes && bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) && json.Valid(text):
 		err = f.readJSON(text)
 	default:
 		if err = f.readYAML(text); err != nil && strings.EqualFold(path.Ext(name), ".json") {
@@ -112,7 +116,7 @@ func readText(name string, text []byte) (*File, error) {
 	return f, err
 }
 
-func (f *File) full() bool { return f.Values > maxFileValues }
+func (f *File) full() bool { return f.Values > maxLineRules }
 
 // add records an entry. As in oslo.policy, the last one of a name wins.
 func (f *File) add(rule Rule) {

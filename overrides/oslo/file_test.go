@@ -142,3 +142,12 @@ func FuzzReadFile(f *testing.F) {
 		}
 	})
 }
+
+func TestOnlyAFileWithOneRuleToALineMayBeVeryLong(t *testing.T) {
+	for line, want := range map[string]bool{"a: role:b\n": true, "a: [b, c]\n": false} {
+		text := strings.Repeat(line, maxFileValues+1)
+		if got := fits([]byte(text), countMarks([]byte(text))); got != want {
+			t.Errorf("a long file of %q fits: %t", line, got)
+		}
+	}
+}

@@ -22,7 +22,24 @@ import (
 const (
 	maxFileValues = 250_000
 	maxFileBytes  = 16 << 20
+	// A file that has one rule of ordinary length to a line may hold more.
+	maxLineRules = 1_000_000
+	maxLineBytes = 256
 )
+
+// countMarks counts the punctuation marks in text that can start a value.
+func countMarks(text []byte) (marks int) {
+	for _, mark := range []string{",", "[", "{", "?", ": ", ":\t", ":\n", "- ", "-\t", "-\n", "\u0085", "\u2028", "\u2029"} {
+		marks += bytes.Count(text, []byte(mark))
+	}
+	return marks
+}
+
+// fits reports whether text, which has that many marks, is within the limits.
+func fits(text []byte, marks int) bool {
+	oneToALine := marks <= bytes.Count(text, []byte("\n"))+1 && len(text) <= marks*maxLineBytes
+	return marks <= maxFileValues && len(text) <= maxFileBytes || oneToALine && marks <= maxLineRules
+}
 
 func tooLarge(name string) error {
 	return diag.Problem{File: name, Cause: fmt.Sprintf("it has more than %d values or %s", maxFileValues, diag.Size(maxFileBytes)), Fix: "split it"}
@@ -31,11 +48,8 @@ func tooLarge(name string) error {
 // parseYAML returns the one document in text, and the number of punctuation
 // marks in it that can start a value.
 func parseYAML(name string, text []byte) (yamlnode.Node, int, error) {
-	marks := 0
-	for _, mark := range []string{",", "[", "{", "?", ": ", ":\t", ":\n", "- ", "-\t", "-\n", "\u0085", "\u2028", "\u2029"} {
-		marks += bytes.Count(text, []byte(mark))
-	}
-	if marks > maxFileValues || len(text) > maxFileBytes {
+	marks := countMarks(text)
+	if !fits(text, marks) {
 		return yamlnode.Node{}, marks, tooLarge(name)
 	}
 	var problems diag.Problems
@@ -120,7 +134,7 @@ func normalize(text []byte) []byte {
 func (f *File) readYAML(text []byte) error {
 	text = normalize(text)
 	doc, marks, err := parseYAML(f.Name, text)
-	defer func() { f.Values = min(max(f.Values, marks), maxFileValues) }()
+	defer func() { f.Values = min(max(f.Values, marks), maxLineRules) }()
 	if p, ok := errors.AsType[diag.Problem](err); ok {
 		return atRule(p, text)
 	}
