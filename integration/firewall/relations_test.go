@@ -10,7 +10,7 @@ import (
 )
 
 func TestRemoteUnitsReachTheirEndpointOnTheWire(t *testing.T) {
-	backend.OnEach(t, lab.Options{}, func(t *testing.T, h backend.Host) {
+	backend.OnEach(t, lab.Options{}, func(_ *testing.T, h backend.Host) {
 		h.Serve("5000/tcp", "5001/tcp", "5002/tcp")
 		h.WriteFile("/root/dash/metadata.yaml", "{name: dash, requires: {identity: keystone}, provides: {web: http}}", 0o644)
 		h.Enable()

@@ -132,11 +132,11 @@ func (h *history) command() []string {
 		return []string{"resolved", h.pick(units...)}
 	}
 	remote := slices.DeleteFunc([]string{"keystone/0", "keystone/1", "keystone/2"}, func(string) bool { return h.IntN(3) == 0 })
-	file := "related-application: keystone\nrelated-units:\n"
+	file := []byte("related-application: keystone\nrelated-units:\n")
 	for _, unit := range remote {
-		file += fmt.Sprintf("  %s: {data: {value: %d}}\n", unit, h.IntN(2))
+		file = fmt.Appendf(file, "  %s: {data: {value: %d}}\n", unit, h.IntN(2))
 	}
-	h.write("remote.yaml", file)
+	h.write("remote.yaml", string(file))
 	return []string{"integrate", "app:identity", "--remote", "remote.yaml"}
 }
 
