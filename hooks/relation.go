@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"portcullis/unitstate"
@@ -90,7 +91,7 @@ func (in InRelation) place(state *unitstate.State, unit string) (relation.Place,
 
 // hookEvent returns the event that a hook's name means. With no relation given, a
 // relation hook is the unit's failed or next one of that name, or else runs in its
-// endpoint's only relation. If the endpoint has none, so has the hook. A storage
+// endpoint's first relation. If the endpoint has none, so has the hook. A storage
 // hook is for the first instance.
 func (in InRelation) hookEvent(state *unitstate.State, unit, name string) (unitstate.Event, error) {
 	if in == (InRelation{}) {
@@ -114,10 +115,14 @@ func (in InRelation) hookEvent(state *unitstate.State, unit, name string) (units
 		if !ok {
 			continue
 		}
-		if in.Relation == "" && !slices.ContainsFunc(relation.Of(state, unit), func(p relation.Place) bool { return p.Own.Endpoint == endpoint }) {
-			break
+		if in.Relation == "" {
+			places := relation.Of(state, unit)
+			first := slices.IndexFunc(places, func(p relation.Place) bool { return p.Own.Endpoint == endpoint })
+			if first < 0 {
+				break
+			}
+			in.Relation = strconv.Itoa(places[first].ID)
 		}
-		in.Relation = cmp.Or(in.Relation, endpoint)
 		event, err := in.event(state, unit, kind)
 		if err == nil && event.Endpoint != endpoint {
 			err = fmt.Errorf("hook %q is not for relation %s; did you mean %q?", name, event.RelationID(), event.Hook())

@@ -15,18 +15,18 @@ import (
 // RemoveUnits takes each unit out of its relations, runs stop and remove, and
 // removes it with its subordinates. A unit whose hook fails stays, unless Force is set.
 func (m *Manager) RemoveUnits(ctx context.Context, units []string) error {
+	var warnings []string
 	check := func(state *unitstate.State) error {
+		warnings = subordinateWarnings(state, units)
 		for _, unit := range units {
 			if _, _, err := state.Unit(unit); err != nil {
-				return err
-			}
-			if err := checkRemovable(state, unit, units); err != nil {
 				return err
 			}
 		}
 		return nil
 	}
 	return m.Runner.Do(ctx, hooks.Request{Command: "remove-unit", Subject: strings.Join(units, " "), Check: check}, func(op *hooks.Operation) error {
+		diag.WarnAll(m.Runner.Console, warnings)
 		return errors.Join(m.removeUnits(ctx, op, units), m.Runner.Committer.Collect())
 	})
 }

@@ -11,7 +11,8 @@ import (
 )
 
 // attachSubordinates gives each unit of a principal one unit of every subordinate
-// that is related to it. Units that were deployed alone are used first.
+// that is related to it. Units that were deployed alone are used first, and only
+// they replace one that the operator has removed.
 func attachSubordinates(s *unitstate.State) {
 	for _, r := range s.Relations {
 		principal, subordinate := relation.Attachment(s, r)
@@ -23,6 +24,9 @@ func attachSubordinates(s *unitstate.State) {
 				continue
 			}
 			if attachedTo(s, subordinate, "") == "" {
+				if hadSubordinate(r, subordinate, host) {
+					continue
+				}
 				addUnits(s, subordinate, 1)
 				unitstate.AddRequiredStorage(s, subordinate)
 			}
@@ -41,14 +45,26 @@ func attachedTo(s *unitstate.State, app, principal string) string {
 	return ""
 }
 
-// checkRemovable refuses to part a subordinate from a principal that stays.
-func checkRemovable(s *unitstate.State, unit string, removed []string) error {
-	principal := s.Units[unit].Principal
-	if principal == "" || slices.Contains(removed, principal) || slices.Contains(relation.Detached(s), unit) {
-		return nil
+// hadSubordinate reports whether a unit of app has been attached to principal in the relation.
+func hadSubordinate(r *unitstate.Relation, app, principal string) bool {
+	own, _ := r.SidesOf(app)
+	for _, member := range own.Members {
+		if member.Principal == principal {
+			return true
+		}
 	}
-	return fmt.Errorf("unit %q is a subordinate, to remove use remove-relation. Note: this will remove all units of %s that the relation attached; or remove its principal, %s",
-		unit, unitstate.ApplicationOf(unit), principal)
+	return false
+}
+
+// subordinateWarnings names those of the removed units that leave a principal behind.
+func subordinateWarnings(s *unitstate.State, removed []string) (warnings []string) {
+	for _, name := range removed {
+		if unit := s.Units[name]; unit != nil && unit.Principal != "" && !slices.Contains(removed, unit.Principal) && !relation.Dying(s, name) {
+			warnings = append(warnings, fmt.Sprintf("%s is a subordinate of %s, which Juju removes only with remove-relation; give %[2]s another with: portcullis add-unit %s",
+				name, unit.Principal, unitstate.ApplicationOf(name)))
+		}
+	}
+	return warnings
 }
 
 // removeDetached removes the subordinates that have lost their principal, or their

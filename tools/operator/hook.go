@@ -14,7 +14,7 @@ func hookCommand() *cmdline.Command {
 		Details: `Its output and exit status pass through, and its changes commit only if it exits
 with 0. A hook that the charm lacks counts as a success. When it is the hook that
 failed, the hooks that were waiting for it follow. A relation hook runs in its
-endpoint's only relation, for the first remote unit, unless the options say otherwise.`,
+endpoint's first relation, for the first remote unit, unless the options say otherwise.`,
 		Examples: []string{"portcullis hook dashboard/0 update-status", "portcullis hook wiki/0 db-relation-changed --remote-unit mysql/1"},
 		Flags:    append(inRelationFlags(), timeoutFlag()),
 		Run: func(c *cmdline.Call) error {
