@@ -138,6 +138,17 @@ func (b *base) readService(target string, last note) error {
 	return err
 }
 
+// packaged returns the policy of Horizon's package, or none if that cannot be read.
+// It is not watched, as it only tells a warning from a refusal.
+func (b *base) packaged() enforcer.Policies {
+	installation, err := horizon.Find(probe.NewReader(b.tracker.Root))
+	if err != nil {
+		return enforcer.Policies{}
+	}
+	site, _ := installation.Site(installation.StockSettings(), nil) // with what could be read
+	return site.Policies
+}
+
 func (b *base) notice(format string, args ...any) {
 	b.notices = append(b.notices, fmt.Sprintf(format, args...))
 }

@@ -25,11 +25,12 @@ type Baseline struct {
 // BaselineOf returns the baseline of a target with no overrides, on a machine
 // that has only the copy of Horizon's policy folder at dir.
 func BaselineOf(dir, target string) (Baseline, error) {
-	base, err := horizon.ReadFolder(dir)
+	copied, err := horizon.ReadFolder(dir)
+	base := copied
 	if target != unitstate.Horizon {
-		base = openstack.WithDefaultsFrom(openstack.Bare(target), base)
+		base = openstack.WithDefaultsFrom(openstack.Bare(target), copied)
 	}
-	return Baseline{Options: validate.Options{Base: base}, InForce: base}, err
+	return Baseline{Options: validate.Options{Base: base, Horizon: func() enforcer.Policies { return copied }}, InForce: base}, err
 }
 
 // ReadBaseline returns the baseline of a target on this machine. With no Horizon

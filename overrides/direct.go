@@ -3,11 +3,13 @@ package overrides
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"path"
 	"slices"
 	"strings"
 
+	"portcullis/overrides/archive"
 	"portcullis/overrides/enforcer"
 	"portcullis/overrides/horizon"
 	"portcullis/overrides/openstack"
@@ -77,7 +79,7 @@ type Acceptance struct {
 
 // Accept checks an archive, and stores it for the state to refer to. A bad one
 // gives a *RefusedError; any other error is about the machine or the options.
-func (d Direct) Accept(source string, data []byte, opts AcceptOptions) (Acceptance, error) {
+func (d Direct) Accept(source string, data archive.Content, opts AcceptOptions) (Acceptance, error) {
 	s := d.newStage(opts.AllowProtected)
 	if s.readBase(); s.base.err != nil {
 		return Acceptance{}, s.base.err
@@ -89,42 +91,43 @@ func (d Direct) Accept(source string, data []byte, opts AcceptOptions) (Acceptan
 	} else if _, err := d.Tracker.Root.Stat("/etc/" + d.Target); errors.Is(err, fs.ErrNotExist) {
 		d.Tracker.Warn("there is no /etc/%s, so %[1]s seems not to be installed here", d.Target)
 	}
-	bases, err := s.basesFor(opts.Defaults)
+	checks, err := s.checksFor(opts.Defaults)
 	if err != nil {
 		return Acceptance{}, err
 	}
-	result, err := d.validate(s, source, data, bases, opts.Strict)
+	result, err := d.validate(s, source, data, checks, opts.Strict)
 	if err != nil {
 		return Acceptance{}, &RefusedError{Source: source, Kept: s.last.Good != nil, Err: err}
 	}
-	archive, err := d.Tracker.Store().Blobs.Put(data)
+	blob, err := d.Tracker.Store().Blobs.PutFrom(io.NewSectionReader(data, 0, data.Size()))
 	if err != nil {
 		return Acceptance{}, err
 	}
-	err = s.accept(source, archive, result)
+	err = s.accept(source, blob, result)
 	return Acceptance{unitstate.Applied{Accepted: *s.next.Good, AllowProtected: opts.AllowProtected}, s.next.folder()}, err
 }
 
-// basesFor lists what an archive must pass against: the copy of Horizon's policy
+// checksFor lists what an archive must pass against: the copy of Horizon's policy
 // folder at defaults, if that is given, and then this machine's policy. A service
 // keeps its own files beside the copy's rules.
-func (s *stage) basesFor(defaults string) ([]enforcer.Policies, error) {
+func (s *stage) checksFor(defaults string) ([]validate.Options, error) {
 	if defaults == "" {
-		return []enforcer.Policies{s.base.Policies}, nil
+		return []validate.Options{s.options()}, nil
 	}
 	copied, err := horizon.ReadFolder(defaults)
+	first := validate.Options{Base: copied, AllowProtected: s.next.AllowProtected, Horizon: func() enforcer.Policies { return copied }}
 	if s.base.Behavior.API {
-		copied = openstack.WithDefaultsFrom(s.base.Policies, copied)
+		first.Base = openstack.WithDefaultsFrom(s.base.Policies, copied)
 	}
-	return []enforcer.Policies{copied, s.base.Policies}, err
+	return []validate.Options{first, s.options()}, err
 }
 
-// validate checks an archive against each of bases, and returns the last result.
-// It gives only the first one's warnings, as the others would repeat or contradict them.
-func (d Direct) validate(s *stage, source string, data []byte, bases []enforcer.Policies, strict bool) (result validate.Result, err error) {
+// validate makes each of the checks, and returns the last result. It gives only
+// the first one's warnings, as the others would repeat or contradict them.
+func (d Direct) validate(s *stage, source string, data archive.Content, checks []validate.Options, strict bool) (result validate.Result, err error) {
 	warnings := slices.Clone(s.next.Notices)
-	for i := 0; i < len(bases) && err == nil; i++ {
-		result, err = validate.Archive(source, data, validate.Options{Base: bases[i], AllowProtected: s.next.AllowProtected})
+	for i := 0; i < len(checks) && err == nil; i++ {
+		result, err = validate.Archive(source, data, checks[i])
 		for j := 0; i == 0 && j < len(result.Warnings); j++ {
 			warnings = append(warnings, result.Warnings[j].Error())
 		}

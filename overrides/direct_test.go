@@ -44,14 +44,14 @@ func install(t testing.TB, files map[string]string) (string, Direct) {
 	return dir, Direct{Tracker: must(render.Open(s, render.Options{Root: must(disk.NewRoot(dir))})), Target: unitstate.Horizon}
 }
 
-func zipOf(files map[string]string) []byte {
+func zipOf(files map[string]string) *bytes.Reader {
 	var data bytes.Buffer
 	archive := zip.NewWriter(&data)
 	for name, content := range files {
 		must(must(archive.Create(name)).Write([]byte(content)))
 	}
 	must(0, archive.Close())
-	return data.Bytes()
+	return bytes.NewReader(data.Bytes())
 }
 
 // stopped is a service manager that runs nothing, and so is asked for nothing else.

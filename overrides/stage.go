@@ -10,6 +10,7 @@ import (
 	"portcullis/render"
 	"portcullis/unitstate"
 	"portcullis/unitstate/diag"
+	"portcullis/unitstate/spool"
 )
 
 // stage works out which overrides one owner's next files hold.
@@ -54,7 +55,7 @@ func (s *stage) mustRestage() bool {
 }
 
 func (s *stage) options() validate.Options {
-	return validate.Options{Base: s.base.Policies, AllowProtected: s.next.AllowProtected}
+	return validate.Options{Base: s.base.Policies, AllowProtected: s.next.AllowProtected, Horizon: s.base.packaged}
 }
 
 // basis identifies all that a check's result depends on, but for the archive.
@@ -75,13 +76,13 @@ func (s *stage) check(source string, blob unitstate.Digest, known ...*unitstate.
 			return nil
 		}
 	}
-	if s.tracker.Store().Blobs.Size(blob) > archive.MaxBytes { // a resource may be far larger
+	data, err := s.tracker.Store().Blobs.Open(blob, archive.MaxBytes)
+	if errors.Is(err, spool.ErrTooLarge) { // a resource may be far larger
 		return s.refuse(source, blob, archive.TooLarge(source))
-	}
-	data, err := s.tracker.Store().Blobs.Get(blob)
-	if err != nil {
+	} else if err != nil {
 		return err
 	}
+	defer data.Close()
 	result, err := validate.Archive(source, data, s.options())
 	if err != nil {
 		return s.refuse(source, blob, err)

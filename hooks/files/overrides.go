@@ -45,6 +45,7 @@ func (c *Converger) ApplyOverrides(ctx context.Context, committer *txn.Committer
 		_, kept := state.Overrides[target]
 		err = &overrides.RefusedError{Source: source, Kept: kept, Err: err}
 	} else if err == nil {
+		defer data.Close()
 		applied, err = overrides.Direct{Tracker: tracker, Target: target}.Accept(source, data, opts)
 	}
 	reason := "overrides apply " + filepath.Base(source)

@@ -6,10 +6,10 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"fmt"
-	"os"
 	"strings"
 
-	"portcullis/unitstate/diag"
+	"portcullis/unitstate/build"
+	"portcullis/unitstate/textfile"
 )
 
 // Binary is a build of portcullis that can be shipped.
@@ -22,9 +22,9 @@ type Binary struct {
 // ReadBinary reads the Linux executable at path.
 func ReadBinary(path string) (Binary, error) {
 	const byteOrderAt, machineAt, bigEndian = 5, 18, 2
-	content, err := os.ReadFile(path)
+	content, err := textfile.ReadBytes(path, build.MaxProgramSize)
 	if err != nil {
-		return Binary{}, diag.Unreadable(path, err)
+		return Binary{}, err
 	}
 	if len(content) < machineAt+2 || !bytes.HasPrefix(content, []byte("\x7fELF")) {
 		return Binary{}, fmt.Errorf("%q is not a Linux executable; name a build of portcullis", path)

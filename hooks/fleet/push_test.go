@@ -111,6 +111,9 @@ func TestReadBinaryKnowsItsArchitecture(t *testing.T) {
 	if err != nil || b.fits(machine) != known || b.fits("mips") {
 		t.Errorf("machine = %d, error = %v", b.machine, err)
 	}
+	if _, err := ReadBinary("/dev/zero"); err == nil || !strings.Contains(err.Error(), "over the limit") {
+		t.Errorf("an endless file gave %v", err)
+	}
 	if _, err := ReadBinary("push.go"); err == nil {
 		t.Error("a text file was taken for a binary")
 	}

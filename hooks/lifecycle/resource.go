@@ -36,7 +36,7 @@ func openResource(path string) (*resource, error) {
 	case info.IsDir():
 		return r, diag.Unreadable(path, syscall.EISDIR)
 	case info.Size() > maxResource:
-		return r, r.tooLarge()
+		return r, diag.TooLarge(path, maxResource)
 	}
 	return r, nil
 }
@@ -45,15 +45,11 @@ func (r *resource) Read(p []byte) (int, error) {
 	n, err := r.file.Read(p)
 	switch r.read += int64(n); {
 	case r.read > maxResource:
-		return 0, r.tooLarge()
+		return 0, diag.TooLarge(r.path, maxResource)
 	case err != nil && err != io.EOF:
 		return n, diag.Unreadable(r.path, err)
 	}
 	return n, err
-}
-
-func (r *resource) tooLarge() error {
-	return diag.Problem{File: r.path, Cause: "the file is over the limit of " + diag.Size(maxResource), Fix: "make it smaller"}
 }
 
 func (r *resource) store(blobs *store.Blobs) (err error) {

@@ -214,7 +214,7 @@ func TestOsloAgreesOnEveryRuleOfHorizon(t *testing.T) {
 		overrides[name+"/x.json"] = string(text)
 	}
 	host.WriteZIP("/root/p.zip", overrides)
-	result, err := validate.Archive("p.zip", []byte(host.ReadFile("/root/p.zip")), validate.Options{Base: stock})
+	result, err := validate.Archive("p.zip", strings.NewReader(host.ReadFile("/root/p.zip")), validate.Options{Base: stock})
 	if err != nil || !strings.Contains(fmt.Sprint(result.Warnings), "the name is deprecated") {
 		t.Fatalf("got %v, %v", result.Warnings, err)
 	}

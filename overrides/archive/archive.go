@@ -1,5 +1,5 @@
 // Package archive reads the ZIP, or the folder, in which an operator hands over
-// policy overrides. It never writes to disk, and it bounds what it reads, so
+// policy overrides. It never unpacks to disk, and it bounds what it reads, so
 // any bytes at all may be given to it.
 package archive
 
@@ -27,6 +27,12 @@ const (
 	MaxDepth = 16
 )
 
+// Content is the bytes of an archive, wherever they are kept.
+type Content interface {
+	io.ReaderAt
+	Size() int64
+}
+
 // Entry is a regular file in an archive.
 type Entry struct {
 	// Path is relative and clean, with "/" between folders and no control
@@ -41,12 +47,12 @@ type Entry struct {
 // or lead out of the archive are left out too, and returned as problems. The
 // error, a diag.Problem that bears name, is for data that is no ZIP or is
 // over a limit.
-func Open(name string, data []byte) ([]Entry, diag.Problems, error) {
+func Open(name string, data Content) ([]Entry, diag.Problems, error) {
 	// The library builds its whole index first, so count the records ourselves.
-	if bytes.Count(data, []byte("PK\x01\x02")) > MaxEntries {
+	if countRecords(data) > MaxEntries {
 		return nil, nil, tooMany(name)
 	}
-	reader, err := zip.NewReader(bytes.NewReader(data), int64(len(data)))
+	reader, err := zip.NewReader(data, data.Size())
 	if err != nil && !errors.Is(err, zip.ErrInsecurePath) {
 		return nil, nil, notZIP(name, data)
 	}
@@ -64,6 +70,17 @@ func Open(name string, data []byte) ([]Entry, diag.Problems, error) {
 	}
 	slices.SortStableFunc(entries, func(a, b Entry) int { return strings.Compare(a.Path, b.Path) })
 	return entries, problems, nil
+}
+
+// countRecords counts the signatures of index records in as much of data as can be read.
+func countRecords(data Content) (count int) {
+	const signature, step = "PK\x01\x02", 64 << 10
+	chunk := make([]byte, step+len(signature)-1)
+	for at := int64(0); at < data.Size(); at += step {
+		n, _ := data.ReadAt(chunk, at)
+		count += bytes.Count(chunk[:n], []byte(signature))
+	}
+	return count
 }
 
 // entryPath returns the entry's clean path, or "" if it is not to be read.
@@ -103,6 +120,26 @@ func ignored(name string) bool {
 	return strings.HasPrefix(name, ".") || strings.EqualFold(name, "__MACOSX")
 }
 
+// Size returns how long the entry says that it is, unpacked.
+func (e Entry) Size() int { return int(e.file.UncompressedSize64) }
+
+// Lines returns the most lines that the readable part of the entry can have, whatever ends them.
+func (e Entry) Lines() int {
+	r, err := e.file.Open()
+	if err != nil {
+		return 0
+	}
+	defer r.Close()
+	lines, chunk := 1, make([]byte, 64<<10)
+	for {
+		n, err := r.Read(chunk)
+		lines += bytes.Count(chunk[:n], []byte("\n")) + bytes.Count(chunk[:n], []byte("\r"))
+		if err != nil {
+			return lines
+		}
+	}
+}
+
 // Read unpacks the entry, never past the size that the archive declared for it.
 // Entries may be read concurrently. The error is a diag.Problem.
 func (e Entry) Read() ([]byte, error) {
@@ -134,12 +171,14 @@ func (e Entry) unpack() ([]byte, error) {
 	return data, err
 }
 
-func notZIP(name string, data []byte) error {
+func notZIP(name string, data Content) error {
+	var start [2]byte
+	_, _ = data.ReadAt(start[:], 0) // what is not read stays zero
 	p := diag.Problem{File: name, Cause: "it is not a ZIP", Fix: "give a ZIP or a folder that holds service folders, such as compute/"}
 	switch {
-	case len(data) == 0:
+	case data.Size() == 0:
 		p.Cause = "it is empty"
-	case bytes.HasPrefix(data, []byte("PK")):
+	case string(start[:]) == "PK":
 		p.Cause, p.Fix = "the ZIP is cut short or damaged", "make it, or copy it, again"
 	}
 	return p

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -54,7 +55,7 @@ func withMode(name string, mode fs.FileMode) zip.FileHeader {
 
 // contents returns "path=text" for each entry, and every error on the way.
 func contents(data []byte) ([]string, error) {
-	entries, problems, err := archive.Open("p.zip", data)
+	entries, problems, err := archive.Open("p.zip", bytes.NewReader(data))
 	problems.Add(err)
 	var got []string
 	for _, entry := range entries {
@@ -109,10 +110,20 @@ func TestFaultyArchives(t *testing.T) {
 		"p.zip: it holds more than 128 MiB":     raw(t, half, half),
 		"p.zip: it has more than 20000 entries": raw(t, slices.Repeat([]zip.FileHeader{{Name: "a"}}, archive.MaxEntries+1)...),
 	} {
-		if _, _, err := archive.Open("p.zip", data); err == nil || !strings.HasPrefix(err.Error(), want) {
+		if _, _, err := archive.Open("p.zip", bytes.NewReader(data)); err == nil || !strings.HasPrefix(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}
+}
+
+func load(t *testing.T, source string) []byte {
+	t.Helper()
+	content, err := archive.Load(source)
+	must(t, err)
+	defer content.Close()
+	data, err := io.ReadAll(content)
+	must(t, err)
+	return data
 }
 
 func TestEqualFoldersPackAlike(t *testing.T) {
@@ -122,9 +133,7 @@ func TestEqualFoldersPackAlike(t *testing.T) {
 		file, when := filepath.Join(dir, "compute", "x.yaml"), time.Unix(int64(i)<<30, 0)
 		must(t, os.Mkdir(filepath.Dir(file), 0o755), os.WriteFile(file, []byte("text"), 0o600+0o44*fs.FileMode(i)),
 			os.Chtimes(file, when, when), os.WriteFile(filepath.Join(dir, fmt.Sprint(".hidden", i)), nil, 0o644))
-		var err error
-		packed[i], err = archive.Load(dir)
-		must(t, err)
+		packed[i] = load(t, dir)
 	}
 	if got, err := contents(packed[0]); err != nil || !slices.Equal(got, []string{"compute/x.yaml=text"}) || !bytes.Equal(packed[0], packed[1]) {
 		t.Errorf("got %q, %v; the same bytes: %v", got, err, bytes.Equal(packed[0], packed[1]))
@@ -134,9 +143,7 @@ func TestEqualFoldersPackAlike(t *testing.T) {
 func TestLinksAndPipesInAFolderAreNotRead(t *testing.T) {
 	dir := t.TempDir()
 	must(t, os.Symlink(t.TempDir(), filepath.Join(dir, "link")), syscall.Mkfifo(filepath.Join(dir, "pipe"), 0o644))
-	data, err := archive.Load(dir)
-	must(t, err)
-	if _, err := contents(data); err == nil || !strings.Contains(err.Error(), "link: it is a link") || !strings.Contains(err.Error(), "pipe: it is not a regular file") {
+	if _, err := contents(load(t, dir)); err == nil || !strings.Contains(err.Error(), "link: it is a link") || !strings.Contains(err.Error(), "pipe: it is not a regular file") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -158,7 +165,7 @@ func TestLoadRefuses(t *testing.T) {
 func FuzzOpen(f *testing.F) {
 	f.Add(raw(f, zip.FileHeader{Name: `./a\b.yaml`}, zip.FileHeader{Name: "../c", Method: zip.Deflate}, withMode("d", fs.ModeSymlink)))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		entries, _, _ := archive.Open("p.zip", data)
+		entries, _, _ := archive.Open("p.zip", bytes.NewReader(data))
 		for _, entry := range entries {
 			if !fs.ValidPath(entry.Path) || strings.ContainsAny(entry.Path, "\\\x00\n") {
 				t.Errorf("path %q", entry.Path)

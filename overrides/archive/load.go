@@ -1,7 +1,7 @@
 package archive
 
 import (
-	"bytes"
+	"errors"
 	"io"
 	"io/fs"
 	"os"
@@ -13,35 +13,28 @@ import (
 	"github.com/klauspost/compress/zip"
 
 	"portcullis/unitstate/diag"
+	"portcullis/unitstate/spool"
 )
 
-// Load returns the bytes to give to Open: those of the file at source, or a
+// Load returns the content to give to Open: that of the file at source, or a
 // ZIP of the folder at source. Folders with the same names and contents give
 // the same bytes. Links in a folder are packed as links, never followed, for
 // Open to refuse. The error is a diag.Problem.
-func Load(source string) ([]byte, error) {
-	f, err := os.Open(source)
-	if err != nil {
-		return nil, diag.Unreadable(source, err)
+func Load(source string) (content spool.Content, err error) {
+	if info, statErr := os.Stat(source); statErr == nil && info.IsDir() {
+		packed, w := io.Pipe()
+		defer packed.Close() // which stops pack
+		go func() { w.CloseWithError(pack(w, source)) }()
+		content, err = spool.Read(packed, MaxBytes)
+	} else {
+		content, err = spool.Open(source, MaxBytes)
 	}
-	defer f.Close()
-	info, err := f.Stat()
-	switch {
-	case err != nil:
-		return nil, diag.Unreadable(source, err)
-	case info.IsDir():
-		return pack(source)
-	case info.Size() > MaxBytes:
-		return nil, TooLarge(source)
+	if errors.Is(err, spool.ErrTooLarge) {
+		return content, TooLarge(source)
+	} else if _, explained := errors.AsType[diag.Problem](err); err != nil && !explained {
+		return content, diag.Unreadable(source, err)
 	}
-	data := bytes.NewBuffer(make([]byte, 0, info.Size()+bytes.MinRead))
-	if _, err := data.ReadFrom(io.LimitReader(f, MaxBytes+1)); err != nil {
-		return nil, diag.Unreadable(source, err)
-	}
-	if data.Len() > MaxBytes {
-		return nil, TooLarge(source)
-	}
-	return data.Bytes(), nil
+	return content, err
 }
 
 // packer writes a folder into a ZIP, in the order of its names and with no times.
@@ -53,21 +46,17 @@ type packer struct {
 	bytes   int64
 }
 
-func pack(source string) ([]byte, error) {
+func pack(out io.Writer, source string) error {
 	root, err := os.OpenRoot(source)
 	if err != nil {
-		return nil, diag.Unreadable(source, err)
+		return err
 	}
 	defer root.Close()
-	var out bytes.Buffer
-	p := packer{source: source, root: root, writer: zip.NewWriter(&out)}
+	p := packer{source: source, root: root, writer: zip.NewWriter(out)}
 	if err := p.folder("."); err != nil {
-		return nil, err
+		return err
 	}
-	if err := p.writer.Close(); err != nil {
-		return nil, diag.Unreadable(source, err)
-	}
-	return out.Bytes(), nil
+	return p.writer.Close()
 }
 
 func (p *packer) folder(dir string) error {

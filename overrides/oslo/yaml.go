@@ -41,6 +41,16 @@ func fits(text []byte, marks int) bool {
 	return marks <= maxFileValues && len(text) <= maxFileBytes || oneToALine && marks <= maxLineRules
 }
 
+// CheckSize refuses a file of size bytes that has too few lines to be within the
+// limits, so that it need not be read into memory. It calls lines only for a large one.
+func CheckSize(name string, size int, lines func() int) error {
+	least := size / 2 // it may be UTF-16
+	if least > maxFileBytes && least > lines()*maxLineBytes {
+		return tooLarge(name)
+	}
+	return nil
+}
+
 func tooLarge(name string) error {
 	return diag.Problem{File: name, Cause: fmt.Sprintf("it has more than %d values or %s", maxFileValues, diag.Size(maxFileBytes)), Fix: "split it"}
 }

@@ -101,7 +101,7 @@ func (r *Reader) ReadFile(file string) ([]byte, error) {
 	case err != nil:
 		return nil, diag.Unreadable(file, err)
 	case info.Size() > maxFileBytes:
-		return nil, diag.Problem{File: file, Cause: "the file is over the limit of " + diag.Size(maxFileBytes), Fix: "make it smaller"}
+		return nil, diag.TooLarge(file, maxFileBytes)
 	}
 	data, err := r.Root.ReadFile(file)
 	if err != nil {

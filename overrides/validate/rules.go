@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"portcullis/overrides/enforcer"
 	"portcullis/overrides/oslo"
@@ -21,6 +22,8 @@ type serviceCheck struct {
 	// rules has the overrides, and stock is without them.
 	rules, stock *enforcer.Rules
 	ours         map[*oslo.File]bool
+	// inHorizon returns the dashboard's rules for the service, or nil if it has none.
+	inHorizon func() *enforcer.Rules
 	// deprecated holds the old names that the defaults still honour.
 	deprecated map[string]bool
 	// stockRoles holds Keystone's own roles, and those that the stock rules name.
@@ -34,6 +37,7 @@ type serviceCheck struct {
 
 func (c *checker) checkService(service enforcer.Service, overrides []*override) {
 	s := serviceCheck{checker: c, service: service, ours: map[*oslo.File]bool{}, used: map[string]bool{}}
+	s.inHorizon = sync.OnceValue(func() *enforcer.Rules { return c.horizonRules(service) })
 	byPath := map[string]*oslo.File{}
 	var files []*oslo.File
 	for _, o := range overrides {
@@ -62,6 +66,19 @@ func (c *checker) checkService(service enforcer.Service, overrides []*override) 
 			s.checkName(file, *rule, winner)
 		}
 	}
+}
+
+func (c *checker) horizonRules(service enforcer.Service) *enforcer.Rules {
+	if c.opts.Horizon == nil {
+		return nil
+	}
+	policies := c.opts.Horizon()
+	service, ok := policies.Service(service.Project)
+	if !ok {
+		return nil
+	}
+	rules, _ := policies.With(policies.InactiveFiles(service), nil).Rules(service, nil) // those that could be read
+	return rules
 }
 
 // reportStock reports files that were there before the overrides, and cannot be
@@ -114,6 +131,7 @@ func (s *serviceCheck) nearest(name string, others []oslo.Rule, otherwise string
 
 func (s *serviceCheck) checkReferences(file *oslo.File, rule oslo.Rule) {
 	var reported []string
+	api := s.rules.Behavior.API
 	for _, name := range rule.References() {
 		if s.rules.Lookup(name) != nil {
 			s.used[name] = true
@@ -123,17 +141,25 @@ func (s *serviceCheck) checkReferences(file *oslo.File, rule oslo.Rule) {
 			continue
 		}
 		switch reported = append(reported, name); {
-		case s.stockUnknown() && s.rules.Behavior.API:
+		case api && s.stockUnknown():
 			s.warnRule(file, rule, fmt.Sprintf("it refers to %q, which only %s itself could define", name, s.service.Project),
 				fmt.Sprintf(`make sure that "oslopolicy-policy-generator --namespace %s" lists it`, s.service.Project))
+		case api && s.inHorizon() == nil:
+			s.warnRule(file, rule, fmt.Sprintf("it refers to %q, which is not defined for %s", name, s.service.Name), s.undefinedFix(name, file))
+		case api && s.inHorizon().Lookup(name) != nil:
+			s.warnRule(file, rule, fmt.Sprintf("it refers to %q, which Horizon defines and %s does not", name, s.service.Project), "define it in the overrides")
 		default:
-			fix := "define it, or correct the name"
-			if s.hints++; s.hints <= maxHints {
-				fix = s.nearest(name, file.Rules, fix)
-			}
-			s.refuseRule(file, rule, fmt.Sprintf("it refers to %q, which is not defined for %s", name, s.service.Name), fix)
+			s.refuseRule(file, rule, fmt.Sprintf("it refers to %q, which is not defined for %s", name, s.service.Name), s.undefinedFix(name, file))
 		}
 	}
+}
+
+func (s *serviceCheck) undefinedFix(name string, file *oslo.File) string {
+	const fix = "define it, or correct the name"
+	if s.hints++; s.hints > maxHints {
+		return fix
+	}
+	return s.nearest(name, file.Rules, fix)
 }
 
 // refuseFault reports a fault at the first override that has a part in it.

@@ -34,6 +34,9 @@ type Options struct {
 	Base enforcer.Policies
 	// AllowProtected accepts overrides of admin_required and cloud_admin.
 	AllowProtected bool
+	// Horizon, if set, returns the dashboard's policy, for when Base is a service's own.
+	// A reference is then refused only if the dashboard's rules for that service lack it too.
+	Horizon func() enforcer.Policies
 }
 
 // Result is an archive that passed.
@@ -62,7 +65,7 @@ type Source struct {
 // Archive checks the ZIP in data, which messages call name. It reads nothing else
 // and changes nothing. The error is a diag.Problems that lists all that is
 // wrong, in the order of files and lines; with it, the Result has only Warnings.
-func Archive(name string, data []byte, opts Options) (Result, error) {
+func Archive(name string, data archive.Content, opts Options) (Result, error) {
 	entries, refused, err := archive.Open(name, data)
 	if err != nil {
 		refused.Add(err)
@@ -164,7 +167,11 @@ func (o *override) read(examine bool) {
 	if !examine {
 		return
 	}
-	data, err := o.entry.Read()
+	var data []byte
+	err := oslo.CheckSize(o.entry.Path, o.entry.Size(), o.entry.Lines)
+	if err == nil {
+		data, err = o.entry.Read()
+	}
 	if err == nil {
 		o.file, err = oslo.ReadFile(o.entry.Path, data)
 	}

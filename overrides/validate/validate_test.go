@@ -63,7 +63,7 @@ func base(t testing.TB) enforcer.Policies {
 	return policies
 }
 
-func zipOf(t testing.TB, entries files) []byte {
+func zipOf(t testing.TB, entries files) *bytes.Reader {
 	t.Helper()
 	var out bytes.Buffer
 	w := zip.NewWriter(&out)
@@ -79,7 +79,7 @@ func zipOf(t testing.TB, entries files) []byte {
 	if err := w.Close(); err != nil {
 		t.Fatal(err)
 	}
-	return out.Bytes()
+	return bytes.NewReader(out.Bytes())
 }
 
 func texts(result validate.Result) files {
@@ -289,7 +289,9 @@ func TestOneService(t *testing.T) {
 		{service: "nova", entries: files{"compute/x.yaml": builder, "y.yaml": builder}, refusal: "y.yaml: it is in no service's folder"},
 		{service: "nova", entries: files{"compute/x.yaml": builder, "image/y.yaml": "a: no"}, refusal: "image/y.yaml:1"},
 	} {
-		result, err := validate.Archive("p.zip", zipOf(t, tc.entries), validate.Options{Base: openstack.WithDefaultsFrom(openstack.Bare(tc.service), tc.base)})
+		result, err := validate.Archive("p.zip", zipOf(t, tc.entries), validate.Options{
+			Base: openstack.WithDefaultsFrom(openstack.Bare(tc.service), tc.base), Horizon: func() enforcer.Policies { return tc.base },
+		})
 		switch {
 		case tc.refusal != "":
 			if err == nil || !strings.Contains(err.Error(), tc.refusal) {
@@ -297,6 +299,26 @@ func TestOneService(t *testing.T) {
 			}
 		case err != nil || len(result.Warnings) != tc.warnings || tc.warnings == 0 && !maps.Equal(texts(result), files{"x.yaml": staged}):
 			t.Errorf("%s %v: got %v, %v, %v", tc.service, tc.entries, texts(result), result.Warnings, err)
+		}
+	}
+}
+
+func TestReferenceThatAnInstalledServiceLacks(t *testing.T) {
+	installed := openstack.Bare("nova").With(map[string][]byte{"defaults": []byte(`[{"name": "start", "check_str": "@"}]`)}, nil)
+	installed.Services[0].Defaults, installed.Behavior.Partial = "defaults", false
+	for _, tc := range []struct {
+		name             string
+		horizon          enforcer.Policies
+		warning, refusal string
+	}{
+		{name: "owner", horizon: base(t), warning: `"owner", which Horizon defines and nova does not`},
+		{name: "typo", warning: `"typo", which is not defined for compute`},
+		{name: "typo", horizon: base(t), refusal: `"typo", which is not defined for compute`},
+	} {
+		result, err := validate.Archive("p.zip", zipOf(t, files{"x.yaml": "start: rule:" + tc.name}),
+			validate.Options{Base: installed, Horizon: func() enforcer.Policies { return tc.horizon }})
+		if (err != nil) != (tc.refusal != "") || !strings.Contains(fmt.Sprint(err), tc.refusal) || !strings.Contains(fmt.Sprint(result.Warnings), tc.warning) {
+			t.Errorf("%s: got %v, %v; want %q, %q", tc.name, result.Warnings, err, tc.warning, tc.refusal)
 		}
 	}
 }

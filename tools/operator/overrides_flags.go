@@ -74,6 +74,7 @@ func validateSource(c *cmdline.Call, source string, opts validate.Options) (vali
 	if err != nil {
 		return validate.Result{}, err
 	}
+	defer data.Close()
 	result, err := validate.Archive(source, data, opts)
 	for _, warning := range result.Warnings {
 		c.Warn("%v", warning)

@@ -62,6 +62,9 @@ func reviewUpgrade(c *cmdline.Call) (report upgradeReport, refusal, err error) {
 	from, fromErr := overrides.BaselineOf(c.String("from"), overridesTarget(c))
 	to, toErr := overrides.BaselineOf(c.String("to"), overridesTarget(c))
 	data, loadErr := archive.Load(c.Args[0])
+	if loadErr == nil {
+		defer data.Close()
+	}
 	if err := errors.Join(fromErr, toErr, loadErr); err != nil {
 		return report, nil, err
 	}

@@ -15,6 +15,8 @@ import (
 	"time"
 
 	"portcullis/tools/cmdline"
+	"portcullis/unitstate/build"
+	"portcullis/unitstate/textfile"
 )
 
 //go:embed charm
@@ -54,7 +56,7 @@ func Pack(file string, programs map[string]string, hasSecrets bool) error {
 		if !known {
 			return fmt.Errorf("the charm cannot run on %q; use amd64 or arm64", architecture)
 		}
-		if files["bin/"+machine+"/portcullis"], err = os.ReadFile(program); err != nil {
+		if files["bin/"+machine+"/portcullis"], err = textfile.ReadBytes(program, build.MaxProgramSize); err != nil {
 			return err
 		}
 	}

@@ -10,6 +10,9 @@ import (
 // lies beside it and serves the hook tools inside hooks.
 const ToolSuffix = "-tool"
 
+// MaxProgramSize bounds a file that a user names as a build of this program.
+const MaxProgramSize = 128 << 20
+
 // StampFlag has the lean program print its Stamp.
 const StampFlag = "--build-stamp"
 

@@ -94,6 +94,11 @@ func Hinted(err error, fix string) error {
 	return fmt.Errorf("%w\n%s", err, fix)
 }
 
+// TooLarge describes a user's file that has more than limit bytes.
+func TooLarge(path string, limit int64) Problem {
+	return Problem{File: path, Cause: "the file is over the limit of " + Size(limit), Fix: "make it smaller"}
+}
+
 // Unreadable describes the failure to open or read a user's file.
 func Unreadable(path string, err error) Problem {
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {

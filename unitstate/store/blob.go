@@ -13,6 +13,7 @@ import (
 
 	"portcullis/unitstate"
 	"portcullis/unitstate/disk"
+	"portcullis/unitstate/spool"
 )
 
 const (
@@ -83,13 +84,21 @@ func (b *Blobs) Get(digest unitstate.Digest) ([]byte, error) {
 	return data, nil
 }
 
-// Size returns how long a blob is, or 0 if that cannot be told without reading it.
-func (b *Blobs) Size(digest unitstate.Digest) int64 {
-	info, err := os.Stat(b.path(digest))
-	if err != nil {
-		return 0
+// Open is Get for a blob from PutFrom, which is read in place. One of more than
+// limit bytes gives spool.ErrTooLarge.
+func (b *Blobs) Open(digest unitstate.Digest, limit int64) (spool.Content, error) {
+	content, err := spool.Open(b.path(digest), limit)
+	if errors.Is(err, spool.ErrTooLarge) {
+		return content, err
 	}
-	return info.Size()
+	var have unitstate.Digest
+	if err == nil {
+		have, err = unitstate.DigestFrom(io.NewSectionReader(content, 0, content.Size()))
+	}
+	if err = b.verify(digest, have, err); err != nil {
+		content.Close()
+	}
+	return content, err
 }
 
 // Copy is Get for content that is not held in memory. On error, the caller

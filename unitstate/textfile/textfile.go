@@ -4,14 +4,15 @@ package textfile
 
 import (
 	"bytes"
+	"errors"
 	"io"
-	"os"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
 	"portcullis/unitstate/diag"
+	"portcullis/unitstate/spool"
 )
 
 // ReadFile reads the user's file at path and returns it as Decode does. A file
@@ -26,7 +27,8 @@ func ReadFile(path string, limit int64) ([]byte, error) {
 
 // Read is ReadFile for a stream, which messages call name.
 func Read(name string, r io.Reader, limit int64) ([]byte, error) {
-	data, err := readUpTo(name, r, 0, limit)
+	content, err := spool.Read(r, limit)
+	data, err := readAll(name, content, limit, err)
 	if err != nil {
 		return nil, err
 	}
@@ -46,31 +48,24 @@ func ReadArgument(path string, stdin io.Reader, limit int64) (name string, text 
 
 // ReadBytes is ReadFile for a file that need not be text.
 func ReadBytes(path string, limit int64) ([]byte, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, diag.Unreadable(path, err)
-	}
-	defer f.Close()
-	info, err := f.Stat()
-	if err != nil {
-		return nil, diag.Unreadable(path, err)
-	}
-	return readUpTo(path, f, info.Size(), limit)
+	content, err := spool.Open(path, limit)
+	return readAll(path, content, limit, err)
 }
 
-// readUpTo reads all of r, which is expected to hold size bytes.
-func readUpTo(name string, r io.Reader, size, limit int64) ([]byte, error) {
-	var data []byte
-	if size <= limit {
-		var err error
-		if data, err = io.ReadAll(io.LimitReader(r, limit+1)); err != nil {
-			return nil, diag.Unreadable(name, err)
-		}
+// readAll returns and closes the content, unless err says why there is none.
+func readAll(name string, content spool.Content, limit int64, err error) ([]byte, error) {
+	if errors.Is(err, spool.ErrTooLarge) {
+		return nil, diag.TooLarge(name, limit)
+	} else if err != nil {
+		return nil, diag.Unreadable(name, err)
 	}
-	if max(size, int64(len(data))) > limit {
-		return nil, diag.Problem{File: name, Cause: "the file is over the limit of " + diag.Size(limit), Fix: "make it smaller"}
+	defer content.Close()
+	data := make([]byte, content.Size())
+	n, err := content.ReadAt(data, 0)
+	if err != nil && !errors.Is(err, io.EOF) { // a file of /sys has less than its size
+		return nil, diag.Unreadable(name, err)
 	}
-	return data, nil
+	return data[:n], nil
 }
 
 // Decode returns the text of the file called name as UTF-8, with "\n" line ends
