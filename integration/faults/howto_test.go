@@ -3,20 +3,17 @@
 package faults_test
 
 import (
-	"os"
-	"regexp"
 	"strings"
 	"testing"
 
 	"portcullis/integration/lab"
+	"portcullis/integration/lab/docpage"
 )
 
 // TestFaultRecoveryHowToHolds brings about each fault of the page, and runs its commands in order.
 func TestFaultRecoveryHowToHolds(t *testing.T) {
 	t.Parallel()
 	h := newFaultHost(t, "")
-	page, err := os.ReadFile(lab.Checkout(t, "docs/how-to/recovery.md"))
-	h.must(err)
 	h.Serve("22/tcp")
 	const lockOut = "echo 'rules: [{action: deny, port: 22}]' | portcullis firewall load /dev/stdin; portcullis firewall enable"
 	steps := []struct {
@@ -38,7 +35,7 @@ func TestFaultRecoveryHowToHolds(t *testing.T) {
 			fixed: "grep 'count 5' /run/shop/shop-load; portcullis doctor",
 		},
 	}
-	blocks := regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(string(page), -1)
+	blocks := docpage.Shell(t, "how-to/recovery.md")
 	if len(blocks) != len(steps) {
 		t.Fatalf("the page has %d blocks of commands, and the test %d", len(blocks), len(steps))
 	}
@@ -47,7 +44,7 @@ func TestFaultRecoveryHowToHolds(t *testing.T) {
 		if step.lockedOut {
 			h.Expect(map[string]lab.Result{"10.1.0.1 22/tcp": lab.Drop})
 		}
-		h.Sh(strings.ReplaceAll(blocks[i][1], "dashboard/", "shop/"))
+		h.Sh(strings.ReplaceAll(blocks[i], "dashboard/", "shop/"))
 		h.Sh(step.fixed)
 		if step.lockedOut {
 			h.Expect(map[string]lab.Result{"10.1.0.1 22/tcp": lab.Open})

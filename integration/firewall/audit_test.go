@@ -186,10 +186,9 @@ func TestCountersAndLogWorkInAUserNamespace(t *testing.T) {
 
 func TestTheAuditHowToHolds(t *testing.T) {
 	t.Parallel()
-	const page = "how-to/audit.md"
 	h := backend.NewHost(t, lab.Options{Firewall: lab.NFTables, Systemd: true})
 	h.Serve("9100/tcp", "3306/tcp", "53/udp")
-	files, steps := docpage.Blocks(t, page, "yaml"), docpage.Console(t, page, 8)
+	files, steps := docpage.Blocks(t, "how-to/audit.md", "yaml"), docpage.Console(t, "how-to/audit.md", 8)
 	h.WriteFile("/root/host.yaml", files[0], 0o644)
 	steps[:2].Run(t, h.Machine)
 	h.Reboot() // which the mode survives

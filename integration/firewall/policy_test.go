@@ -71,12 +71,12 @@ func TestPolicyBlocklistAndPlanOnTheWire(t *testing.T) {
 	host.WriteFile("/root/blocklist.yaml", rules[0], 0o600)
 	host.Put(lab.Checkout(t, "docs/examples/firewall/host.yaml"), "/root/host.yaml")
 	host.Sh("portcullis firewall load host.yaml; portcullis firewall enable --backend nftables")
-	docpage.Console(t, page, 3).Run(t, host)
+	docpage.Console(t, "how-to/blocklist.md", 3).Run(t, host)
 	host.Expect(map[string]lab.Result{"198.51.100.9 443/tcp": lab.Drop, "11.0.0.2 443/tcp": lab.Open})
 
 	update := func(list string) lab.Output {
 		host.WriteFile("/srv/list", list, 0o600)
-		return host.TrySh("LIST_URL=file:///srv/list; " + docpage.Blocks(t, page, "sh")[0])
+		return host.TrySh("LIST_URL=file:///srv/list; " + docpage.Block(t, "how-to/blocklist.md", "curl"))
 	}
 	var list strings.Builder
 	for i := range 100_000 {

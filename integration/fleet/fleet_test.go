@@ -110,11 +110,10 @@ func TestFleetPushToEveryBackend(t *testing.T) {
 	fleetPush(t, client, "--host locked,ufw", "locked refused nftables", "ufw not-tried")
 
 	// The how-to, with these hosts' addresses. The other build only claims to be for ARM, so no host could run it.
-	const page = "how-to/fleet.md"
 	addresses := strings.NewReplacer("10.0.0.11", hosts[0].IPv4, "10.0.0.12", hosts[1].IPv4)
-	client.WriteFile("/root/inventory.yaml", addresses.Replace(docpage.Blocks(t, page, "yaml")[0]), 0o644)
+	client.WriteFile("/root/inventory.yaml", addresses.Replace(docpage.Blocks(t, "how-to/fleet.md", "yaml")[0]), 0o644)
 	client.Sh(`cp .ssh/id_ed25519 .ssh/fleet; cp /bin/true portcullis-arm64; printf '\267' | dd of=portcullis-arm64 bs=1 seek=18 conv=notrunc`)
-	docpage.Console(t, page, 3).Run(t, client)
+	docpage.Console(t, "how-to/fleet.md", 3).Run(t, client)
 	hosts[1].Serve("443/tcp")
 	hosts[1].Expect(map[string]lab.Result{"10.1.1.1 443/tcp": lab.Open, "10.9.0.1 443/tcp": lab.Drop})
 }

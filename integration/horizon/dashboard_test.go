@@ -3,7 +3,6 @@
 package horizon_test
 
 import (
-	"strings"
 	"testing"
 
 	"portcullis/integration/lab"
@@ -36,7 +35,7 @@ func TestDashboardExampleKeepsSettingsAndLogins(t *testing.T) {
 	host.Sh(`mkdir /etc/site-policy; echo '"site_rule": "!"' >/etc/site-policy/site.yaml`)
 	dashboardLeaveToApt(host, "libapache2-mod-wsgi-py3")
 	host.Run("portcullis", "deploy", "/root/dashboard", "--config", "port=8080", "--config", "workers=1")
-	action, _, _ := strings.Cut(strings.TrimPrefix(docpage.Blocks(t, "reference/actions.md", "console")[0], "$ "), "\n")
+	action := docpage.Console(t, "reference/actions.md", 1)[0].Command
 	lab.HasAll(t, "the action", host.Sh(action), `http-status: "200"`, "url: http://127.0.0.1:8080/auth/login/")
 
 	admin := host.Browser("10.1.1.1", 8080)

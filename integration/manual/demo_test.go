@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"portcullis/integration/lab"
+	"portcullis/integration/lab/docpage"
 )
 
 // demoAsNobody runs a command in a copy of the checkout, as the user nobody, with
@@ -68,12 +69,7 @@ func TestDemoNeedsNoRoot(t *testing.T) {
 	if strings.HasPrefix(whole, "unshare:") {
 		lab.Skip(t, "the demo sends packets only where users may have namespaces: "+whole)
 	}
-	readme, err := os.ReadFile(lab.Checkout(t, "README.md"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	_, excerpt, _ := strings.Cut(string(readme), "```text\n")
-	if excerpt, _, _ = strings.Cut(excerpt, "```"); excerpt == "" || !strings.Contains(whole, excerpt) {
+	if excerpt := docpage.Blocks(t, "../README.md", "text")[0]; !strings.Contains(whole, excerpt) {
 		t.Errorf("the README shows:\n%s\nand the demo printed:\n%s", excerpt, whole)
 	}
 	_, log, _ := strings.Cut(whole, "$ portcullis firewall log\n")

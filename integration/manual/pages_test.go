@@ -3,41 +3,16 @@
 package manual_test
 
 import (
-	"os"
-	"regexp"
 	"strings"
 	"testing"
 
 	"portcullis/integration/lab"
+	"portcullis/integration/lab/docpage"
 )
 
-// followPage runs the commands of a page of the manual in the host's /root, and
-// requires the output that its console blocks show. after is called with the
-// heading of each section, once that section is done.
-func followPage(t *testing.T, host *lab.Machine, page string, after func(heading string)) {
-	t.Helper()
-	text, err := os.ReadFile(lab.Checkout(t, "docs", page))
-	if err != nil {
-		t.Fatal(err)
-	}
-	run := func(script string) string { return host.Run("env", "-C", "/root", "sh", "-ec", "exec 2>&1\n"+script) }
-	blocks := regexp.MustCompile("(?s)```(sh|console)\n(.*?)```")
-	for section := range strings.SplitSeq(string(text), "\n## ") {
-		for _, block := range blocks.FindAllStringSubmatch(section, -1) {
-			if block[1] == "sh" {
-				run(block[2])
-				continue
-			}
-			for _, step := range regexp.MustCompile(`(?m)^\$ `).Split(block[2], -1)[1:] {
-				command, want, _ := strings.Cut(step, "\n")
-				if got := run(command); got != want {
-					t.Errorf("%s printed:\n%s\nand %s shows:\n%s", command, got, page, want)
-				}
-			}
-		}
-		heading, _, _ := strings.Cut(section, "\n")
-		after(heading)
-	}
+// asRoot returns what runs a page's commands in the host's /root, with their two outputs as one.
+func asRoot(host *lab.Machine) func(script string) string {
+	return func(script string) string { return host.Run("sh", "-ec", "exec 2>&1\n"+script) }
 }
 
 func TestTheTutorialHolds(t *testing.T) {
@@ -57,21 +32,24 @@ func TestTheTutorialHolds(t *testing.T) {
 			}
 		}
 	}
-	steps := map[string]func(){
+	docpage.Follow(t, "tutorial.md", asRoot(host), map[string]func(){
 		"2. Deploy it":            func() { reach(lab.Open, lab.Open) },
 		"3. Turn the firewall on": func() { reach(lab.Drop, lab.Drop) },
 		"4. Let one network in":   func() { reach(lab.Open, lab.Drop) },
 		"5. Close the port":       func() { reach(lab.Drop, lab.Drop) },
-	}
-	followPage(t, host, "tutorial.md", func(heading string) {
-		if step, ok := steps[heading]; ok {
-			step()
-			delete(steps, heading)
-		}
 	})
-	if tables := host.Run("nft", "list", "tables"); len(steps) > 0 || strings.Contains(tables, "portcullis") {
-		t.Errorf("%d steps were not on the page, and the tables left are %q", len(steps), tables)
+	if tables := host.Run("nft", "list", "tables"); strings.Contains(tables, "portcullis") {
+		t.Errorf("the tables left are %q", tables)
 	}
+}
+
+func TestTheCharmHowToHolds(t *testing.T) {
+	t.Parallel()
+	host := lab.NewHost(t, lab.Options{})
+	host.Run("install", "-d", "-o", "nobody", "/srv/work")
+	docpage.Follow(t, "how-to/charms.md", func(script string) string {
+		return host.Run("runuser", "-u", "nobody", "--", "env", "-C", "/srv/work", "sh", "-ec", "exec 2>&1\n"+script)
+	}, nil)
 }
 
 // jujuStandIn is as much of Juju as the how-to uses. The unit's ports are in /srv/juju/ports.
@@ -94,7 +72,7 @@ func TestTheAdoptHowToHolds(t *testing.T) {
 	host := lab.NewHost(t, lab.Options{Systemd: true})
 	host.Sh(jujuStandIn)
 	host.Serve("80/tcp", "443/tcp", "70/tcp", "433/tcp", "5405/udp")
-	followPage(t, host, "how-to/adopt.md", func(string) {})
+	docpage.Follow(t, "how-to/adopt.md", asRoot(host), nil)
 	host.Expect(map[string]lab.Result{
 		"10.1.1.7 443/tcp": lab.Open, "10.1.1.7 433/tcp": lab.Drop, "10.1.1.7 5405/udp": lab.Drop,
 		"10.0.0.2 80/tcp": lab.Open, "10.0.0.2 70/tcp": lab.Open, "10.0.0.2 5405/udp": lab.Open,

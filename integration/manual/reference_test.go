@@ -37,15 +37,18 @@ func TestTheReferencePagesHold(t *testing.T) {
 	t.Parallel()
 	host := lab.NewHost(t, lab.Options{Systemd: true})
 	host.Sh(referenceCharms)
-	for _, page := range []struct{ name, check, want string }{
-		{"reference/relations.md", "portcullis show-unit dashboard/0", "keystone/0"},
-		{"reference/secrets.md", "xargs <passwords", "first second"},
-		{"reference/storage.md", "echo /srv/pgdata*", "/srv/pgdata\n"},
-		{"reference/hooks.md", "portcullis model-config", "1m"},
-		{"reference/audit.md", "cat /var/lib/prometheus/node-exporter/portcullis.prom", `portcullis_firewall_mode{mode="enforce"} 1`},
+	for _, page := range []struct {
+		blocks      []string
+		check, want string
+	}{
+		{docpage.Shell(t, "reference/relations.md"), "portcullis show-unit dashboard/0", "keystone/0"},
+		{docpage.Shell(t, "reference/secrets.md"), "xargs <passwords", "first second"},
+		{docpage.Shell(t, "reference/storage.md"), "echo /srv/pgdata*", "/srv/pgdata\n"},
+		{docpage.Shell(t, "reference/hooks.md"), "portcullis model-config", "1m"},
+		{docpage.Shell(t, "reference/audit.md"), "cat /var/lib/prometheus/node-exporter/portcullis.prom", `portcullis_firewall_mode{mode="enforce"} 1`},
 	} {
-		host.Sh(strings.Join(docpage.Blocks(t, page.name, "sh"), ""))
-		lab.HasAll(t, "the result of "+page.name, host.Sh(page.check), page.want)
+		host.Sh(strings.Join(page.blocks, ""))
+		lab.HasAll(t, page.check, host.Sh(page.check), page.want)
 	}
 	docpage.Console(t, "reference/policy.md", 1).Run(t, host)
 }

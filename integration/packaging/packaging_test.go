@@ -51,9 +51,9 @@ func TestMakeInstall(t *testing.T) {
 	t.Parallel()
 	host := lab.NewHost(t, lab.Options{Bare: true})
 	stage, out := t.TempDir(), "OUT="+filepath.Join(t.TempDir(), "portcullis")
-	for range 2 {
-		packagingRun(t, lab.Checkout(t), "make", "install", out, "DESTDIR="+stage)
-	}
+	// The page's two ways, into one place in the stage, so that the second installs over the first.
+	page := strings.NewReplacer("sudo ", "", "~/.local", "/usr/local").Replace(docpage.Block(t, "how-to/install.md", "make install"))
+	packagingRun(t, lab.Checkout(t), "env", "MAKEFLAGS="+out+" DESTDIR="+stage, "sh", "-ec", page)
 	host.Put(filepath.Join(stage, "usr/local"), "/usr/local")
 	packagingCheckInstall(t, host, "/usr/local")
 

@@ -25,10 +25,10 @@ func byDeb(t *testing.T, release string) {
 			h.Put(old, "/root/old.deb")
 			h.Run("dpkg", "--install", "old.deb")
 			h.Put(current, "/root/dist/portcullis_new.deb")
-			upgradeUnderTraffic(t, h, installPage(t, "apt-get install"))
+			upgradeUnderTraffic(t, h, built(docpage.Block(t, "how-to/install.md", "apt-get install")))
 			requireTools(h, "/usr/bin/")
 
-			h.Sh(strings.NewReplacer("APP", "web", "apt-get", "apt-get -y").Replace(installPage(t, "apt-get purge")))
+			h.Sh(strings.NewReplacer("APP", "web", "apt-get", "apt-get -y").Replace(built(docpage.Block(t, "how-to/install.md", "apt-get purge"))))
 			if left := h.TrySh("nft list ruleset | grep -i portcullis; find /etc /usr/bin /var/lib /var/cache -iname '*portcullis*' -o -lname '*portcullis*'").Stdout; left != "" {
 				t.Errorf("the steps for removal left:\n%s", left)
 			}
@@ -42,16 +42,13 @@ func bySnap(t *testing.T, release string) {
 	h.Put(lab.Package(t, release, "snap"), "/root/old.snap")
 	h.Run("snap", "install", "--dangerous", "--classic", "old.snap")
 	h.Put(lab.Package(t, lab.Checkout(t), "snap"), "/root/dist/portcullis_new.snap")
-	upgradeUnderTraffic(t, h, installPage(t, "snap install"))
+	upgradeUnderTraffic(t, h, built(docpage.Block(t, "how-to/install.md", "snap install")))
 	requireTools(h, "/snap/bin/portcullis.")
 	lab.HasAll(t, "the plugin's description", h.Run("juju-portcullis", "--description"), "juju expose")
 }
 
-// installPage returns the block of the install page that has a command, less the line that builds the package.
-func installPage(t *testing.T, command string) string {
-	t.Helper()
-	return regexp.MustCompile(`^make .*\n`).ReplaceAllString(docpage.Block(t, "how-to/install.md", command), "")
-}
+// built returns a block of the install page, less the line that builds the package.
+func built(block string) string { return regexp.MustCompile(`^make .*\n`).ReplaceAllString(block, "") }
 
 func requireTools(h *lab.Machine, prefix string) {
 	h.Sh("for tool in " + strings.Join(manual.Tools(operator.Root(operator.Build{})), " ") + "; do test -x " + prefix + "$tool; done")

@@ -110,15 +110,14 @@ func reverted(t *testing.T, release string) {
 	h.Sh("portcullis sync; ./old status; " + openAnother)
 	h.Expect(verdicts())
 
-	goingBack := docpage.Blocks(t, "how-to/upgrade.md", "sh")
-	h.Sh(goingBack[0])
+	h.Sh(docpage.Block(t, "how-to/upgrade.md", "model-config"))
 	install(h, "old")
 	lab.HasAll(t, "the last release's sync", h.Try("portcullis", "sync").String(), "exit 1", "has format 2")
 	h.Expect(verdicts())
 	h.Reboot()
 	h.Expect(verdicts())
 
-	h.Sh(goingBack[1])
+	h.Sh(docpage.Block(t, "how-to/upgrade.md", "state.format-1.json"))
 	h.Sh("portcullis doctor; test ! -e /etc/systemd/system/portcullis-update-status.timer")
 	h.Expect(verdicts())
 

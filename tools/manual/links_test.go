@@ -6,8 +6,12 @@ import (
 	"os"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
+
+	"portcullis/tools/cmdline"
+	"portcullis/tools/plugin"
 )
 
 var (
@@ -32,7 +36,9 @@ func anchorsOf(prose string) map[string]bool {
 	return anchors
 }
 
-func TestLinksResolve(t *testing.T) {
+// proseOfPages returns the text of each page of the manual, less its code blocks.
+func proseOfPages(t *testing.T) map[string]string {
+	t.Helper()
 	tree, pages := os.DirFS("../.."), map[string]string{}
 	for _, top := range []string{"README.md", "docs"} {
 		err := fs.WalkDir(tree, top, func(name string, _ fs.DirEntry, err error) error {
@@ -47,7 +53,11 @@ func TestLinksResolve(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	checked := 0
+	return pages
+}
+
+func TestLinksResolve(t *testing.T) {
+	tree, pages, checked := os.DirFS("../.."), proseOfPages(t), 0
 	for page, prose := range pages {
 		for _, link := range linkTarget.FindAllStringSubmatch(codeSpan.ReplaceAllString(prose, ""), -1) {
 			if strings.Contains(link[1], "://") {
@@ -68,6 +78,50 @@ func TestLinksResolve(t *testing.T) {
 	}
 	if checked == 0 {
 		t.Error("no link was found")
+	}
+}
+
+// commandIn returns the command that a piece of code in a sentence begins with, or nil, and the words after it.
+func commandIn(top *cmdline.Command, code string) (*cmdline.Command, []string) {
+	words := strings.Fields(strings.TrimPrefix(code, "sudo "))
+	switch {
+	case strings.HasPrefix(code, "juju portcullis"):
+		top, _ = plugin.Command(nil)
+		words = words[2:]
+	case len(words) > 1 && words[0] == "portcullis":
+		words = words[1:]
+	case len(words) < 2 || top.Find(words[0]) == nil:
+		return nil, nil
+	}
+	for len(words) > 0 && top.Find(words[0]) != nil {
+		top, words = top.Find(words[0]), words[1:]
+	}
+	return top, words
+}
+
+func TestSentencesNameRealCommandsAndOptions(t *testing.T) {
+	top, option, checked := root(), regexp.MustCompile(`--[a-z-]+`), 0
+	pages := proseOfPages(t)
+	delete(pages, "docs/reference/plugin.md") // where "enable" and "status" are the plugin's
+	for page, prose := range pages {
+		for _, span := range codeSpan.FindAllString(prose, -1) {
+			command, rest := commandIn(top, strings.Trim(span, "`"))
+			if command == nil {
+				continue
+			}
+			checked++
+			if len(command.Subcommands) > 0 && len(rest) > 0 && rest[0] != "help" {
+				t.Errorf("%s: %s is no command", page, span)
+			}
+			for _, name := range option.FindAllString(span, -1) {
+				if !slices.ContainsFunc(command.AllFlags(), func(f cmdline.Flag) bool { return slices.Contains(f.Spellings(), name) }) {
+					t.Errorf("%s: %s has no option %s", page, span, name)
+				}
+			}
+		}
+	}
+	if checked == 0 {
+		t.Error("no command was found")
 	}
 }
 

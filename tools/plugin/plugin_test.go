@@ -4,13 +4,13 @@ import (
 	"context"
 	"os"
 	"path/filepath"
-	"regexp"
 	"runtime"
 	"strings"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"portcullis/integration/lab/docpage"
 	"portcullis/tools/cmdline"
 	"portcullis/tools/plugin"
 )
@@ -25,18 +25,11 @@ func TestMain(m *testing.M) {
 // TestScripts runs testdata against a stand-in for Juju's client: see juju_test.go.
 // The commands of the how-to are in how-to.sh.
 func TestScripts(t *testing.T) {
-	page, err := os.ReadFile("../../docs/how-to/juju.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	var commands strings.Builder
-	for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllSubmatch(page, -1) {
-		commands.Write(block[1])
-	}
+	commands := strings.Join(docpage.Shell(t, "how-to/juju.md"), "")
 	testscript.Run(t, testscript.Params{Dir: "testdata", RequireUniqueNames: true, Setup: func(env *testscript.Env) error {
 		env.Setenv("JUJU_DATA", env.WorkDir)
 		env.Setenv("JUJU", "3.6.4")
 		env.Setenv("ARCH", runtime.GOARCH)
-		return os.WriteFile(filepath.Join(env.WorkDir, "how-to.sh"), []byte(commands.String()), 0o644)
+		return os.WriteFile(filepath.Join(env.WorkDir, "how-to.sh"), []byte(commands), 0o644)
 	}})
 }

@@ -23,7 +23,7 @@ func Deploy(t *testing.T, host *lab.Machine) {
 	host.Expect(Port(lab.Open, lab.Open, lab.Open))
 
 	const expose = "portcullis expose"
-	deploy, rest, _ := strings.Cut(docpage.Block(t, "../README.md", expose), expose)
+	deploy, rest, _ := strings.Cut(docpage.Block(t, "../README.md", "portcullis expose"), expose)
 	host.Sh(deploy)
 	host.Expect(Port(lab.Drop, lab.Drop, lab.Drop))
 	if got := host.Sh(expose + rest); got != "80/tcp (website)\n" {
