@@ -8,7 +8,6 @@ import (
 	"portcullis/hooks/toolapi"
 	"portcullis/unitstate"
 	"portcullis/unitstate/relation"
-	"portcullis/unitstate/secret"
 	"portcullis/unitstate/store"
 )
 
@@ -52,33 +51,6 @@ func (d *draft) state() (*unitstate.State, error) {
 		d.base, d.view = base, view
 	}
 	return d.view, nil
-}
-
-// View implements toolapi.Session.
-func (d *draft) View(part toolapi.Part) (toolapi.UnitView, error) {
-	state, err := d.state()
-	if err != nil {
-		return toolapi.UnitView{}, err
-	}
-	return toolapi.ViewOf(state, d.unit, part)
-}
-
-// Relation implements toolapi.Session.
-func (d *draft) Relation(query toolapi.RelationQuery) (*toolapi.RelationView, error) {
-	state, err := d.state()
-	if err != nil {
-		return nil, err
-	}
-	return toolapi.RelationOf(state, d.unit, query)
-}
-
-// Secret implements toolapi.Session.
-func (d *draft) Secret(query secret.Query) (unitstate.SecretContent, error) {
-	state, err := d.state()
-	if err != nil {
-		return nil, err
-	}
-	return secret.Read(state, d.unit, query)
 }
 
 // Apply implements toolapi.Session. It adds a change to the draft, unless the view refuses it.

@@ -30,7 +30,7 @@ func (r *Runner) execute(ctx context.Context, state *unitstate.State, unit strin
 	if err != nil {
 		return nil, 0, err
 	}
-	var session toolapi.Session = hookSession{unitTools{r, unit}, changes}
+	var session toolapi.Session = hookSession{unitTools{r, unit, changes.state}, changes}
 	if task != nil {
 		session = actionSession{session, task}
 	}

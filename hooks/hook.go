@@ -129,7 +129,7 @@ func (op *Operation) runHook(ctx context.Context, start *unitstate.State, dir, u
 		fmt.Fprintf(r.Stderr, "%s logged an error: %s\n", unit, strings.TrimSpace(changes.loggedError))
 	}
 	failed := op.failure(unit, event.Hook(), status, err)
-	_ = unitTools{r, unit}.Log("ERROR", fmt.Sprintf("hook %q failed: %v", event.Hook(), failed.Err)) // the caller is told as well
+	_ = unitTools{runner: r, unit: unit}.Log("ERROR", fmt.Sprintf("hook %q failed: %v", event.Hook(), failed.Err)) // the caller is told as well
 	_, err = r.Committer.Commit(ctx, unitstate.Change{Kind: unitstate.Note, Reason: reason + " failed", Edit: func(state *unitstate.State) error {
 		relation.Done(state, start, unit, events[:len(events)-1]...)
 		state.Units[unit].Fail(events, relation.Due(state, unit), failed.Err.Error())

@@ -14,6 +14,35 @@ import (
 type unitTools struct {
 	runner *Runner
 	unit   string
+	// load returns the state as the session sees it.
+	load func() (*unitstate.State, error)
+}
+
+// View implements toolapi.Session.
+func (t unitTools) View(part toolapi.Part) (toolapi.UnitView, error) {
+	state, err := t.load()
+	if err != nil {
+		return toolapi.UnitView{}, err
+	}
+	return toolapi.ViewOf(state, t.unit, part)
+}
+
+// Relation implements toolapi.Session.
+func (t unitTools) Relation(query toolapi.RelationQuery) (*toolapi.RelationView, error) {
+	state, err := t.load()
+	if err != nil {
+		return nil, err
+	}
+	return toolapi.RelationOf(state, t.unit, query)
+}
+
+// Secret implements toolapi.Session.
+func (t unitTools) Secret(query secret.Query) (unitstate.SecretContent, error) {
+	state, err := t.load()
+	if err != nil {
+		return nil, err
+	}
+	return secret.Read(state, t.unit, query)
 }
 
 // Resource implements toolapi.Session.
@@ -40,31 +69,7 @@ type directSession struct {
 
 // Session returns the session in which a tool acts for the unit outside a hook.
 func (r *Runner) Session(ctx context.Context, unit string) toolapi.Session {
-	return directSession{unitTools{r, unit}, ctx}
-}
-
-func (s directSession) View(part toolapi.Part) (toolapi.UnitView, error) {
-	state, err := s.runner.Store.Load()
-	if err != nil {
-		return toolapi.UnitView{}, err
-	}
-	return toolapi.ViewOf(state, s.unit, part)
-}
-
-func (s directSession) Relation(query toolapi.RelationQuery) (*toolapi.RelationView, error) {
-	state, err := s.runner.Store.Load()
-	if err != nil {
-		return nil, err
-	}
-	return toolapi.RelationOf(state, s.unit, query)
-}
-
-func (s directSession) Secret(query secret.Query) (unitstate.SecretContent, error) {
-	state, err := s.runner.Store.Load()
-	if err != nil {
-		return nil, err
-	}
-	return secret.Read(state, s.unit, query)
+	return directSession{unitTools{r, unit, r.Store.Load}, ctx}
 }
 
 func (directSession) Changes() ([]toolapi.Change, error) { return nil, nil }
@@ -74,13 +79,13 @@ func (s directSession) Apply(change toolapi.Change) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	if (change.Open != nil || change.Close != nil) && result.After.Applications[unitstate.ApplicationOf(s.unit)].Adopted {
+	if change.Open == nil && change.Close == nil { // a port wakes nobody
+		return warnings, errors.Join(result.Err(), s.runner.settleSince(s.ctx, result))
+	}
+	if result.After.Applications[unitstate.ApplicationOf(s.unit)].Adopted {
 		s.runner.Console.Warn("Juju runs %[1]s and was not told, so the next sync undoes this; to make it last: juju-exec %[1]s '%[2]s'", s.unit, change)
 	}
-	if change.Open != nil || change.Close != nil {
-		return warnings, result.Err() // these wake nobody
-	}
-	return warnings, errors.Join(result.Err(), s.runner.settleSince(s.ctx, result))
+	return warnings, result.Err()
 }
 
 func (r *Runner) commitChange(ctx context.Context, change toolapi.Change, unit, reason string) (warnings []string, result unitstate.Result, err error) {

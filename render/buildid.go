@@ -7,11 +7,18 @@ import (
 	"sync"
 )
 
-var ownBuildID = sync.OnceValue(func() string { return buildID("/proc/self/exe") })
+// own is worked out on first use.
+var own struct {
+	once sync.Once
+	id   string
+}
 
 // BuildID tells this program from every other build, which may render
 // differently. It belongs in every FileSet's Input.
-func BuildID() string { return ownBuildID() }
+func BuildID() string {
+	own.once.Do(func() { own.id = buildID("/proc/self/exe") })
+	return own.id
+}
 
 // buildID identifies the program at path by the hash of its content that the Go
 // linker leaves in an ELF note. A program that was linked without one is hashed

@@ -31,7 +31,7 @@ func record(s *unitstate.State, name string, charm unitstate.Charm, listed ports
 	}
 	endpoints := charm.Endpoints
 	for _, open := range listed {
-		if err := yield(s, name, open.Range); err != nil {
+		if err := closeOverlapping(s, name, open.Range); err != nil {
 			return nil, err
 		}
 		unit.Guarded = unit.Guarded.With(open.Range)
@@ -47,7 +47,7 @@ func record(s *unitstate.State, name string, charm unitstate.Charm, listed ports
 
 // mirrorOpen is OpenPort for a range that Juju has just let an adopted unit open.
 func mirrorOpen(s *unitstate.State, name string, r ports.Range, endpoints []string) error {
-	if err := yield(s, name, r); err != nil {
+	if err := closeOverlapping(s, name, r); err != nil {
 		return err
 	}
 	unit := s.Units[name]
@@ -55,9 +55,9 @@ func mirrorOpen(s *unitstate.State, name string, r ports.Range, endpoints []stri
 	return s.OpenPort(name, r, endpoints)
 }
 
-// yield closes what other adopted units have open in r, which Juju has since
+// closeOverlapping closes what other adopted units have open in r, which Juju has since
 // given to this one. A unit that Juju does not know of keeps its range.
-func yield(s *unitstate.State, name string, r ports.Range) error {
+func closeOverlapping(s *unitstate.State, name string, r ports.Range) error {
 	for _, other := range s.UnitNames() {
 		unit := s.Units[other]
 		with, overlaps := unit.Ports.Overlapping(r)

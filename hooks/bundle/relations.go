@@ -12,8 +12,8 @@ import (
 )
 
 // planRelations adds the relations that are not there yet, by trying each on a copy
-// of the state. One that cannot be made is skipped with a warning, as bundles with
-// such faults deployed before relations were acted on.
+// of the state. One that cannot be made is skipped with a warning, so that the rest
+// of the bundle still deploys.
 func planRelations(b *Bundle, plan *Plan, state *unitstate.State) {
 	state = state.Clone()
 	for _, change := range plan.Changes {

@@ -94,8 +94,8 @@ func readEndpoints(c unitstate.Charm, fields map[string]yamlnode.Node) unitstate
 	return slices.SortedFunc(maps.Values(byName), func(a, b unitstate.Endpoint) int { return strings.Compare(a.Name, b.Name) })
 }
 
-// readEndpoint reads "name: interface" or the longer form. Charms have deployed
-// whatever these held, so a value of the wrong kind is taken as not given.
+// readEndpoint reads "name: interface" or the longer form. A value of the wrong kind
+// is taken as not given, so that it never keeps a charm from deploying.
 func readEndpoint(relation yamlnode.Pair, role unitstate.Role) unitstate.Endpoint {
 	text := func(node yamlnode.Node) string {
 		if node.IsMap() || node.IsList() {

@@ -124,9 +124,8 @@ func updateRelations(state *unitstate.State) {
 	relation.Update(state, network.PrimaryAddress)
 }
 
-// AddPeerRelations gives the applications of a state from before there were
-// relations those of their peer endpoints. Each unit runs the hooks for them with its next
-// pending ones, or at update-status.
+// AddPeerRelations gives the applications in a state of format 1 the relations of their
+// peer endpoints. Each unit runs the hooks for them with its next pending ones, or at update-status.
 func AddPeerRelations(state *unitstate.State) {
 	for _, name := range state.ApplicationNames() {
 		if !state.Applications[name].Adopted {

@@ -1,4 +1,4 @@
-// Package report says how a machine stands: its status, its ports, and what
+// Package report describes a machine: its status, its ports, and what
 // doctor finds. It changes nothing and takes no lock.
 package report
 

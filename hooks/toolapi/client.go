@@ -44,40 +44,20 @@ type Client struct {
 }
 
 // View implements Session.
-func (c Client) View(part Part) (view UnitView, err error) {
-	answer, err := c.call(request{View: part})
-	if err == nil {
-		err = json.Unmarshal(answer.Value, &view)
-	}
-	return view, err
-}
+func (c Client) View(part Part) (UnitView, error) { return ask[UnitView](c, request{View: part}) }
 
 // Relation implements Session.
-func (c Client) Relation(query RelationQuery) (view *RelationView, err error) {
-	answer, err := c.call(request{Relation: &query})
-	if err == nil {
-		err = json.Unmarshal(answer.Value, &view)
-	}
-	return view, err
+func (c Client) Relation(query RelationQuery) (*RelationView, error) {
+	return ask[*RelationView](c, request{Relation: &query})
 }
 
 // Secret implements Session.
-func (c Client) Secret(query secret.Query) (content unitstate.SecretContent, err error) {
-	answer, err := c.call(request{Secret: &query})
-	if err == nil {
-		err = json.Unmarshal(answer.Value, &content)
-	}
-	return content, err
+func (c Client) Secret(query secret.Query) (unitstate.SecretContent, error) {
+	return ask[unitstate.SecretContent](c, request{Secret: &query})
 }
 
 // Changes implements Session.
-func (c Client) Changes() (changes []Change, err error) {
-	answer, err := c.call(request{})
-	if err == nil {
-		err = json.Unmarshal(answer.Value, &changes)
-	}
-	return changes, err
-}
+func (c Client) Changes() ([]Change, error) { return ask[[]Change](c, request{}) }
 
 // Apply implements Session.
 func (c Client) Apply(change Change) ([]string, error) {
@@ -95,6 +75,15 @@ func (c Client) Log(level, message string) error {
 func (c Client) Resource(name string) (string, error) {
 	answer, err := c.call(request{Resource: &name})
 	return answer.Path, err
+}
+
+// ask makes a call whose answer is a Value.
+func ask[T any](c Client, req request) (value T, err error) {
+	answer, err := c.call(req)
+	if err == nil {
+		err = json.Unmarshal(answer.Value, &value)
+	}
+	return value, err
 }
 
 func (c Client) call(req request) (response, error) {

@@ -66,10 +66,7 @@ func RulesOf(policies enforcer.Policies, name string) (*enforcer.Rules, error) {
 
 // UnknownRule says that there is no rule of that name, and what may have been meant.
 func UnknownRule(rules *enforcer.Rules, name string) string {
-	fix := "check its spelling and its service"
-	if near := diag.Nearest(name, rules.Names()); near != "" {
-		fix = fmt.Sprintf("did you mean %q?", near)
-	}
+	fix := diag.SuggestOr(name, rules.Names(), "check its spelling and its service")
 	if successors := rules.Successors(name); len(successors) > 0 {
 		fix = fmt.Sprintf("it is now called %q", successors[0])
 	}

@@ -123,10 +123,7 @@ func (s *serviceCheck) nearest(name string, others []oslo.Rule, otherwise string
 	for _, rule := range others[:min(len(others), 1000)] {
 		known = append(known, rule.Name)
 	}
-	if near := diag.Nearest(name, known); near != "" {
-		return fmt.Sprintf("did you mean %q?", near)
-	}
-	return otherwise
+	return diag.SuggestOr(name, known, otherwise)
 }
 
 func (s *serviceCheck) checkReferences(file *oslo.File, rule oslo.Rule) {

@@ -91,10 +91,7 @@ func (m *Manifest) parseFile(node yamlnode.Node) {
 
 // addOrUse returns the fix for a name that is not declared.
 func addOrUse(name string, declared []string) string {
-	if diag.Nearest(name, declared) != "" {
-		return diag.Suggest(name, declared)
-	}
-	return "add it there"
+	return diag.SuggestOr(name, slices.Sorted(slices.Values(declared)), "add it there")
 }
 
 // parsePath returns "" if node is not a path for one more file.

@@ -34,10 +34,7 @@ func findRelease(typed string) (int, error) {
 			return i, nil
 		}
 	}
-	fix := "write a code name such as caracal, or a number such as 2024.1"
-	if diag.Nearest(name, names) != "" {
-		fix = diag.Suggest(name, names)
-	}
+	fix := diag.SuggestOr(name, names, "write a code name such as caracal, or a number such as 2024.1")
 	return 0, fmt.Errorf("%q is not an OpenStack release; %s", typed, fix)
 }
 

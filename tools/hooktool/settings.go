@@ -2,7 +2,6 @@ package hooktool
 
 import (
 	"fmt"
-	"io"
 	"maps"
 	"strings"
 
@@ -110,28 +109,20 @@ func givenSettings(c *cmdline.Call) (map[string]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	set, err := readSettings(c.String("file"), c.Stdin)
-	if err != nil {
-		return nil, err
+	if c.String("file") == "" {
+		return pairs, nil
 	}
-	maps.Copy(set, pairs)
-	return set, nil
-}
-
-func readSettings(file string, stdin io.Reader) (map[string]string, error) {
-	if file == "" {
-		return map[string]string{}, nil
-	}
-	file, text, err := textfile.ReadArgument(file, stdin, maxSettingsFile)
+	file, text, err := textfile.ReadArgument(c.String("file"), c.Stdin, maxSettingsFile)
 	if err != nil {
 		return nil, err
 	}
 	var problems diag.Problems
-	settings := map[string]string{}
+	set := map[string]string{}
 	for _, pair := range yamlnode.Document(file, text, &problems).Pairs() {
-		settings[pair.Name] = pair.Value.Text()
+		set[pair.Name] = pair.Value.Text()
 	}
-	return settings, problems.Err()
+	maps.Copy(set, pairs)
+	return set, problems.Err()
 }
 
 func stateDelete(unit caller) *cmdline.Command {

@@ -9,6 +9,7 @@ import (
 	"portcullis/render/firewall/trace"
 	"portcullis/tools/cmdline"
 	"portcullis/tools/host"
+	"portcullis/unitstate/diag"
 	"portcullis/unitstate/policy"
 )
 
@@ -25,7 +26,6 @@ type verdictReport struct {
 }
 
 func firewallExplainCommand() *cmdline.Command {
-	checkAddress := func(text string) error { _, err := parseAddress(text); return err }
 	return &cmdline.Command{
 		Name:    "explain",
 		Args:    "PORT[/PROTOCOL]",
@@ -51,8 +51,8 @@ in vrrp or icmp (a ping), or its number after port 0, as in 0/47.`,
 			"portcullis firewall explain --from 10.1.1.7 --to 10.2.0.9 --ingress eth0 --egress eth1 icmp",
 		},
 		Flags: []cmdline.Flag{
-			{Name: "from", Value: "ADDRESS", Usage: "The packet's source", Check: checkAddress},
-			{Name: "to", Value: "ADDRESS", Usage: "The packet's destination", Check: checkAddress},
+			{Name: "from", Value: "ADDRESS", Usage: "The packet's source", Check: parses(parseAddress)},
+			{Name: "to", Value: "ADDRESS", Usage: "The packet's destination", Check: parses(parseAddress)},
 			{Name: "direction", Value: "DIRECTION", Usage: "The packet's direction, where the other options do not tell", Choices: []string{"in", "out", "forward"}},
 			{Name: "ingress", Value: "INTERFACE", Usage: "Where the packet comes in (on firewalld, a zone if it is forwarded)", Check: policy.CheckLink},
 			{Name: "egress", Value: "INTERFACE", Usage: "Where the packet goes out (on firewalld, a zone if it is forwarded)", Check: policy.CheckLink},
@@ -74,9 +74,7 @@ func explain(c *cmdline.Call, h *host.Host) error {
 	if undecided := explanation.Undecided; len(undecided) > 0 {
 		c.Warn("the verdict leaves out rules that depend on more of the packet, such as %q; give %s", undecided[0], missingOptions(packet))
 	}
-	for _, caveat := range explanation.Caveats {
-		c.Warn("%s", caveat)
-	}
+	diag.WarnAll(c, explanation.Caveats)
 	if explanation.Verdict == policy.Allowed && explanation.ShutBy != nil {
 		c.Warn("the allow is overridden: %s stops the packet", explanation.ShutBy)
 	}

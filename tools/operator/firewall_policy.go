@@ -29,7 +29,7 @@ func nodeLabelFlag() cmdline.Flag {
 // policyFilesOf returns the files that the command line names, and the host that it describes.
 func policyFilesOf(c *cmdline.Call) firewall.PolicyFiles {
 	files := firewall.PolicyFiles{Paths: c.Args, Host: c.String("host"), Labels: map[string]string{}}
-	for _, label := range cmdline.SplitList(strings.Join(c.Strings("label"), ",")) {
+	for _, label := range c.Lists("label") {
 		key, value, _ := strings.Cut(label, "=")
 		files.Labels[key] = value
 	}

@@ -65,9 +65,7 @@ func runPush(c *cmdline.Call) error {
 	if err != nil {
 		return err
 	}
-	for _, warning := range warnings {
-		c.Warn("%s", warning)
-	}
+	diag.WarnAll(c, warnings)
 	names := c.Lists("host")
 	if c.IsSet("host") && len(names) == 0 {
 		return cmdline.Usagef("--host is empty; name a host, or leave the flag out to push to all")

@@ -54,10 +54,7 @@ Run again, it repairs drift, or moves to the backend or mode that you name.`,
 			cmdline.Flag{
 				Name: "mark", Value: "BIT",
 				Usage: "On ufw, mark allowed packets with this bit instead of picking a free one",
-				Check: func(text string) error {
-					_, err := parseMark(text)
-					return err
-				},
+				Check: parses(parseMark),
 			},
 			cmdline.FormatFlag()),
 		Run: host.RunReporting(func(c *cmdline.Call, h *host.Host) error {

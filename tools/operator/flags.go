@@ -48,3 +48,11 @@ func timeoutFlag() cmdline.Flag {
 func modelFlag() cmdline.Flag {
 	return cmdline.Flag{Name: "model", Aliases: []string{"m"}, Value: "MODEL", Hidden: true}
 }
+
+// parses makes a flag's Check of the function that reads its value.
+func parses[T any](parse func(string) (T, error)) func(string) error {
+	return func(text string) error {
+		_, err := parse(text)
+		return err
+	}
+}

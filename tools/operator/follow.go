@@ -57,7 +57,7 @@ If the model cannot be read, the last rules stay.`,
 			cmdline.Flag{Name: "watch", Usage: "Keep polling the controller until stopped"},
 			cmdline.Flag{
 				Name: "poll-interval", Value: "DURATION", Default: controller.DefaultInterval.String(), Usage: "How often --watch polls",
-				Check: func(text string) error { _, err := controller.ParseInterval(text); return err },
+				Check: parses(controller.ParseInterval),
 			},
 			cmdline.Flag{Name: "from", Value: "FILE", Usage: "Read the model from a recording, not from a controller"},
 			cmdline.Flag{Name: "record", Value: "FILE", Usage: "Also write the model to this file, with no credentials; even with --dry-run"},

@@ -7,6 +7,7 @@ import (
 	"portcullis/overrides/oslo"
 	"portcullis/overrides/review"
 	"portcullis/tools/cmdline"
+	"portcullis/unitstate/diag"
 )
 
 func overridesCanCommand() *cmdline.Command {
@@ -45,9 +46,7 @@ http: check, which is never called. The exit code is 0 for each of them.`,
 			if err != nil {
 				return err
 			}
-			for _, warning := range answer.Warnings {
-				c.Warn("%s", warning)
-			}
+			diag.WarnAll(c, answer.Warnings)
 			return cmdline.Print(c, answer, func(p *cmdline.Page) { printAnswer(p, answer) })
 		},
 	}

@@ -12,6 +12,7 @@ import (
 	"portcullis/overrides/validate"
 	"portcullis/tools/cmdline"
 	"portcullis/tools/host"
+	"portcullis/unitstate/diag"
 )
 
 // targetFlag is --service, for overridesTarget.
@@ -60,9 +61,7 @@ func overridesBaseline(c *cmdline.Call) (baseline overrides.Baseline, err error)
 		})
 		done()
 	}
-	for _, warning := range baseline.Warnings {
-		c.Warn("%s", warning)
-	}
+	diag.WarnAll(c, baseline.Warnings)
 	baseline.AllowProtected = baseline.AllowProtected || c.Bool("allow-protected")
 	return baseline, err
 }
@@ -100,10 +99,7 @@ func userFlags(more ...cmdline.Flag) []cmdline.Flag {
 		{Name: "domain", Value: "ID", Default: "default", Usage: "The ID of the user's domain"},
 		{Name: "implied", Usage: "Add the roles that Keystone implies: admin, manager, member, reader, in that order"},
 		{Name: "scope", Value: "SCOPE", Choices: []string{"project", "domain", "system"}, Usage: "What the user's token is scoped to",
-			Check: func(word string) error {
-				_, err := enforcer.ParseScope(word)
-				return err
-			}},
+			Check: parses(enforcer.ParseScope)},
 	}, more...)
 }
 

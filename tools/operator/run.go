@@ -108,8 +108,7 @@ type results struct {
 
 func runOnEach(c *cmdline.Call, h *host.Host, units []string, command hooks.Command) error {
 	tasks, status := map[string]task{}, 0
-	var spoke []results
-	var names []string
+	var withOutput []task
 	var failed error
 	for _, unit := range units {
 		var stdout, stderr bytes.Buffer
@@ -122,7 +121,7 @@ func runOnEach(c *cmdline.Call, h *host.Host, units []string, command hooks.Comm
 			t.Status, t.Message, t.Results.Code = "failed", hook.Err.Error(), hook.Status
 		}
 		if stdout.Len()+stderr.Len() > 0 {
-			spoke, names = append(spoke, t.Results), append(names, unit)
+			withOutput = append(withOutput, t)
 		}
 		tasks[unit], status, failed = t, cmp.Or(status, t.Results.Code), errors.Join(failed, err)
 		if hooks.Interrupted(err) {
@@ -133,9 +132,10 @@ func runOnEach(c *cmdline.Call, h *host.Host, units []string, command hooks.Comm
 		return cmdline.PassStatus(status, errors.Join(cmdline.Print(c, tasks, nil), failed))
 	}
 	var lost error
-	for i, r := range spoke {
-		if len(spoke) > 1 {
-			r.Stdout = names[i] + ":\n" + r.Stdout
+	for _, t := range withOutput {
+		r := t.Results
+		if len(withOutput) > 1 {
+			r.Stdout = t.Unit + ":\n" + r.Stdout
 			if !strings.HasSuffix(r.Stdout, "\n") {
 				r.Stdout += "\n"
 			}

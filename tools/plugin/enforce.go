@@ -8,6 +8,7 @@ import (
 
 	"portcullis/render/firewall"
 	"portcullis/tools/cmdline"
+	"portcullis/unitstate/diag"
 )
 
 func enforceCommand() *cmdline.Command {
@@ -66,9 +67,7 @@ func review(j *client, m *model, gaps []string) ([]logEntry, error) {
 	if len(silent) > 0 {
 		gaps = append(gaps, "these machines gave no log: "+list(silent))
 	}
-	for _, gap := range gaps {
-		c.Warn("%s", gap)
-	}
+	diag.WarnAll(c, gaps)
 	if c.String("format") != cmdline.JSON {
 		if err := cmdline.Print(c, seen, func(p *cmdline.Page) { printSeen(p, seen) }); err != nil {
 			return seen, err

@@ -50,9 +50,7 @@ func explain(j *client, m *model) error {
 	if a.err != nil {
 		return fmt.Errorf("machine %s: %w", h.id, a.err)
 	}
-	for _, warning := range a.warnings {
-		c.Warn("%s", warning)
-	}
+	diag.WarnAll(c, a.warnings)
 	return cmdline.Print(c, a.value, func(p *cmdline.Page) {
 		line := verdict.Verdict + " on machine " + h.id
 		if verdict.Rule != "" {
@@ -81,8 +79,5 @@ func (m *model) find(name string) (*host, error) {
 }
 
 func notFound(kind, name string, known []string) error {
-	if near := diag.Nearest(name, known); near != "" {
-		return fmt.Errorf("the model has no %s %q; did you mean %q?", kind, name, near)
-	}
-	return fmt.Errorf("the model has no %s %q; see: juju status", kind, name)
+	return fmt.Errorf("the model has no %s %q; %s", kind, name, diag.SuggestOr(name, known, "see: juju status"))
 }

@@ -25,14 +25,19 @@ func Nearest(word string, known []string) string {
 // Suggest returns the fix for an unknown word: the nearest known one if any is
 // close, else all of them.
 func Suggest(word string, known []string) string {
-	known = slices.Sorted(slices.Values(known))
-	if near := Nearest(word, known); near != "" {
-		return fmt.Sprintf("did you mean %q?", near)
-	}
 	if len(known) == 0 {
 		return "there are none"
 	}
-	return "use one of: " + strings.Join(known, ", ")
+	known = slices.Sorted(slices.Values(known))
+	return SuggestOr(word, known, "use one of: "+strings.Join(known, ", "))
+}
+
+// SuggestOr is Suggest with another fix for when no known word is close.
+func SuggestOr(word string, known []string, otherwise string) string {
+	if near := Nearest(word, known); near != "" {
+		return fmt.Sprintf("did you mean %q?", near)
+	}
+	return otherwise
 }
 
 // distance counts the insertions, deletions, substitutions and swaps of

@@ -27,10 +27,7 @@ func (s Spaces) Check(name string) error {
 	if _, ok := s[name]; ok || name == DefaultSpace {
 		return nil
 	}
-	fix := "make it with: portcullis add-space NAME CIDR..."
-	if near := diag.Nearest(name, s.Names()); near != "" {
-		fix = fmt.Sprintf("did you mean %q?", near)
-	}
+	fix := diag.SuggestOr(name, s.Names(), "make it with: portcullis add-space NAME CIDR...")
 	return diag.Hinted(fmt.Errorf("space %q not found", name), fix)
 }
 

@@ -78,10 +78,7 @@ func unknownProtocol(text string) error {
 	for _, known := range namedProtocols() {
 		names = append(names, string(known.name))
 	}
-	fix := "use a name such as tcp, icmp, gre or vrrp, a number from 1 to 255, or any"
-	if near := diag.Nearest(text, names); near != "" {
-		fix = fmt.Sprintf("did you mean %q?", near)
-	}
+	fix := diag.SuggestOr(text, names, "use a name such as tcp, icmp, gre or vrrp, a number from 1 to 255, or any")
 	return fmt.Errorf("protocol %q is not known; %s", text, fix)
 }
 

@@ -101,7 +101,7 @@ func (s *session) apply(want layout) {
 	for _, name := range names {
 		s.setExactly(name, want.policies[name])
 	}
-	s.dropLegacy(want)
+	s.dropUnwanted(want)
 	for _, name := range slices.Sorted(maps.Keys(want.ipsets)) {
 		if want.ipsets[name] == nil {
 			s.setEntries(name, nil)
@@ -216,9 +216,9 @@ func (c content) actionFor(wanted content) string {
 	return "set zones and ports"
 }
 
-// dropLegacy removes our policies that are no longer wanted. At runtime one is
+// dropUnwanted removes our policies that are no longer wanted. At runtime one is
 // only made inactive, which spares a reload.
-func (s *session) dropLegacy(want layout) {
+func (s *session) dropUnwanted(want layout) {
 	for _, name := range without(slices.Sorted(maps.Keys(s.runtime.policies)), slices.Collect(maps.Keys(want.policies))) {
 		if !s.runtime.policies[name].sameZones(content{}) {
 			s.change("policy "+name, "remove", func() { s.setRuntime(name, content{}) })
@@ -231,7 +231,7 @@ func (s *session) dropLegacy(want layout) {
 
 // removeAll removes every policy and ipset of ours.
 func (s *session) removeAll() {
-	s.dropLegacy(newLayout())
+	s.dropUnwanted(newLayout())
 	for _, name := range slices.Sorted(maps.Keys(s.permanent.ipsets)) {
 		s.change("ipset "+name, "remove", func() { s.do(s.permanentIPSet(name), "config.ipset.remove") })
 	}

@@ -71,8 +71,8 @@ func filtersHere() bool {
 
 // Check implements backend.Backend. It asks firewalld only about a policy that names zones.
 func (b Backend) Check(ctx context.Context, plan backend.Plan) error {
-	if count := len(unitRules(plan.Units)); count > mostRules {
-		return fmt.Errorf("the exposed ranges and their sources come to %d rules, and firewalld can take %d; open fewer, wider ranges", count, mostRules)
+	if count := len(unitRules(plan.Units)); count > maxRules {
+		return fmt.Errorf("the exposed ranges and their sources come to %d rules, and firewalld can take %d; open fewer, wider ranges", count, maxRules)
 	}
 	if plan.UnitsOnly {
 		return nil
@@ -105,7 +105,7 @@ func (b Backend) Check(ctx context.Context, plan backend.Plan) error {
 		unbound = unbound || rule.Action == policy.Allow && z.isUnboundDefault(rule.Ingress, rule.Egress)
 	}
 	for _, zp := range p.Written.ZonePolicies {
-		problems = append(problems, checkLegacy(zp, z, s.foreign))
+		problems = append(problems, checkZonePolicy(zp, z, s.foreign))
 		unbound = unbound || z.isUnboundDefault(zp.Ingress, zp.Egress)
 	}
 	if unbound {
@@ -115,7 +115,7 @@ func (b Backend) Check(ctx context.Context, plan backend.Plan) error {
 	return errors.Join(problems...)
 }
 
-func checkLegacy(zp policy.ZonePolicy, z zones, foreign []string) error {
+func checkZonePolicy(zp policy.ZonePolicy, z zones, foreign []string) error {
 	const longestName = 18
 	_, isZone := z.interfaces[zp.Name]
 	switch {
@@ -216,7 +216,7 @@ func (b Backend) allow(ctx context.Context, plan backend.Plan) ([]backend.Change
 	}
 	for _, zp := range p.Written.ZonePolicies {
 		if slices.Contains(s.foreign, zp.Name) {
-			return nil, checkLegacy(zp, zones{}, s.foreign)
+			return nil, checkZonePolicy(zp, zones{}, s.foreign)
 		}
 	}
 	s.apply(arrange(a, units, p.Written.ZonePolicies, s.runtime, s.permanent))

@@ -83,7 +83,7 @@ func TestWhatIsInForceKeepsItsPlace(t *testing.T) {
 
 func TestTooManyAllowsAreRefusedButNotDenies(t *testing.T) {
 	p := &policy.Policy{}
-	for i := range uint16(mostRules + 1) {
+	for i := range uint16(maxRules + 1) {
 		rule := listRule(1, "public")
 		rule.Protocol, rule.Ports = policy.TCP, []policy.PortRange{{From: 2*i + 1, To: 2*i + 1}}
 		p.Rules = append(p.Rules, rule)

@@ -82,8 +82,8 @@ func (c content) permanent() settings {
 	return s
 }
 
-// legacy returns a policy of a Cargoship inventory's as it was written.
-func legacy(zp policy.ZonePolicy) content {
+// zonePolicyContent returns a policy of a Cargoship inventory's as it was written.
+func zonePolicyContent(zp policy.ZonePolicy) content {
 	c := content{target: zp.Target, ingress: []string{zp.Ingress}, egress: []string{zp.Egress}}
 	for _, protocol := range []policy.Protocol{policy.TCP, policy.UDP, policy.SCTP, policy.DCCP} {
 		var ranges []policy.PortRange
@@ -151,7 +151,7 @@ func arrange(a *allows, units []rule, zonePolicies []policy.ZonePolicy, runtime,
 	l.policies[inPolicy] = allowing(inbound, a.rules[inbound])
 	l.policies[outPolicy] = allowing(outbound, a.rules[outbound])
 	for _, zp := range zonePolicies {
-		l.policies[zp.Name] = legacy(zp)
+		l.policies[zp.Name] = zonePolicyContent(zp)
 	}
 	pairs := slices.SortedFunc(maps.Keys(a.rules), func(x, y zonePair) int {
 		return cmp.Or(cmp.Compare(x.ingress, y.ingress), cmp.Compare(x.egress, y.egress))

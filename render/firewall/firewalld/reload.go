@@ -19,10 +19,10 @@ import (
 // it and the runtime settings that it lists.
 const recordPath = "/run/portcullis-firewalld.json"
 
-// mostRuleChanges is how many rules are changed one by one, which disturbs no
+// maxRuleChanges is how many rules are changed one by one, which disturbs no
 // connection. firewalld takes time in the square of their number for that: two
 // seconds for this many, and a minute for ten times more. A reload takes one second.
-const mostRuleChanges = 100
+const maxRuleChanges = 100
 
 // tooFarFrom reports whether giving some policies their content calls for a reload.
 func (l layout) tooFarFrom(policies map[string]content) bool {
@@ -31,7 +31,7 @@ func (l layout) tooFarFrom(policies map[string]content) bool {
 		have := l.policies[name].rules
 		changes += len(without(have, wanted.rules)) + len(without(wanted.rules, have))
 	}
-	return changes > mostRuleChanges
+	return changes > maxRuleChanges
 }
 
 // canReload reports false if the permanent configuration is broken, as by an edit of the admin's.

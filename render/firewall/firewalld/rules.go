@@ -16,11 +16,11 @@ import (
 
 // firewalld takes time in the square of the number of rich rules to add them.
 const (
-	mostRules = 2000 // for the policy, and again for the units
-	// A list of more than mostInline CIDRs goes into an ipset.
-	mostInline  = 16
-	mostLists   = 32
-	mostEntries = 50_000
+	maxRules = 2000 // for the policy, and again for the units
+	// A list of more than maxInline CIDRs goes into an ipset.
+	maxInline  = 16
+	maxLists   = 32
+	maxEntries = 50_000
 )
 
 // rule is a rich rule that accepts.
@@ -223,12 +223,12 @@ func (a *allows) add(direction policy.Direction, m policy.Match) error {
 
 func (a *allows) withinLimits() error {
 	switch {
-	case a.count > mostRules:
-		return fmt.Errorf("the policy's allows come to more than %d rules, which is too many for firewalld; %s", mostRules, translateAdvice)
-	case len(a.lists) > mostLists:
-		return fmt.Errorf("the policy allows more than %d different long lists of addresses, which is too many for firewalld; %s", mostLists, translateAdvice)
-	case slices.ContainsFunc(a.lists, func(l *list) bool { return len(l.entries) > mostEntries }):
-		return fmt.Errorf("the policy allows a list of more than %d CIDRs, which is too long for firewalld; %s", mostEntries, translateAdvice)
+	case a.count > maxRules:
+		return fmt.Errorf("the policy's allows come to more than %d rules, which is too many for firewalld; %s", maxRules, translateAdvice)
+	case len(a.lists) > maxLists:
+		return fmt.Errorf("the policy allows more than %d different long lists of addresses, which is too many for firewalld; %s", maxLists, translateAdvice)
+	case slices.ContainsFunc(a.lists, func(l *list) bool { return len(l.entries) > maxEntries }):
+		return fmt.Errorf("the policy allows a list of more than %d CIDRs, which is too long for firewalld; %s", maxEntries, translateAdvice)
 	}
 	return nil
 }
@@ -257,7 +257,7 @@ func (a *allows) sides(family policy.Family, addresses *policy.AddressSet) []sid
 		return []side{{}}
 	}
 	prefixes := prefixesOf(addresses)
-	if len(prefixes) <= mostInline {
+	if len(prefixes) <= maxInline {
 		sides := make([]side, len(prefixes))
 		for i, prefix := range prefixes {
 			sides[i].prefix = prefix
@@ -285,7 +285,7 @@ func (a *allows) share(wanted *list) *list {
 func prefixesOf(addresses *policy.AddressSet) []netip.Prefix {
 	var prefixes []netip.Prefix
 	for _, r := range addresses.Ranges {
-		if prefixes = r.AppendPrefixes(prefixes); len(prefixes) > mostEntries {
+		if prefixes = r.AppendPrefixes(prefixes); len(prefixes) > maxEntries {
 			break // it is refused
 		}
 	}

@@ -116,10 +116,7 @@ func interfaceWarning(rule *policy.Rule, interfaces []string) string {
 	if name == "" || strings.HasSuffix(name, "*") || rule.Direction == policy.Forward || interfaces == nil || slices.Contains(interfaces, name) {
 		return ""
 	}
-	fix := `correct the name or, for one that comes later, end it with "*"`
-	if near := diag.Nearest(name, interfaces); near != "" {
-		fix = fmt.Sprintf("did you mean %q?", near)
-	}
+	fix := diag.SuggestOr(name, interfaces, `correct the name or, for one that comes later, end it with "*"`)
 	return diag.Problem{
 		File: rule.Origin.File, Line: rule.Origin.Line,
 		Cause: fmt.Sprintf("this host has no interface %q, so rule %q matches nothing until it does", name, rule.Label()),

@@ -25,8 +25,8 @@ type Override struct {
 	By     Place  `json:"by" yaml:"by"`
 }
 
-// mostPackets bounds the work on a large policy beside a large ruleset.
-const mostPackets = 20_000
+// maxPackets bounds the work on a large policy beside a large ruleset.
+const maxPackets = 20_000
 
 // Overrides tries each allow with a packet of its own, and with the addresses and
 // ports that others' rules mention. Forward allows are tried only if forward is set.
@@ -37,7 +37,7 @@ func (r *Ruleset) Overrides(in policy.Input, mark uint32, forward bool) []Overri
 	for _, h := range hints {
 		for _, a := range allows {
 			for _, p := range a.samples(h) {
-				if tried[p] || len(tried) >= mostPackets {
+				if tried[p] || len(tried) >= maxPackets {
 					continue
 				}
 				tried[p] = true

@@ -227,9 +227,9 @@ func (p *listParser) addOrSkipHeader(first string, rest []string) error {
 
 // isHeader reports whether a row names columns. A mistyped address or the text of an error must not pass for one.
 func isHeader(first string, rest []string) bool {
-	const mostWords = 4
+	const maxWords = 4
 	title := words(first)
-	if len(title) == 0 || len(title) > mostWords || strings.ContainsAny(first, ".:<>") || unicode.IsDigit(rune(first[0])) {
+	if len(title) == 0 || len(title) > maxWords || strings.ContainsAny(first, ".:<>") || unicode.IsDigit(rune(first[0])) {
 		return false
 	}
 	return len(rest) > 0 || slices.ContainsFunc(title, func(word string) bool {

@@ -231,15 +231,8 @@ func (r *Reader) Trusted(node yamlnode.Node, spaces []string) policy.Hosts {
 		case strings.ContainsAny(space, ".:/"):
 			Check(item.At, err)
 		default:
-			item.At.Fail(fmt.Sprintf("%q is not an address, a CIDR or a space", item.Text), fixSpace(space, spaces))
+			item.At.Fail(fmt.Sprintf("%q is not an address, a CIDR or a space", item.Text), diag.SuggestOr(space, spaces, `"portcullis add-space" makes a space`))
 		}
 	}
 	return hosts
-}
-
-func fixSpace(name string, spaces []string) string {
-	if near := diag.Nearest(name, spaces); near != "" {
-		return fmt.Sprintf("did you mean %q?", near)
-	}
-	return `"portcullis add-space" makes a space`
 }
