@@ -11,6 +11,7 @@ import (
 	"portcullis/hooks/toolapi"
 	"portcullis/unitstate"
 	"portcullis/unitstate/disk"
+	"portcullis/unitstate/relation"
 	"portcullis/unitstate/secret"
 )
 
@@ -55,4 +56,33 @@ func (r *Runner) hookEnv(state *unitstate.State, id toolapi.ContextID, event uni
 		env = append(env, "HOME="+r.Env.Get("HOME"), "XDG_STATE_HOME="+r.Env.Get("XDG_STATE_HOME"))
 	}
 	return env
+}
+
+// relationEnv returns the variables that place a hook in its relation, if it has one.
+func relationEnv(state *unitstate.State, unit string, event unitstate.Event) []string {
+	p, err := relation.Find(state, unit, event.Relation)
+	if !event.InRelation() || err != nil {
+		return nil
+	}
+	env := []string{
+		"JUJU_RELATION=" + event.Endpoint, "JUJU_RELATION_ID=" + event.RelationID(),
+		"JUJU_REMOTE_UNIT=" + event.RemoteUnit, "JUJU_REMOTE_APP=" + p.Other.Application,
+	}
+	switch {
+	case event.Kind != unitstate.RelationDeparted:
+		return env
+	case p.Member.Left > 0:
+		return append(env, "JUJU_DEPARTING_UNIT="+unit)
+	}
+	return append(env, "JUJU_DEPARTING_UNIT="+event.RemoteUnit)
+}
+
+// storageEnv returns the variables that tell a storage hook which instance it is for.
+func storageEnv(unit *unitstate.Unit, event unitstate.Event) []string {
+	for _, s := range unit.Storage {
+		if s.ID == event.Storage {
+			return []string{"JUJU_STORAGE_ID=" + s.ID, "JUJU_STORAGE_LOCATION=" + s.Dir, "JUJU_STORAGE_KIND=filesystem"}
+		}
+	}
+	return nil
 }

@@ -12,25 +12,6 @@ import (
 	"portcullis/unitstate/relation"
 )
 
-// relationEnv returns the variables that place a hook in its relation, if it has one.
-func relationEnv(state *unitstate.State, unit string, event unitstate.Event) []string {
-	p, err := relation.Find(state, unit, event.Relation)
-	if !event.InRelation() || err != nil {
-		return nil
-	}
-	env := []string{
-		"JUJU_RELATION=" + event.Endpoint, "JUJU_RELATION_ID=" + event.RelationID(),
-		"JUJU_REMOTE_UNIT=" + event.RemoteUnit, "JUJU_REMOTE_APP=" + p.Other.Application,
-	}
-	switch {
-	case event.Kind != unitstate.RelationDeparted:
-		return env
-	case p.Member.Left > 0:
-		return append(env, "JUJU_DEPARTING_UNIT="+unit)
-	}
-	return append(env, "JUJU_DEPARTING_UNIT="+event.RemoteUnit)
-}
-
 // InRelation is the relation that the user wants a hook or command to run in. The zero value is none.
 type InRelation struct {
 	// Relation is "ENDPOINT:N", "N", or an endpoint that has one relation.

@@ -48,13 +48,3 @@ func recordStorage(r *Runner, name string, attached []unitstate.Storage) error {
 	}})
 	return err
 }
-
-// storageEnv returns the variables that tell a storage hook which instance it is for.
-func storageEnv(unit *unitstate.Unit, event unitstate.Event) []string {
-	for _, s := range unit.Storage {
-		if s.ID == event.Storage {
-			return []string{"JUJU_STORAGE_ID=" + s.ID, "JUJU_STORAGE_LOCATION=" + s.Dir, "JUJU_STORAGE_KIND=filesystem"}
-		}
-	}
-	return nil
-}
