@@ -44,17 +44,17 @@ func (t *Tracker) CleanUp() error {
 // needed returns the paths that a file set or an unfinished pending change refers to.
 func (r *record) needed() map[string]bool {
 	paths := map[string]bool{}
-	for _, a := range r.Owners {
-		for path := range a.Files.Paths {
+	for _, rec := range r.Owners {
+		for path := range rec.Files.Paths {
 			paths[path] = true
 		}
-		if a.Pending == nil {
+		if rec.Pending == nil {
 			continue
 		}
-		for path := range a.Pending.Before.Paths {
+		for path := range rec.Pending.Before.Paths {
 			paths[path] = true
 		}
-		for _, u := range a.Pending.Undo {
+		for _, u := range rec.Pending.Undo {
 			paths[u.Path] = true
 		}
 	}

@@ -54,8 +54,8 @@ type pendingReload struct {
 func (p *pendingChange) interrupted() bool { return p.Phase == writing || p.Phase == undoing }
 
 func (p *pendingChange) finished() bool {
-	for _, d := range p.Reloads {
-		if !d.Done {
+	for _, reload := range p.Reloads {
+		if !reload.Done {
 			return false
 		}
 	}
@@ -65,8 +65,8 @@ func (p *pendingChange) finished() bool {
 // noticed reports whether a running service has seen the change, either because it was
 // reloaded or because it reads a changed tree without a reload.
 func (p *pendingChange) noticed() bool {
-	for _, d := range p.Reloads {
-		if d.attempted && d.WasUp {
+	for _, reload := range p.Reloads {
+		if reload.attempted && reload.WasUp {
 			return true
 		}
 	}
@@ -125,20 +125,20 @@ func (w write) apply(steps []step) error {
 
 // begin returns the owner's pending change, extended with how to undo steps and the reloads that they need.
 func (w write) begin(steps []step) (*pendingChange, error) {
-	a := w.tracker.record.owner(w.owner)
-	p := &pendingChange{Phase: writing, Before: a.Files, Reloads: map[string]pendingReload{}, fresh: a.Pending == nil}
-	if a.Pending != nil {
-		for unit, d := range a.Pending.Reloads {
-			d.Service = specIn(w.next, d.Service)
-			p.Reloads[unit] = d
+	rec := w.tracker.record.owner(w.owner)
+	p := &pendingChange{Phase: writing, Before: rec.Files, Reloads: map[string]pendingReload{}, fresh: rec.Pending == nil}
+	if rec.Pending != nil {
+		for unit, reload := range rec.Pending.Reloads {
+			reload.Service = specIn(w.next, reload.Service)
+			p.Reloads[unit] = reload
 		}
-		if a.Pending.Phase == written {
-			p.Before, p.Undo = a.Pending.Before, slices.Clone(a.Pending.Undo)
+		if rec.Pending.Phase == written {
+			p.Before, p.Undo = rec.Pending.Before, slices.Clone(rec.Pending.Undo)
 		}
 	}
 	needReload := func(names []string) {
 		for _, name := range names {
-			s := a.Files.Services[name]
+			s := rec.Files.Services[name]
 			s.Name = name
 			s = specIn(w.next, s)
 			if !w.tracker.NoServices {
@@ -160,7 +160,7 @@ func (w write) begin(steps []step) (*pendingChange, error) {
 	// If another owner has just changed a file that this one shares, this one must wait
 	// for the reload too.
 	for path, c := range w.next.Paths {
-		if !c.agrees(a.Files.Paths[path]) && w.tracker.record.changedByOther(path, w.owner) {
+		if !c.agrees(rec.Files.Paths[path]) && w.tracker.record.changedByOther(path, w.owner) {
 			needReload(c.Services)
 		}
 	}
@@ -169,8 +169,8 @@ func (w write) begin(steps []step) (*pendingChange, error) {
 
 // changedByOther reports whether path is part of a pending change other than the owner's.
 func (r *record) changedByOther(path, owner string) bool {
-	for other, a := range r.Owners {
-		if other != owner && a.Pending != nil && a.Pending.covers(path) {
+	for other, rec := range r.Owners {
+		if other != owner && rec.Pending != nil && rec.Pending.covers(path) {
 			return true
 		}
 	}
@@ -180,8 +180,8 @@ func (r *record) changedByOther(path, owner string) bool {
 // undo restores the files from before the owner's pending change. Services that may
 // have read the new files need another reload.
 func (t *Tracker) undo(owner string) error {
-	a := t.record.Owners[owner]
-	p := a.Pending
+	rec := t.record.Owners[owner]
+	p := rec.Pending
 	var steps []step
 	for _, u := range slices.Backward(p.Undo) {
 		if err := disk.RemoveAll(stagingPath(t.fsys.locate(u.Path))); err != nil {
@@ -201,12 +201,12 @@ func (t *Tracker) undo(owner string) error {
 	if err := t.fsys.place(steps); err != nil {
 		return err
 	}
-	for unit, d := range p.Reloads {
-		d.Service, d.Done = specIn(p.Before, d.Service), p.fresh && !d.attempted
-		d.Service.IfRunning = true
-		p.Reloads[unit] = d
+	for unit, reload := range p.Reloads {
+		reload.Service, reload.Done = specIn(p.Before, reload.Service), p.fresh && !reload.attempted
+		reload.Service.IfRunning = true
+		p.Reloads[unit] = reload
 	}
-	a.Files, p.Phase = p.Before, undone
+	rec.Files, p.Phase = p.Before, undone
 	return t.save()
 }
 

@@ -69,8 +69,8 @@ type rejection struct {
 
 // owner returns a copy of an owner's record, which is empty if there is none.
 func (r *record) owner(owner string) ownerRecord {
-	if a := r.Owners[owner]; a != nil {
-		return *a
+	if rec := r.Owners[owner]; rec != nil {
+		return *rec
 	}
 	return ownerRecord{}
 }
@@ -114,5 +114,5 @@ func Digests(s *store.Store, inNote func(note []byte) ([]unitstate.Digest, error
 		}
 	}
 	slices.Sort(digests)
-	return slices.DeleteFunc(slices.Compact(digests), func(d unitstate.Digest) bool { return d == "" }), nil
+	return slices.DeleteFunc(slices.Compact(digests), func(reload unitstate.Digest) bool { return reload == "" }), nil
 }

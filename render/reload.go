@@ -71,12 +71,12 @@ func (t *Tracker) Reload(ctx context.Context, manager Manager) error {
 
 func (r *record) pendingUnits() []string {
 	units := map[string]bool{}
-	for _, a := range r.Owners {
-		if a.Pending == nil || a.Pending.interrupted() {
+	for _, rec := range r.Owners {
+		if rec.Pending == nil || rec.Pending.interrupted() {
 			continue
 		}
-		for unit, d := range a.Pending.Reloads {
-			if !d.Done {
+		for unit, reload := range rec.Pending.Reloads {
+			if !reload.Done {
 				units[unit] = true
 			}
 		}
@@ -91,27 +91,27 @@ func (r *record) waitingFor(unit string) []string {
 		if p == nil || p.interrupted() {
 			return true
 		}
-		d, ok := p.Reloads[unit]
-		return !ok || d.Done
+		reload, ok := p.Reloads[unit]
+		return !ok || reload.Done
 	})
 }
 
 func (r *record) editReloads(unit string, edit func(*pendingReload)) {
 	for _, owner := range r.waitingFor(unit) {
 		reloads := r.Owners[owner].Pending.Reloads
-		d := reloads[unit]
-		edit(&d)
-		reloads[unit] = d
+		reload := reloads[unit]
+		edit(&reload)
+		reloads[unit] = reload
 	}
 }
 
 // merged returns a way to reload unit that suits every owner that waits for it.
 func (r *record) merged(unit string) service.Service {
 	all := service.Service{IfRunning: true}
-	r.editReloads(unit, func(d *pendingReload) {
-		all.Name, all.Timeout = d.Service.Name, max(all.Timeout, d.Service.Timeout)
-		all.Restart = all.Restart || d.Service.Restart
-		all.IfRunning = all.IfRunning && d.Service.IfRunning && !d.WasUp
+	r.editReloads(unit, func(reload *pendingReload) {
+		all.Name, all.Timeout = reload.Service.Name, max(all.Timeout, reload.Service.Timeout)
+		all.Restart = all.Restart || reload.Service.Restart
+		all.IfRunning = all.IfRunning && reload.Service.IfRunning && !reload.WasUp
 	})
 	return all
 }
@@ -128,11 +128,11 @@ type reloader struct {
 // each calls do once for each distinct URL and check that owners give for unit.
 func (r *reloader) each(ctx context.Context, unit string, do func(context.Context, service.Service) error) error {
 	var specs []service.Service
-	r.tracker.record.editReloads(unit, func(d *pendingReload) {
+	r.tracker.record.editReloads(unit, func(reload *pendingReload) {
 		if !slices.ContainsFunc(specs, func(s service.Service) bool {
-			return s.URL == d.Service.URL && slices.Equal(s.Check, d.Service.Check)
+			return s.URL == reload.Service.URL && slices.Equal(s.Check, reload.Service.Check)
 		}) {
-			specs = append(specs, d.Service)
+			specs = append(specs, reload.Service)
 		}
 	})
 	for _, s := range specs {
@@ -172,7 +172,7 @@ func (r *reloader) reload(ctx context.Context, unit string) {
 		return
 	}
 	if err == nil {
-		r.tracker.record.editReloads(unit, func(d *pendingReload) { d.WasUp, d.attempted = d.WasUp || up, true })
+		r.tracker.record.editReloads(unit, func(reload *pendingReload) { reload.WasUp, reload.attempted = reload.WasUp || up, true })
 		// New files are loaded only once the attempt is recorded. Restored files are loaded
 		// even if it cannot be, as on a full disk.
 		if saveErr := r.tracker.save(); len(r.unconfirmed(unit)) > 0 {
@@ -216,8 +216,8 @@ func (r *reloader) restart(ctx context.Context, unit string, s service.Service, 
 		if up, err := r.manager.Running(ctx, s); err == nil && !up {
 			// Trying again now costs nothing, and may bring it up.
 			for _, owner := range r.tracker.record.waitingFor(unit) {
-				if h := r.tracker.record.Owners[owner].Rejection; h != nil {
-					h.Harmless = true
+				if rejected := r.tracker.record.Owners[owner].Rejection; rejected != nil {
+					rejected.Harmless = true
 				}
 			}
 		}
@@ -229,12 +229,12 @@ func (r *reloader) restart(ctx context.Context, unit string, s service.Service, 
 // a service that refuses to reload, but serves, into one that is down.
 func (r *reloader) checked(unit string) bool {
 	found := false
-	r.tracker.record.editReloads(unit, func(d *pendingReload) { found = found || len(d.Service.Check) > 0 })
+	r.tracker.record.editReloads(unit, func(reload *pendingReload) { found = found || len(reload.Service.Check) > 0 })
 	return found
 }
 
 func (r *reloader) finish(unit string) {
-	r.tracker.record.editReloads(unit, func(d *pendingReload) { d.Done = true })
+	r.tracker.record.editReloads(unit, func(reload *pendingReload) { reload.Done = true })
 	_ = r.tracker.save() // Reload's last save reports a failure; at worst the reload is repeated.
 }
 
@@ -253,9 +253,9 @@ func (r *reloader) unconfirmed(unit string) []string {
 func (r *reloader) reject(unit string, cause error, harmless bool) bool {
 	unconfirmed := r.unconfirmed(unit)
 	for _, owner := range unconfirmed {
-		a := r.tracker.record.Owners[owner]
-		a.Rejection = &rejection{Input: a.Files.Input, Content: a.Files.content(), Cause: cause.Error(), Harmless: harmless && !a.Pending.noticed()}
-		a.Pending.Phase = undoing
+		rec := r.tracker.record.Owners[owner]
+		rec.Rejection = &rejection{Input: rec.Files.Input, Content: rec.Files.content(), Cause: cause.Error(), Harmless: harmless && !rec.Pending.noticed()}
+		rec.Pending.Phase = undoing
 	}
 	_ = r.tracker.save() // The files must be restored even if this fails. undo saves again, and reports the error.
 	for _, owner := range unconfirmed {

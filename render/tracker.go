@@ -92,11 +92,11 @@ func (t *Tracker) Note(owner string) []byte { return t.record.owner(owner).Files
 // Rejection returns why the owner's newest file set was rejected, or nil if it was
 // not.
 func (t *Tracker) Rejection(owner string) error {
-	h := t.record.owner(owner).Rejection
-	if h == nil {
+	rejected := t.record.owner(owner).Rejection
+	if rejected == nil {
 		return nil
 	}
-	return &RejectedError{Cause: h.Cause, Harmless: h.Harmless}
+	return &RejectedError{Cause: rejected.Cause, Harmless: rejected.Harmless}
 }
 
 // OwnersOf lists the owners that have path among their files.
@@ -129,32 +129,32 @@ func (t *Tracker) Pending(owner string) bool { return t.record.owner(owner).Pend
 // that the caller need not render it. If that is because it was rejected, the error is
 // the *RejectedError that Write would return.
 func (t *Tracker) Current(owner, input string) (bool, error) {
-	a := t.record.owner(owner)
+	rec := t.record.owner(owner)
 	switch {
 	case input == "":
 		return false, nil
-	case a.Rejection != nil:
-		if a.Rejection.Input == input && !t.Retry.allows(a.Rejection) {
+	case rec.Rejection != nil:
+		if rec.Rejection.Input == input && !t.Retry.allows(rec.Rejection) {
 			return true, t.Rejection(owner)
 		}
 		return false, nil
 	}
-	for path, c := range a.Files.Paths {
-		if a.Files.Input != input || c.Stamp == "" || c.Stamp != stamp(t.fsys.locate(path)) {
+	for path, c := range rec.Files.Paths {
+		if rec.Files.Input != input || c.Stamp == "" || c.Stamp != stamp(t.fsys.locate(path)) {
 			return false, nil
 		}
 	}
-	return a.Files.Input == input, nil
+	return rec.Files.Input == input, nil
 }
 
 // save drops finished changes and empty owners, and stores the record if it has
 // changed.
 func (t *Tracker) save() error {
-	maps.DeleteFunc(t.record.Owners, func(_ string, a *ownerRecord) bool {
-		if a.Pending != nil && a.Pending.finished() {
-			a.Pending = nil
+	maps.DeleteFunc(t.record.Owners, func(_ string, rec *ownerRecord) bool {
+		if rec.Pending != nil && rec.Pending.finished() {
+			rec.Pending = nil
 		}
-		return a.Pending == nil && a.Rejection == nil && len(a.Files.Paths) == 0 && a.Files.Note == nil && a.Files.Input == ""
+		return rec.Pending == nil && rec.Rejection == nil && len(rec.Files.Paths) == 0 && rec.Files.Note == nil && rec.Files.Input == ""
 	})
 	return t.file.Save(t.record)
 }

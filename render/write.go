@@ -42,9 +42,9 @@ func (t *Tracker) Write(owner string, set FileSet) ([]Change, error) {
 	if err != nil {
 		return nil, err
 	}
-	a := t.record.owner(owner)
-	if a.Rejection != nil && a.Rejection.Content == next.content() && !t.Retry.allows(a.Rejection) {
-		a.Rejection.Input = set.Input
+	rec := t.record.owner(owner)
+	if rec.Rejection != nil && rec.Rejection.Content == next.content() && !t.Retry.allows(rec.Rejection) {
+		rec.Rejection.Input = set.Input
 		return nil, errors.Join(t.Rejection(owner), t.save())
 	}
 	if err := t.record.conflict(owner, next, t.refused); err != nil {
