@@ -69,8 +69,9 @@ func (c Content) Unsaved() []byte {
 
 // Saved tells a value that its blob is in the store, and how to read it.
 func (c *Content) Saved(read func(Digest) ([]byte, error)) {
-	if c.read = read; c.blob != "" {
-		c.data = nil
+	// An empty value stays zero, or the struct that holds it would no longer be left out of the state.
+	if c.blob != "" {
+		c.data, c.read = nil, read
 	}
 }
 
