@@ -26,6 +26,19 @@ func TestNodesReportEveryProblemWithItsLine(t *testing.T) {
 	}
 }
 
+func TestJSONMayEscapeACharacterAsTwoSurrogates(t *testing.T) {
+	for text, want := range map[string]string{
+		`{"a": "\ud83d\ude00 \uD83D\uDE00 \u00e9"}`: "😀 😀 é",
+		`{"a": "\\ud83d\\ude00 \\\ud83d\ude00"}`:    `\ud83d\ude00 \😀`,
+		`{a: '\ud83d\ude00'}`:                       `\ud83d\ude00`,
+	} {
+		var problems diag.Problems
+		if got := yamlnode.Document("f", []byte(text), &problems).Fields("a")["a"].Text(); got != want || len(problems) > 0 {
+			t.Errorf("%s gives %q, want %q (%v)", text, got, want, problems)
+		}
+	}
+}
+
 func aliasBomb() string {
 	text, previous := "a: &a [x, x]\n", "a"
 	for name := range strings.SplitSeq("bcdefghijklmnop", "") {
