@@ -23,7 +23,7 @@ func Actions(s *store.Store, state *unitstate.State, name string) (map[string]ac
 	if err != nil {
 		return nil, err
 	}
-	actions, err := action.ReadDir(s.Charms.Dir(app.Charm.Digest))
+	actions, err := action.ReadDir(app.Charm.Source, s.Charms.Dir(app.Charm.Digest))
 	if len(actions) == 0 {
 		err = errors.Join(err, s.Charms.Check(app.Charm.Digest))
 	}

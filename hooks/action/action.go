@@ -62,9 +62,9 @@ func Read(shown string, read func(name string) ([]byte, error)) (map[string]Acti
 	return actions, nil
 }
 
-// ReadDir is Read for the charm in a folder.
-func ReadDir(dir string) (map[string]Action, error) {
-	return Read(dir, func(name string) ([]byte, error) {
+// ReadDir is Read for the copy of a charm in a folder.
+func ReadDir(shown, dir string) (map[string]Action, error) {
+	return Read(shown, func(name string) ([]byte, error) {
 		text, err := textfile.ReadFile(filepath.Join(dir, name), maxFile)
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil, nil
