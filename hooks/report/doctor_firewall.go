@@ -26,7 +26,7 @@ func (r Reporter) examineFirewall(ctx context.Context, state *unitstate.State) [
 		e.problem(r.firewallFix(ctx, status.Backend), "%s", problem)
 	}
 	boot := examination{check: "boot"}
-	for _, change := range status.Drift {
+	for _, change := range onePerObject(status.Drift) {
 		if filepath.IsAbs(change.Object) {
 			boot.problem(syncFix, "%s is not as it should be (sync would %s)", change.Object, change.Action)
 		} else {
@@ -105,4 +105,21 @@ func examineListeners(unmanaged []firewall.UnmanagedListener) []Finding {
 			cmp.Or(l.Process, "a process"), service)
 	}
 	return e.otherwise("none but SSH is open to strangers without a rule")
+}
+
+// onePerObject keeps each object's first change, and counts the rest: an upgrade makes a hundred to the table.
+func onePerObject(changes []backend.Change) []backend.Change {
+	var firsts []backend.Change
+	count := map[string]int{}
+	for _, change := range changes {
+		if count[change.Object]++; count[change.Object] == 1 {
+			firsts = append(firsts, change)
+		}
+	}
+	for i, first := range firsts {
+		if n := count[first.Object]; n > 1 {
+			firsts[i].Action += fmt.Sprintf(", the first of %d changes", n)
+		}
+	}
+	return firsts
 }

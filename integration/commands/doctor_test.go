@@ -59,6 +59,7 @@ func TestDoctorFixesTheFirewall(t *testing.T) {
 	const pending = "portcullis firewall load closed.yaml --confirm-within 1h"
 	checkFixes(t, host, []doctorFault{
 		{harm: "nft flush ruleset", check: "firewall", text: "has drifted"},
+		{harm: "nft flush table inet portcullis", check: "firewall", text: ", the first of "},
 		{harm: "rm /etc/portcullis/firewall.nft", check: "boot", text: "/etc/portcullis/firewall.nft"},
 		{harm: "systemctl disable portcullis-firewall.service", check: "boot", text: "portcullis-firewall.service"},
 		{harm: "portcullis firewall load open.yaml", check: "listeners", text: "listens on 80/tcp", file: "closed.yaml"},
