@@ -64,7 +64,7 @@ func ReadLog(e *Enforcer) (Log, error) {
 		return log, err
 	}
 	if !state.Firewall.Enabled() {
-		e.Console.Warn("the firewall is off, so nothing is logged; to log without dropping, run: portcullis firewall enable --audit")
+		e.Console.Warn("the firewall is off in %s, so nothing is logged; to log without dropping, run as root: portcullis firewall enable --audit", e.Store.Dir())
 		return log, nil
 	}
 	in, err := e.Input(state)
