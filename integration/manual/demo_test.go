@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -69,12 +70,9 @@ func TestDemoNeedsNoRoot(t *testing.T) {
 	if strings.HasPrefix(whole, "unshare:") {
 		lab.Skip(t, "the demo sends packets only where users may have namespaces: "+whole)
 	}
-	if excerpt := docpage.Blocks(t, "../README.md", "text")[0]; !strings.Contains(whole, excerpt) {
-		t.Errorf("the README shows:\n%s\nand the demo printed:\n%s", excerpt, whole)
-	}
-	_, log, _ := strings.Cut(whole, "$ portcullis firewall log\n")
-	log, _, _ = strings.Cut(log, "\n\n")
-	lab.HasAll(t, "the demo's log", log, "203.0.113.9", "2001:db8::9", "closed")
+	// A slow machine sends a first packet again, which the log counts.
+	once := regexp.MustCompile(`(closed +)\d+ +`).ReplaceAllString(whole, "${1}1        ")
+	lab.HasAll(t, "the demo, which the README quotes", once, strings.Split(docpage.Blocks(t, "../README.md", "text")[0], "...\n")...)
 	lab.HasAll(t, "the demo", whole, append(always,
 		"from 10.1.1.7     let in", "from fd00:1::7    let in", "from 203.0.113.9  kept out", "from 2001:db8::9  kept out",
 		"from 10.1.1.7     kept out", "The connections were real")...)

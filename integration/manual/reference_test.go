@@ -68,6 +68,8 @@ func TestTheFirstCommandsOfTheReadme(t *testing.T) {
 
 	host := lab.NewHost(t, lab.Options{})
 	host.Put(lab.Checkout(t, "docs/examples"), "/srv/docs/examples")
-	host.Run("runuser", "-u", "nobody", "--", "env", "-C", "/srv", "sh", "-ec", rows[1][1])
+	host.Run("chown", "nobody", "/srv")
+	status := host.Run("runuser", "-u", "nobody", "--", "env", "-C", "/srv", "sh", "-ec", rows[1][1]+"; portcullis status --root scratch")
+	lab.HasAll(t, rows[1][1], status, "serving on port 80")
 	lab.HasAll(t, rows[2][1], host.Sh(rows[2][1]), "it drops nothing")
 }

@@ -107,7 +107,7 @@ func killedAtEachStep(t *testing.T, release string) {
 func reverted(t *testing.T, release string) {
 	h := oldHost(t, release, lab.Options{Systemd: true})
 	install(h, "new")
-	h.Sh("portcullis sync; ./old status; " + openAnother)
+	h.Sh("portcullis sync; ./old status; portcullis update-status; " + openAnother)
 	h.Expect(verdicts())
 
 	h.Sh(docpage.Block(t, "how-to/upgrade.md", "model-config"))
@@ -118,7 +118,7 @@ func reverted(t *testing.T, release string) {
 	h.Expect(verdicts())
 
 	h.Sh(docpage.Block(t, "how-to/upgrade.md", "state.format-1.json"))
-	h.Sh("portcullis doctor; test ! -e /etc/systemd/system/portcullis-update-status.timer")
+	h.Sh("portcullis doctor; test ! -e /etc/systemd/system/portcullis-update-status.timer; test ! -L /usr/bin/juju-exec")
 	h.Expect(verdicts())
 
 	// Nothing that the new release left behind brings its rules back.
