@@ -134,7 +134,9 @@ func opened(s settings) []lockout.Rule {
 func parseRichRule(text string, service func(name string) []lockout.Rule) []lockout.Rule {
 	rule, services := lockout.Rule{Text: text, Direction: policy.In}, []lockout.Rule(nil)
 	var element string
-	for word := range strings.FieldsSeq(text) {
+	before, rest, _ := strings.Cut(text, ` prefix="`) // a log's prefix may hold any words
+	_, after, _ := strings.Cut(rest, `"`)
+	for word := range strings.FieldsSeq(before + after) {
 		key, value, isSetting := strings.Cut(word, "=")
 		value = strings.Trim(value, `"`)
 		var err error
@@ -148,12 +150,11 @@ func parseRichRule(text string, service func(name string) []lockout.Rule) []lock
 				services[i].Protocol, services[i].Ports, services[i].Destination = part.Protocol, part.Ports, cmp.Or(rule.Destination, part.Destination)
 			}
 			return services
-		case element == "log" && word != "limit": // its prefix may have spaces
 		case !isSetting:
 			if element = word; !slices.Contains([]string{"rule", "source", "destination", "service", "port", "protocol", "log", "limit"}, word) {
 				return nil
 			}
-		case element == "limit", key == "priority":
+		case element == "log", element == "limit", key == "priority":
 		case key == "family":
 			if rule.Source = policy.IPv4.Everything(); value == "ipv6" {
 				rule.Source = policy.IPv6.Everything()
