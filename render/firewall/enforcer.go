@@ -115,8 +115,11 @@ func (e *Enforcer) apply(ctx context.Context, state *unitstate.State, thorough, 
 		}
 		plan.UnitsOnly = done.Whole == wanted.Whole && !thorough
 		if done.Whole != wanted.Whole {
+			recorded := len(done.Backends)
 			done = footprint{Backends: slices.Compact(slices.Sorted(slices.Values(append(done.Backends, wanted.Backends...))))}
-			save(done)
+			if save(done); saveErr != nil && len(done.Backends) > recorded {
+				return nil, saveErr // no undo would remove the rules of a backend that is not on record
+			}
 		}
 		defer e.Console.Progress("changing the firewall")()
 		changes, err = chosen.Converge(ctx, plan)
