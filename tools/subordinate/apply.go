@@ -38,6 +38,10 @@ func (h *hook) apply(o options, data shared) error {
 	if unitstate.ApplicationOf(h.machine.Units[0].Unit) != h.application() {
 		return nil
 	}
+	// A change that was undone meanwhile is made again below.
+	if err := h.confirm(); h.machine.Proved.ID != "" {
+		return err
+	}
 	if o.mode() == off {
 		return h.release()
 	}
@@ -137,16 +141,33 @@ func (h *hook) enforce(want settings, request follow.Request, state *unitstate.S
 			m.Refused, err = want, cutOff
 		}
 	}
-	if state, loadErr := h.host.Store.Load(); loadErr != nil || state.Firewall.Unconfirmed == nil {
+	state, loadErr := h.host.Store.Load()
+	if loadErr != nil || state.Firewall.Unconfirmed == nil {
 		return cmp.Or(err, loadErr, errors.New("the new options were undone before they could be proved"))
 	}
 	if err != nil {
 		_, result, undoErr := lifecycle.Rollback(ctx, h.host.Committer)
 		return errors.Join(err, undoErr, result.Err())
 	}
-	kept, err := h.host.Firewall.Confirm(ctx, "")
+	m.Proved = proved{ID: state.Firewall.Unconfirmed.ID, Settings: applied}
+	if err := m.save(); err != nil {
+		return err
+	}
+	return h.confirm()
+}
+
+// confirm keeps the proved change, if there is one. It forgets it once it has been kept or undone.
+func (h *hook) confirm() error {
+	m := h.machine
+	if m.Proved.ID == "" {
+		return nil
+	}
+	kept, err := h.host.Firewall.Confirm(h.call.Context, m.Proved.ID)
 	if kept != "" {
-		m.Applied = applied
+		m.Applied = m.Proved.Settings
+	}
+	if state, loadErr := h.host.Store.Load(); kept != "" || loadErr == nil && state.Firewall.Unconfirmed == nil {
+		m.Proved = proved{}
 	}
 	return err
 }

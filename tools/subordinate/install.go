@@ -2,6 +2,8 @@ package subordinate
 
 import (
 	"cmp"
+	"errors"
+	"io/fs"
 	"os"
 	"path"
 	"slices"
@@ -70,7 +72,9 @@ func (h *hook) install(self string) error {
 		return err
 	}
 	files := &backend.Files{Root: h.host.Enforcer.Root}
-	files.Sweep(program)
+	for _, file := range []string{program, programLink, serviceFile, serviceLink} {
+		files.Sweep(file)
+	}
 	files.Ensure(program, content, 0o755)
 	exists := func(path string) bool { _, err := files.Root.Stat(path); return err == nil }
 	if !slices.ContainsFunc([]string{programLink, "/usr/bin/portcullis", "/snap/bin/portcullis"}, exists) { // an operator's own install is not hidden
@@ -78,12 +82,8 @@ func (h *hook) install(self string) error {
 	}
 	files.Ensure(serviceFile, []byte(serviceText), 0o644)
 	files.Link(serviceLink, serviceFile)
-	verb := "start"
-	if len(files.Changes) > 0 {
-		verb = "restart"
-	}
 	boot.Systemctl(h.call.Context, files, "daemon-reload")
-	boot.Systemctl(h.call.Context, files, verb, service)
+	boot.Systemctl(h.call.Context, files, "restart", service) // even with no change, which a killed hook may have made
 	return files.Err
 }
 
@@ -104,7 +104,7 @@ func (m *machine) dropMembers(unit string) {
 func (h *hook) leave() error {
 	m, ctx := h.machine, h.call.Context
 	if len(m.Units) == 0 {
-		return nil
+		return disk.RemoveAll(m.dir)
 	}
 	if m.dropMembers(h.unit); len(m.Units) > 0 {
 		return m.save()
@@ -131,9 +131,22 @@ func (h *hook) leave() error {
 		return err
 	}
 	if m.MadeState && len(state.Applications)+len(state.Overrides) == 0 && !state.Firewall.Enabled() {
-		if err := disk.RemoveAll(h.host.Store.Dir()); err != nil {
+		if err := removeState(h.host.Store.Dir()); err != nil {
 			return err
 		}
 	}
 	return disk.RemoveAll(m.dir)
+}
+
+// removeState moves a state folder aside before it deletes it: one that is half
+// gone reads as damaged, and would stop every later try.
+func removeState(dir string) error {
+	aside := dir + ".removed"
+	if err := disk.RemoveAll(aside); err != nil {
+		return err
+	}
+	if err := disk.Rename(dir, aside); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return disk.RemoveAll(aside)
 }

@@ -34,6 +34,14 @@ type machine struct {
 	Applied settings `json:"applied,omitzero"`
 	// Refused was tried and not proved safe, and is not tried again.
 	Refused settings `json:"refused,omitzero"`
+	// Proved is safe, and about to be confirmed. It lets the next hook finish what a killed one began.
+	Proved proved `json:"proved,omitzero"`
+}
+
+// proved is an unconfirmed change, and the settings that it puts in force.
+type proved struct {
+	ID       string   `json:"id"`
+	Settings settings `json:"settings"`
 }
 
 // member is a unit of the charm.
