@@ -1,0 +1,52 @@
+package rulespec
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+	"testing"
+
+	"go4.org/netipx"
+)
+
+// The same networks give the same list in each form that a publisher serves. Each five bytes are a network.
+func FuzzListInEveryForm(f *testing.F) {
+	f.Add([]byte{10, 0, 0, 1, 32, 192, 0, 2, 0, 24}, false, "SBL123")
+	f.Add([]byte{0x20, 1, 0xd, 0xb8, 128, 0xfd, 0, 0, 0, 8}, true, "10.9.9.9, {x}; y")
+	f.Fuzz(func(t *testing.T, raw []byte, isIPv6 bool, comment string) {
+		if len(raw) < 5 || strings.Contains(comment, "\n") {
+			return
+		}
+		var networks []netip.Prefix
+		for ; len(raw) >= 5; raw = raw[5:] {
+			address := netip.AddrFrom4([4]byte(raw))
+			if isIPv6 {
+				address = netip.AddrFrom16([16]byte{raw[0], raw[1], raw[2], 15: raw[3]})
+			}
+			networks = append(networks, netip.PrefixFrom(address, int(raw[4])%(address.BitLen()+1)).Masked())
+		}
+		// The operands are the CIDR, its first address, its last, and the comment.
+		for _, form := range []struct{ header, row string }{
+			{"", "%[1]s"}, {"# list\n", " %[1]s # %[4]s"}, {"; list\n", "%[1]s ; %[4]s"}, {"", "%[2]s - %[3]s"}, {"", `{"cidr":"%[1]s"}`},
+			{"network,country\n", `"%[1]s",XX`}, {"Start\tEnd\tAttacks\n", "%[2]s\t%[3]s\t7"}, {"", "%[2]s,%[3]s"}, {"", "%[2]s;%[3]s"},
+		} {
+			text := []byte(form.header)
+			for _, network := range networks {
+				text = fmt.Appendf(text, form.row+"\n", network, network.Addr(), netipx.PrefixLastIP(network), comment)
+			}
+			if got, err := new(listParser).parse(string(text), len(networks)); err != nil || !slices.Equal(covered(got), covered(networks)) {
+				t.Errorf("%q reads as %v, %v", text, got, err)
+			}
+		}
+	})
+}
+
+func covered(prefixes []netip.Prefix) []netipx.IPRange {
+	var builder netipx.IPSetBuilder
+	for _, prefix := range prefixes {
+		builder.AddPrefix(prefix)
+	}
+	set, _ := builder.IPSet() // a bad prefix shows as a difference
+	return set.Ranges()
+}
