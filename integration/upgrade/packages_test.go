@@ -74,9 +74,14 @@ func upgradeUnderTraffic(t *testing.T, h *lab.Machine, install string) {
 		}
 		return right
 	})
+	// A gap too short for those probes shows in these.
+	allowed, unexposed, denied := h.Stream("10.1.0.1", 80), h.Stream("fd00:2::1", 80), h.Stream("10.1.9.1", 53)
 	h.Sh(install)
 	// The timer's service, as the last release wrote it, replaces the rules. The port call converts the state.
 	h.Sh("systemctl start portcullis-sync.service; " + openAnother)
+	allowed(true)
+	unexposed(false)
+	denied(false)
 	if results := stop(); len(results) != 1 || results[right] < len(probes) {
 		t.Errorf("during the upgrade: %v", results)
 	}

@@ -5,20 +5,20 @@ package upgrade_test
 
 import (
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"portcullis/integration/lab"
 	"portcullis/integration/lab/docpage"
+	"portcullis/integration/lab/fault"
 )
 
 const (
-	stateDir = "/var/lib/portcullis"
+	stateDir = fault.Store
 	// setUp leaves the last release with a unit that has stored much, an exposed
 	// port, a closed one and a deny.
 	setUp = `mkdir web; printf 'name: web\nprovides: {site: http}\n' >web/metadata.yaml
 		portcullis deploy ./web
-		portcullis run --unit web/0 'open-port 80; open-port 81; close-port 81; state-set k=$(printf "%5000s" | tr " " v)'
+		portcullis run --unit web/0 'open-port 80; open-port 80/udp; open-port 81; close-port 81; state-set k=$(printf "%5000s" | tr " " v)'
 		portcullis expose web --to-cidrs 10.1.0.0/16,fd00:1::/64
 		echo 'rules: [{action: deny, source: 10.1.9.0/24}]' >policy.yaml
 		portcullis firewall load policy.yaml
@@ -59,7 +59,7 @@ func TestUpgrade(t *testing.T) {
 	lab.NeedRoot(t)
 	release := lab.LastRelease(t)
 	for name, test := range map[string]func(*testing.T, string){
-		"killed at each step": killedAtEachStep, "reverted": reverted, "with a change unconfirmed": withAChangeUnconfirmed,
+		"killed at each step": killedAtEachStep, "on a bad disk": onABadDisk, "reverted": reverted, "with a change unconfirmed": withAChangeUnconfirmed,
 		"with peers": withPeers, "by deb": byDeb, "by snap": bySnap,
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -67,40 +67,6 @@ func TestUpgrade(t *testing.T) {
 			test(t, release)
 		})
 	}
-}
-
-// Wherever the first commit is killed, the state is whole in one format or the other.
-func killedAtEachStep(t *testing.T, release string) {
-	h := oldHost(t, release, lab.Options{})
-	h.Sh("cp -a " + stateDir + " before")
-	install(h, "new")
-	formats := map[string]bool{}
-	for step, killed := 0, true; killed; step++ {
-		h.Sh("rm -r " + stateDir + "; cp -a before " + stateDir)
-		calls := 0
-		out := h.Intercept(func(call lab.Call) {
-			// The steps that follow the commit are those of any other.
-			if strings.HasPrefix(call.Path, stateDir) && !strings.Contains(call.Path, "/locks") {
-				if calls++; calls == step+1 {
-					_ = call.Command.Kill()
-				}
-			}
-		}, "env", "JUJU_UNIT_NAME=web/0", "portcullis", "open-port", "82")
-		killed = out.Code != 0
-		format := h.Sh("head -c 11 " + stateDir + "/state.json")
-		formats[format] = true
-		if format == `{"format":2` {
-			h.Sh("cmp before/state.json " + stateDir + "/state.format-1.json; JUJU_UNIT_NAME=web/0 portcullis opened-ports | grep 82")
-		} else {
-			h.Sh("cmp before/state.json " + stateDir + "/state.json; ./old status")
-		}
-		h.Sh(openAnother + `; portcullis sync; test "$(JUJU_UNIT_NAME=web/0 portcullis state-get k | wc -c)" = 5001
-			test -z "$(find ` + stateDir + ` -name '.*')"`)
-	}
-	if len(formats) != 2 {
-		t.Errorf("the kills left only these formats: %v", formats)
-	}
-	h.Expect(verdicts())
 }
 
 // The last release refuses the new state, but the firewall stays, and the copy takes it back.

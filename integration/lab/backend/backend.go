@@ -121,6 +121,22 @@ func (h Host) Refuses(script string, words ...string) {
 	}
 }
 
+// Warned runs a script that must succeed, and returns its standard error.
+func (h Host) Warned(script string) string {
+	h.T.Helper()
+	out := h.TrySh(script)
+	if out.Code != 0 {
+		h.T.Fatal(out)
+	}
+	return out.Stderr
+}
+
+// AddBridge gives the host a bridge, br0, whose packets pass its firewall, as Docker and Neutron arrange.
+func (h Host) AddBridge() {
+	h.Sh(`ip link add br0 type bridge mcast_snooping 0; ip link set br0 up
+		sysctl -qw net.bridge.bridge-nf-call-ip{,6}tables=1 net.ipv4.conf.br0.arp_ignore=1 net.ipv4.conf.{all,br0}.send_redirects=0`)
+}
+
 // List returns a list file of single addresses in 11.0.0.0/8, the first of which is 11.0.0.1.
 func List(size int) string {
 	var list strings.Builder

@@ -1,0 +1,96 @@
+//go:build integration
+
+package packets_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"portcullis/integration/lab"
+	"portcullis/integration/lab/backend"
+)
+
+func TestPortsExposedToManySources(t *testing.T) {
+	backend.OnEach(t, lab.Options{}, func(t *testing.T, h backend.Host) {
+		h.Serve("80/tcp", "81/tcp", "80/udp")
+		var cidrs []string
+		for i := range 5 {
+			cidrs = append(cidrs, fmt.Sprintf("10.1.%d.0/24,fd01:%[1]d::/32", 2*i))
+		}
+		expect := func(open ...string) {
+			t.Helper()
+			want := map[string]lab.Result{"10.1.3.1 80/tcp": lab.Drop, "fd01:3::1 80/tcp": lab.Drop}
+			for _, service := range []string{"80/tcp", "81/tcp", "80/udp"} {
+				for _, from := range []string{"10.1.8.1 ", "fd01:2::1 "} {
+					if want[from+service] = lab.Drop; slices.Contains(open, service) {
+						want[from+service] = lab.Open
+					}
+				}
+			}
+			h.Expect(want)
+			if status := h.Status(); !status.InSync || len(status.Overrides) > 0 {
+				t.Errorf("%+v", status)
+			}
+		}
+		h.Enable()
+		h.Run("portcullis", "expose", "u", "--to-cidrs", strings.Join(cidrs, ","))
+		h.Hook("open-port 80; open-port 81; open-port 80/udp")
+		h.Run("nft", "-f", "/etc/portcullis/firewall.nft")
+		expect("80/tcp", "81/tcp", "80/udp")
+		h.Hook("close-port 80; close-port 80/udp")
+		expect("81/tcp")
+
+		// The last port takes its sets with it, and that needs no look at the policy.
+		h.Load("rules: [{action: deny, source: 192.0.2.1}]")
+		h.Run("nft", "add", "rule", "inet", "portcullis", "out_deny", "counter")
+		h.Hook("close-port 81")
+		if sets := h.Run("nft", "list", "sets"); strings.Contains(sets, "group_") {
+			t.Errorf("sets are left:\n%s", sets)
+		}
+		if chain := h.Run("nft", "list", "chain", "inet", "portcullis", "out_deny"); !strings.Contains(chain, "counter") {
+			t.Error("closing a port rewrote the policy's chains")
+		}
+		h.Run("portcullis", "sync")
+		expect()
+	})
+}
+
+func TestManyRulesWithTheirOwnListsShareSets(t *testing.T) {
+	t.Parallel()
+	h := backend.NewHost(t, lab.Options{Firewall: lab.NFTables})
+	h.Serve("80/tcp")
+	const rules = 200
+	var text strings.Builder
+	for i := range rules {
+		// Every third rule is for this host. Some rules have one more source, which overlaps the next rule's.
+		destination, more := fmt.Sprintf(`172.30.%d.1, "fd30:%[1]d::1"`, i), ""
+		if i%3 == 0 {
+			destination = fmt.Sprintf("%s, %q", h.IPv4, h.IPv6)
+		}
+		if i%50 == 1 {
+			more = fmt.Sprintf(`, 10.1.%d.0/24`, i+1)
+		}
+		fmt.Fprintf(&text, `- {action: deny, source: [10.1.%d.1, 10.2.%[1]d.1, "fd01:%[1]d::1", "fd02:%[1]d::1"%s], destination: [%s, 172.31.%[1]d.1, "fd31:%[1]d::1"]}`+"\n",
+			i, more, destination)
+	}
+	h.Enable()
+	h.Load("rules:\n" + text.String())
+	want := map[string]lab.Result{}
+	for i := 0; i < rules; i += 7 {
+		result := lab.Open
+		if i%3 == 0 {
+			result = lab.Drop
+		}
+		want[fmt.Sprintf("10.1.%d.1 80/tcp", i)], want[fmt.Sprintf("fd02:%d::1 80/tcp", i)] = result, result
+	}
+	h.Expect(want)
+	if sets := strings.Count(h.Run("nft", "--terse", "list", "sets"), "set addresses_"); sets > 2*rules {
+		t.Errorf("%d lists take %d sets", 4*rules, sets)
+	}
+	h.Run("nft", "-f", "/etc/portcullis/firewall.nft")
+	if status := h.Status(); !status.InSync {
+		t.Errorf("%+v", status)
+	}
+}
