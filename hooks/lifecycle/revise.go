@@ -115,7 +115,7 @@ func (m *Manager) revise(ctx context.Context, request hooks.Request, revisions [
 		}
 		return op.RunPending(ctx, waiting...)
 	})
-	return errors.Join(err, runner.Committer.Collect())
+	return collectAfter(runner, err)
 }
 
 // unitsOf returns the units of the revised applications.
@@ -225,4 +225,13 @@ func (r *Revision) setCharm(state *unitstate.State) (*unitstate.Application, []s
 	}
 	dropped, err := state.SetCharm(r.Application, r.Charm.Charm)
 	return app, slices.Concat(r.Charm.Warnings, dropped), err
+}
+
+// collectAfter removes what a command has left unused, and adds any failure to the command's own.
+func collectAfter(runner *hooks.Runner, err error) error {
+	collectErr := runner.Committer.Collect()
+	if err == nil {
+		return diag.AfterDiskFault(collectErr, "the change is stored")
+	}
+	return errors.Join(err, collectErr)
 }

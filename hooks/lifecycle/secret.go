@@ -2,14 +2,12 @@ package lifecycle
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
 
 	"portcullis/hooks"
 	"portcullis/unitstate"
-	"portcullis/unitstate/diag"
 	"portcullis/unitstate/secret"
 )
 
@@ -36,11 +34,7 @@ func ChangeSecret(ctx context.Context, runner *hooks.Runner, command, name strin
 	request := hooks.Request{Command: command, Subject: name, Check: edit}
 	err := runner.Do(ctx, request, func(op *hooks.Operation) error { return op.Commit(ctx, request.String(), edit) })
 	// Even after "not found": an earlier removal may have been killed with its values still on disk.
-	collectErr := runner.Committer.Collect()
-	if err == nil {
-		return diag.AfterDiskFault(collectErr, "the change is stored")
-	}
-	return errors.Join(err, collectErr)
+	return collectAfter(runner, err)
 }
 
 // checkReader refuses a grant or a revocation for an application that is not ours to run.
