@@ -143,7 +143,10 @@ func (m *Machine) provision(options Options) {
 // which systemd does not.
 func (m *Machine) AwaitFirewalld() {
 	m.t.Helper()
-	Eventually(m.t, func() error { return m.Try("firewall-cmd", "--state").Err() })
+	// Polling with firewall-cmd would take more processor time than firewalld does to start.
+	const name = "org.fedoraproject.FirewallD1"
+	const ask = "busctl --auto-start=no call " + name + " /org/fedoraproject/FirewallD1 org.freedesktop.DBus.Properties Get ss " + name + " state"
+	Eventually(m.t, func() error { return m.TrySh(ask + " | grep RUNNING").Err() })
 }
 
 // cable is the name of the client's end of a host's cable.

@@ -45,7 +45,7 @@ func Jobs() [][]Job {
 		{{Name: "firewall disable", Script: "portcullis firewall disable"}, {Name: "firewall enable", Script: "portcullis firewall enable"}},
 		{
 			{Name: "deploy", Script: "portcullis deploy ./stall", Finish: "portcullis resolved stall/0"},
-			{Name: "integrate two applications", Script: "portcullis integrate stall shop", Finish: "portcullis resolved --all"},
+			{Name: "integrate two applications", Script: "portcullis integrate stall shop", Finish: "portcullis resolved stall/0"},
 			{Name: "remove-application", Script: "portcullis remove-application stall"},
 		},
 		{
