@@ -167,7 +167,7 @@ func (b *Bundle) openCharm(name string, node yamlnode.Node) *charm.Charm {
 		}
 	case inStore:
 		node.Fail(fmt.Sprintf("application %q is not here, and its charm %q is in a store, which is never fetched", name, text),
-			`get it with "juju download", and give the path of the .charm file`)
+			`get it with "juju download", and give the path of the .charm file, or its folder with --charms`)
 		return nil
 	case missing:
 		abs, _ := filepath.Abs(path) // it fails only with no working folder
