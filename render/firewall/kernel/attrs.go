@@ -43,6 +43,11 @@ func (a Attrs) WithNumber(kind uint16, value uint32) Attrs {
 	return Attrs(binary.BigEndian.AppendUint32(a, value)).close(start)
 }
 
+// WithData appends an attribute that wraps a constant.
+func (a Attrs) WithData(kind uint16, value string) Attrs {
+	return a.WithNested(kind, Attrs{}.With(unix.NFTA_DATA_VALUE, []byte(value)))
+}
+
 // open begins an attribute in place. Its value is what is appended before close.
 func (a Attrs) open(kind uint16) (_ Attrs, start int) {
 	return binary.NativeEndian.AppendUint16(append(a, 0, 0), kind), len(a)

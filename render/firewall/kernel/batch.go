@@ -55,7 +55,7 @@ func (b *Batch) AddChain(name string, hook Hook) {
 	if hook.Type != "" {
 		at := Attrs{}.WithNumber(unix.NFTA_HOOK_HOOKNUM, hook.Number).WithNumber(unix.NFTA_HOOK_PRIORITY, uint32(hook.Priority))
 		attrs = attrs.WithNested(unix.NFTA_CHAIN_HOOK, at).
-			WithNumber(unix.NFTA_CHAIN_POLICY, verdictAccept).WithText(unix.NFTA_CHAIN_TYPE, hook.Type)
+			WithNumber(unix.NFTA_CHAIN_POLICY, Accept).WithText(unix.NFTA_CHAIN_TYPE, hook.Type)
 	}
 	b.add("add chain "+name+" to", unix.NFT_MSG_NEWCHAIN, unix.NLM_F_CREATE, attrs)
 }

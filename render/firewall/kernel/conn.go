@@ -1,9 +1,9 @@
 // Package kernel reads and changes the nftables ruleset of the caller's network
 // namespace, over netlink.
 //
-// Expressions are encoded by google/nftables. Its connection is not used, for
-// it can report a failure after the kernel has committed, silently loses
-// elements from a long list, and cannot list a rule that it only partly knows.
+// The connection of google/nftables is not used, for it can report a failure after
+// the kernel has committed, silently loses elements from a long list, and cannot
+// list a rule that it only partly knows.
 package kernel
 
 import (

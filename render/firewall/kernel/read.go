@@ -107,14 +107,16 @@ type Element struct {
 const (
 	SetConcatenated = 0x80 // a flag of a Set's
 
+	Drop, Accept = 0, 1 // verdicts, beside NFT_JUMP and the like
+
+	StateEstablished, StateRelated, StateNew = 1 << 1, 1 << 2, 1 << 3 // bits of NFT_CT_STATE
+
 	chainFlags     = 10
 	chainBinding   = 4
 	setDescConcat  = 2
 	setFieldLength = 1
 	setCount       = 20
 	elementKeyEnd  = 10
-	verdictDrop    = 0
-	verdictAccept  = 1
 )
 
 const reading = "read the kernel's firewall"
@@ -167,7 +169,7 @@ func (c *Conn) Chains(family Family) ([]Chain, error) {
 				Type:     r.Text(unix.NFTA_CHAIN_TYPE),
 				Number:   uint32(hook.Number(unix.NFTA_HOOK_HOOKNUM)),
 				Priority: int32(hook.Number(unix.NFTA_HOOK_PRIORITY)),
-				Drops:    r.Number(unix.NFTA_CHAIN_POLICY) == verdictDrop,
+				Drops:    r.Number(unix.NFTA_CHAIN_POLICY) == Drop,
 			}
 		}
 	}

@@ -164,7 +164,7 @@ func addSet(batch *kernel.Batch, s set) {
 
 func addRules(batch *kernel.Batch, c chain) {
 	for _, rule := range c.rules {
-		batch.AddRule(kernel.Rule{Chain: c.name, Code: rule.code, Comment: rule.comment})
+		batch.AddRule(kernel.Rule{Chain: c.name, Code: encode(rule.code), Comment: rule.comment})
 	}
 }
 
@@ -222,7 +222,7 @@ func (l *live) update(want table, whole bool) (*edit, error) {
 
 func (e *edit) updateChain(c chain) error {
 	rules, err := e.conn.Rules(tableID(), c.name)
-	if _, exists := e.chains[c.name]; err != nil || exists && slices.EqualFunc(c.rules, rules, sameRule) {
+	if _, exists := e.chains[c.name]; err != nil || exists && c.matches(rules) {
 		return err
 	}
 	if len(rules) > 0 {

@@ -4,34 +4,36 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/google/nftables/expr"
+	"golang.org/x/sys/unix"
+
+	"portcullis/render/firewall/kernel"
 )
 
-func connectionBits(text string, key expr.CtKey, bits []byte) term {
+func connectionBits(text string, key uint32, bits []byte) term {
 	none := make([]byte, len(bits))
-	return newTerm(text, &expr.Ct{Key: key, Register: register}, bitwise(bits, none), compare(expr.CmpOpNeq, none...))
+	return newTerm(text, loadConnection(register, key), bitwise(register, bits, none), differs(none...))
 }
 
-func isNew() term { return connectionBits("ct state new", expr.CtKeySTATE, native(expr.CtStateBitNEW)) }
+func isNew() term { return connectionBits("ct state new", unix.NFT_CT_STATE, native(kernel.StateNew)) }
 
 func isEstablished() term {
-	return connectionBits("ct state established,related", expr.CtKeySTATE, native(expr.CtStateBitESTABLISHED|expr.CtStateBitRELATED))
+	return connectionBits("ct state established,related", unix.NFT_CT_STATE, native(kernel.StateEstablished|kernel.StateRelated))
 }
 
 // isAnswered matches a connection on which both sides have sent.
 func isAnswered() term {
 	const seenReply = 1 << 1
-	return connectionBits("ct status seen-reply", expr.CtKeySTATUS, native(seenReply))
+	return connectionBits("ct status seen-reply", unix.NFT_CT_STATUS, native(seenReply))
 }
 
 // isRedirected matches packets whose destination DNAT has changed.
 func isRedirected() term {
 	const destinationNAT = 1 << 5
-	return connectionBits("ct status dnat", expr.CtKeySTATUS, native(destinationNAT))
+	return connectionBits("ct status dnat", unix.NFT_CT_STATUS, native(destinationNAT))
 }
 
 func isReply() term {
-	return newTerm("ct direction reply", &expr.Ct{Key: expr.CtKeyDIRECTION, Register: register}, equals(1))
+	return newTerm("ct direction reply", loadConnection(register, unix.NFT_CT_DIRECTION), equals(1))
 }
 
 // label is one of the 128 flags that the kernel keeps for each connection. Unlike
@@ -53,10 +55,9 @@ func (l label) bits() []byte {
 }
 
 func hasLabel(l label) term {
-	return connectionBits(fmt.Sprint("ct label ", l), expr.CtKeyLABELS, l.bits())
+	return connectionBits(fmt.Sprint("ct label ", l), unix.NFT_CT_LABELS, l.bits())
 }
 
 func setLabel(l label) term {
-	return newTerm(fmt.Sprint("ct label set ", l), &expr.Immediate{Register: register, Data: l.bits()},
-		&expr.Ct{Key: expr.CtKeyLABELS, Register: register, SourceRegister: true})
+	return newTerm(fmt.Sprint("ct label set ", l), loadConstant(l.bits()), storeConnection(unix.NFT_CT_LABELS))
 }

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/google/nftables/expr"
 	"golang.org/x/sys/unix"
 
 	"portcullis/render/firewall/kernel"
@@ -52,9 +51,9 @@ func (s expiringSet) addTo(batch *kernel.Batch) {
 // remember adds a packet's fields to an expiring set, or renews their element,
 // which may count packets. If the set is full, the rest of the rule is skipped.
 func remember(set string, counted bool, key ...field) term {
-	update, end := &expr.Dynset{SrcRegKey: register, SetName: set, Operation: unix.NFT_DYNSET_OP_UPDATE}, "}"
+	end := "}"
 	if counted {
-		update.Exprs, end = []expr.Any{&expr.Counter{}}, "counter }"
+		end = "counter }"
 	}
-	return join(term{text: "update @" + set + " {"}, concat(key...), newTerm(end, update))
+	return join(term{text: "update @" + set + " {"}, concat(key...), newTerm(end, updateIn(set, counted)))
 }

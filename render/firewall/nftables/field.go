@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"strings"
 
-	"github.com/google/nftables/expr"
 	"go4.org/netipx"
 	"golang.org/x/sys/unix"
 
@@ -16,30 +15,23 @@ import (
 type field struct {
 	text   string
 	length uint32
-	// code returns the expressions that put the field in a register.
-	code func(into uint32) kernel.Attrs
+	// code returns the instructions that put the field in a register.
+	code func(into uint32) []instruction
 }
 
 func (f field) load() term { return term{text: f.text, code: f.code(register)} }
 
-func headerField(text string, base expr.PayloadBase, offset, length uint32) field {
-	return field{text, length, func(into uint32) kernel.Attrs {
-		return encode(&expr.Payload{DestRegister: into, Base: base, Offset: offset, Len: length})
-	}}
+func headerField(text string, base, offset, length uint32) field {
+	return field{text, length, func(into uint32) []instruction { return []instruction{loadPayload(into, base, offset, length)} }}
 }
 
-func metaField(text string, key expr.MetaKey, length uint32) field {
-	return field{text, length, func(into uint32) kernel.Attrs { return encode(&expr.Meta{Key: key, Register: into}) }}
+func metaField(text string, key, length uint32) field {
+	return field{text, length, func(into uint32) []instruction { return []instruction{loadMeta(into, key)} }}
 }
 
 // originalField is a field of the connection's first packet, before any translation.
 func originalField(text string, key, length uint32) field {
-	return field{"ct original " + text, length, func(into uint32) kernel.Attrs {
-		// expr.Ct gives no direction for an address, and one of the wrong width for a port.
-		attrs := kernel.Attrs{}.WithNumber(unix.NFTA_CT_DREG, into).WithNumber(unix.NFTA_CT_KEY, key).With(unix.NFTA_CT_DIRECTION, []byte{0})
-		encoded := kernel.Attrs{}.WithText(unix.NFTA_EXPR_NAME, "ct").WithNested(unix.NFTA_EXPR_DATA, attrs)
-		return kernel.Attrs{}.WithNested(unix.NFTA_LIST_ELEM, encoded)
-	}}
+	return field{"ct original " + text, length, func(into uint32) []instruction { return []instruction{loadConnection(into, key)} }}
 }
 
 // between matches the values from one to another, which are spelt as text.
@@ -47,7 +39,7 @@ func (f field) between(text string, from, to []byte) term {
 	if string(from) == string(to) {
 		return join(f.load(), newTerm(text, equals(from...)))
 	}
-	return join(f.load(), newTerm(text, compare(expr.CmpOpGte, from...), compare(expr.CmpOpLte, to...)))
+	return join(f.load(), newTerm(text, compare(unix.NFT_CMP_GTE, from...), compare(unix.NFT_CMP_LTE, to...)))
 }
 
 func (f field) isAddress(r netipx.IPRange) term {
@@ -64,7 +56,7 @@ func (f field) isPort(r policy.PortRange) term {
 
 // lookup matches if a set holds what has just been loaded.
 func lookup(name string) term {
-	return newTerm("@"+name, &expr.Lookup{SourceRegister: register, SetName: name})
+	return newTerm("@"+name, findIn(name))
 }
 
 func (f field) in(set string) term { return join(f.load(), lookup(set)) }
@@ -72,7 +64,7 @@ func (f field) in(set string) term { return join(f.load(), lookup(set)) }
 // concat loads fields end to end, each padded to 4 bytes, as the key of a set.
 func concat(fields ...field) term {
 	var texts []string
-	var code kernel.Attrs
+	code := make([]instruction, 0, len(fields))
 	var words uint32
 	for _, f := range fields {
 		into := unix.NFT_REG32_00 + words
@@ -86,16 +78,16 @@ func concat(fields ...field) term {
 
 func source(family policy.Family) field {
 	if family == policy.IPv4 {
-		return headerField("ip saddr", expr.PayloadBaseNetworkHeader, 12, 4)
+		return headerField("ip saddr", unix.NFT_PAYLOAD_NETWORK_HEADER, 12, 4)
 	}
-	return headerField("ip6 saddr", expr.PayloadBaseNetworkHeader, 8, 16)
+	return headerField("ip6 saddr", unix.NFT_PAYLOAD_NETWORK_HEADER, 8, 16)
 }
 
 func destination(family policy.Family) field {
 	if family == policy.IPv4 {
-		return headerField("ip daddr", expr.PayloadBaseNetworkHeader, 16, 4)
+		return headerField("ip daddr", unix.NFT_PAYLOAD_NETWORK_HEADER, 16, 4)
 	}
-	return headerField("ip6 daddr", expr.PayloadBaseNetworkHeader, 24, 16)
+	return headerField("ip6 daddr", unix.NFT_PAYLOAD_NETWORK_HEADER, 24, 16)
 }
 
 func originalDestination(family policy.Family) field {
@@ -109,24 +101,24 @@ func originalDestination(family policy.Family) field {
 const anyTransport policy.Protocol = "th"
 
 func sourcePort(protocol policy.Protocol) field {
-	return headerField(string(protocol)+" sport", expr.PayloadBaseTransportHeader, 0, 2)
+	return headerField(string(protocol)+" sport", unix.NFT_PAYLOAD_TRANSPORT_HEADER, 0, 2)
 }
 
 func destinationPort(protocol policy.Protocol) field {
-	return headerField(string(protocol)+" dport", expr.PayloadBaseTransportHeader, 2, 2)
+	return headerField(string(protocol)+" dport", unix.NFT_PAYLOAD_TRANSPORT_HEADER, 2, 2)
 }
 
 func originalPort(policy.Protocol) field { return originalField("proto-dst", unix.NFT_CT_PROTO_DST, 2) }
 
 // noPort is a port that is always 0. nft takes no constant in a key that a rule adds to a set.
 func noPort() field {
-	return field{"th dport & 0", 2, func(into uint32) kernel.Attrs {
+	return field{"th dport & 0", 2, func(into uint32) []instruction {
 		zero := []byte{0, 0}
-		return append(destinationPort(anyTransport).code(into), encode(&expr.Bitwise{SourceRegister: into, DestRegister: into, Len: 2, Mask: zero, Xor: zero})...)
+		return append(destinationPort(anyTransport).code(into), bitwise(into, zero, zero))
 	}}
 }
 
-func protocolField() field { return metaField("meta l4proto", expr.MetaKeyL4PROTO, 1) }
+func protocolField() field { return metaField("meta l4proto", unix.NFT_META_L4PROTO, 1) }
 
 // dataType is the type of a part of a set's key, as nft names and numbers it.
 type dataType struct {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/google/nftables/expr"
 	"go4.org/netipx"
+	"golang.org/x/sys/unix"
 
 	"portcullis/render/firewall/backend"
 	"portcullis/render/firewall/kernel"
@@ -48,28 +49,57 @@ func TestSetsReadBackAsTheyWereWritten(t *testing.T) {
 func TestRulesAreComparedByMeaning(t *testing.T) {
 	one, two := addresses("10.0.0.1/32")[0], addresses("10.0.0.2/32")[0]
 	pair := join(source(policy.IPv4).isAddress(one), destination(policy.IPv4).isAddress(two))
-	both := headerField("x", expr.PayloadBaseNetworkHeader, 12, 8)
-	port := destinationPort(policy.TCP)
-	inRange := func(op expr.CmpOp) term {
-		return join(port.load(), newTerm("x", &expr.Range{Op: op, Register: register, FromData: []byte{0, 1}, ToData: []byte{0, 9}}))
+	both := &expr.Payload{DestRegister: register, Base: expr.PayloadBaseNetworkHeader, Offset: 12, Len: 8}
+	are := func(last byte) expr.Any {
+		return &expr.Cmp{Register: register, Data: []byte{10, 0, 0, 1, 10, 0, 0, last}}
+	}
+	port, lowPort := destinationPort(policy.TCP), destinationPort(policy.TCP).isPort(policy.PortRange{From: 1, To: 9})
+	loadPort := &expr.Payload{DestRegister: register, Base: expr.PayloadBaseTransportHeader, Offset: 2, Len: 2}
+	inRange := func(op expr.CmpOp) expr.Any {
+		return &expr.Range{Op: op, Register: register, FromData: []byte{0, 1}, ToData: []byte{0, 9}}
+	}
+	compiled := func(expressions ...expr.Any) (code kernel.Attrs) {
+		for _, e := range expressions {
+			encoded, err := expr.Marshal(unix.NFPROTO_INET, e)
+			if err != nil {
+				t.Fatal(err)
+			}
+			code = code.WithNested(unix.NFTA_LIST_ELEM, encoded)
+		}
+		return code
 	}
 	for name, c := range map[string]struct {
-		want, have term
-		same       bool
+		want term
+		have kernel.Attrs
+		same bool
 	}{
-		"merged loads":    {pair, join(both.load(), newTerm("x", equals(10, 0, 0, 1, 10, 0, 0, 2))), true},
-		"another address": {pair, join(both.load(), newTerm("x", equals(10, 0, 0, 1, 10, 0, 0, 3))), false},
-		"a range":         {port.isPort(policy.PortRange{From: 1, To: 9}), inRange(expr.CmpOpEq), true},
-		"outside a range": {port.isPort(policy.PortRange{From: 1, To: 9}), inRange(expr.CmpOpNeq), false},
-		"a used counter":  {count(), newTerm("x", &expr.Counter{Packets: 7}), true},
-		"another verdict": {goTo("a"), jump("a"), false},
-		"another chain":   {goTo("a"), goTo("b"), false},
-		"another label":   {setLabel(olderLabel), setLabel(forHostLabel), false},
-		"another log":     {remember("a", true, port), remember("b", true, port), false},
-		"another set":     {port.in("a"), port.in("b"), false},
+		"merged loads":    {pair, compiled(both, are(2)), true},
+		"another address": {pair, compiled(both, are(3)), false},
+		"a range":         {lowPort, compiled(loadPort, inRange(expr.CmpOpEq)), true},
+		"outside a range": {lowPort, compiled(loadPort, inRange(expr.CmpOpNeq)), false},
+		"a used counter":  {count(), compiled(&expr.Counter{Packets: 7}), true},
+		"in a set":        {port.in("a"), compiled(loadPort, &expr.Lookup{SourceRegister: register, SetName: "a"}), true},
+		"outside a set":   {port.in("a"), compiled(loadPort, &expr.Lookup{SourceRegister: register, SetName: "a", Invert: true}), false},
+		"another verdict": {goTo("a"), encode(jump("a").code), false},
+		"another chain":   {goTo("a"), encode(goTo("b").code), false},
+		"another label":   {setLabel(olderLabel), encode(setLabel(forHostLabel).code), false},
+		"another log":     {remember("a", true, port), encode(remember("b", true, port).code), false},
+		"not counted":     {remember("a", true, port), encode(remember("a", false, port).code), false},
+		"another set":     {port.in("a"), encode(port.in("b").code), false},
 	} {
-		if sameRule(c.want, kernel.Rule{Code: c.have.code}) != c.same {
+		if (chain{rules: []term{c.want}}).matches([]kernel.Rule{{Code: c.have}}) != c.same {
 			t.Errorf("%s: want same = %v", name, c.same)
+		}
+	}
+}
+
+func TestRulesReadBackAsTheyWereWritten(t *testing.T) {
+	plan := backend.Plan{Mark: 1}
+	for _, c := range frame("owner", plan).with(policyHalf(plan, backend.Policy{Written: &policy.Policy{}})).chains {
+		for _, rule := range c.rules {
+			if got := decode(nil, kernel.Rule{Code: encode(rule.code)}); !slices.Equal(got, rule.code) {
+				t.Errorf("%s reads back as %v, want %v", rule.text, got, rule.code)
+			}
 		}
 	}
 }

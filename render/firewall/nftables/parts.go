@@ -58,7 +58,7 @@ func (s *splitter) declare(t table) {
 
 func (s *splitter) addRules(c chain) {
 	for _, rule := range c.rules {
-		part := s.reserve(messageSize + len(rule.code) + len(rule.comment))
+		part := s.reserve(messageSize + len(encode(rule.code)) + len(rule.comment))
 		i := slices.IndexFunc(part.chains, func(have chain) bool { return have.name == c.name })
 		if i < 0 {
 			i, part.chains = len(part.chains), append(part.chains, chain{name: c.name, hook: c.hook})

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/google/nftables/expr"
 	"golang.org/x/sys/unix"
 
 	"portcullis/render/firewall/kernel"
@@ -17,61 +16,38 @@ import (
 // The zero term matches any packet.
 type term struct {
 	text    string
-	code    kernel.Attrs
+	code    []instruction
 	comment string
 }
 
 // join returns the terms one after another, such as a whole rule.
 func join(terms ...term) term {
-	var words []string
-	var joined term
+	var text strings.Builder
+	letters, instructions := 0, 0
 	for _, t := range terms {
-		if t.text != "" {
-			words, joined.code = append(words, t.text), append(joined.code, t.code...)
-		}
+		letters, instructions = letters+len(t.text)+1, instructions+len(t.code)
 	}
-	joined.text = strings.Join(words, " ")
-	return joined
-}
-
-func newTerm(text string, expressions ...expr.Any) term {
-	return term{text: text, code: encode(expressions...)}
-}
-
-func encode(expressions ...expr.Any) kernel.Attrs {
-	var code kernel.Attrs
-	for _, e := range expressions {
-		encoded, err := expr.Marshal(unix.NFPROTO_INET, e)
-		if err != nil {
-			panic(err) // only a constant of 64 KiB could fail
+	text.Grow(letters)
+	code := make([]instruction, 0, instructions)
+	for _, t := range terms {
+		if text.Len() > 0 && t.text != "" {
+			text.WriteByte(' ')
 		}
-		code = code.WithNested(unix.NFTA_LIST_ELEM, encoded)
+		text.WriteString(t.text)
+		code = append(code, t.code...)
 	}
-	return code
+	return term{text: text.String(), code: code}
 }
 
-// register is where every term works.
-const register = unix.NFT_REG_1
-
-func compare(op expr.CmpOp, value ...byte) expr.Any {
-	return &expr.Cmp{Op: op, Register: register, Data: value}
-}
-
-func equals(value ...byte) expr.Any { return compare(expr.CmpOpEq, value...) }
-
-func meta(key expr.MetaKey) expr.Any { return &expr.Meta{Key: key, Register: register} }
-
-func bitwise(mask, xor []byte) expr.Any {
-	return &expr.Bitwise{SourceRegister: register, DestRegister: register, Len: uint32(len(mask)), Mask: mask, Xor: xor}
-}
+func newTerm(text string, code ...instruction) term { return term{text: text, code: code} }
 
 func native(value uint32) []byte { return binary.NativeEndian.AppendUint32(nil, value) }
 
 func isFamily(family policy.Family) term {
 	if family == policy.IPv4 {
-		return newTerm("meta nfproto ipv4", meta(expr.MetaKeyNFPROTO), equals(unix.NFPROTO_IPV4))
+		return newTerm("meta nfproto ipv4", loadMeta(register, unix.NFT_META_NFPROTO), equals(unix.NFPROTO_IPV4))
 	}
-	return newTerm("meta nfproto ipv6", meta(expr.MetaKeyNFPROTO), equals(unix.NFPROTO_IPV6))
+	return newTerm("meta nfproto ipv6", loadMeta(register, unix.NFT_META_NFPROTO), equals(unix.NFPROTO_IPV6))
 }
 
 // isProtocol gives numbers, since nft looks names up in /etc/protocols, which a host may lack.
@@ -80,25 +56,25 @@ func isProtocol(family policy.Family, protocol policy.Protocol) term {
 		return term{}
 	}
 	number := protocol.Number(family)
-	return newTerm(fmt.Sprint("meta l4proto ", number), meta(expr.MetaKeyL4PROTO), equals(number))
+	return newTerm(fmt.Sprint("meta l4proto ", number), loadMeta(register, unix.NFT_META_L4PROTO), equals(number))
 }
 
 func isOtherThan(protocol policy.Protocol) term {
 	number := protocol.Number(policy.IPv4)
-	return newTerm(fmt.Sprint("meta l4proto != ", number), meta(expr.MetaKeyL4PROTO), compare(expr.CmpOpNeq, number))
+	return newTerm(fmt.Sprint("meta l4proto != ", number), loadMeta(register, unix.NFT_META_L4PROTO), differs(number))
 }
 
 func isTCP() term { return isProtocol(policy.IPv4, policy.TCP) }
 
 func icmpTypeField(family policy.Family) field {
 	if family == policy.IPv4 {
-		return headerField("icmp type", expr.PayloadBaseTransportHeader, 0, 1)
+		return headerField("icmp type", unix.NFT_PAYLOAD_TRANSPORT_HEADER, 0, 1)
 	}
-	return headerField("icmpv6 type", expr.PayloadBaseTransportHeader, 0, 1)
+	return headerField("icmpv6 type", unix.NFT_PAYLOAD_TRANSPORT_HEADER, 0, 1)
 }
 
 // icmpType matches ICMP messages by comparing their type, spelt as text.
-func icmpType(family policy.Family, text string, tests ...expr.Any) term {
+func icmpType(family policy.Family, text string, tests ...instruction) term {
 	return join(isFamily(family), isProtocol(family, policy.ICMP), icmpTypeField(family).load(), newTerm(text, tests...))
 }
 
@@ -121,43 +97,43 @@ func isEcho(family policy.Family) term {
 }
 
 func isOtherICMP(family policy.Family) term {
-	return icmpType(family, "!= echo-request", compare(expr.CmpOpNeq, EchoRequest(family)))
+	return icmpType(family, "!= echo-request", differs(EchoRequest(family)))
 }
 
 func isNeighbourDiscovery() term {
-	return icmpType(policy.IPv6, "133-137", compare(expr.CmpOpGte, 133), compare(expr.CmpOpLte, 137))
+	return icmpType(policy.IPv6, "133-137", compare(unix.NFT_CMP_GTE, 133), compare(unix.NFT_CMP_LTE, 137))
 }
 
 // isMidStream matches TCP segments that cannot begin a connection.
 func isMidStream() term {
 	const syn = 0x02
-	flags := headerField("tcp flags", expr.PayloadBaseTransportHeader, 13, 1)
-	return join(isTCP(), flags.load(), newTerm("& syn == 0x0", bitwise([]byte{syn}, []byte{0}), equals(0)))
+	flags := headerField("tcp flags", unix.NFT_PAYLOAD_TRANSPORT_HEADER, 13, 1)
+	return join(isTCP(), flags.load(), newTerm("& syn == 0x0", bitwise(register, []byte{syn}, []byte{0}), equals(0)))
 }
 
 // side is the interface that a packet came in by, or will leave by.
 type side struct {
 	text        string
-	index, name expr.MetaKey
+	index, name uint32
 }
 
-func ingress() side { return side{"iif", expr.MetaKeyIIF, expr.MetaKeyIIFNAME} }
-func egress() side  { return side{"oif", expr.MetaKeyOIF, expr.MetaKeyOIFNAME} }
+func ingress() side { return side{"iif", unix.NFT_META_IIF, unix.NFT_META_IIFNAME} }
+func egress() side  { return side{"oif", unix.NFT_META_OIF, unix.NFT_META_OIFNAME} }
 
 // key returns the interface's index, as a part of a set's key.
 func (s side) key() field { return metaField(s.text, s.index, 4) }
 
 // isFromBridge matches packets that came in by a bridge.
 func isFromBridge() term {
-	const kind = 26 // NFT_META_IIFKIND, which package expr lacks
+	const kind = 26 // NFT_META_IIFKIND, which x/sys/unix lacks
 	value := make([]byte, unix.IFNAMSIZ)
 	copy(value, "bridge")
-	return newTerm(`meta iifkind "bridge"`, meta(kind), equals(value...))
+	return newTerm(`meta iifkind "bridge"`, loadMeta(register, kind), equals(value...))
 }
 
 func (s side) isLoopback() term {
 	const loopbackIndex = 1
-	return newTerm(s.text+` "lo"`, meta(s.index), equals(native(loopbackIndex)...))
+	return newTerm(s.text+` "lo"`, loadMeta(register, s.index), equals(native(loopbackIndex)...))
 }
 
 // named matches an interface by a name that validInterface accepts, or all others.
@@ -168,9 +144,9 @@ func (s side) named(name string, others bool) term {
 		value = []byte(prefix)
 	}
 	if others {
-		return newTerm(s.text+`name != "`+name+`"`, meta(s.name), compare(expr.CmpOpNeq, value...))
+		return newTerm(s.text+`name != "`+name+`"`, loadMeta(register, s.name), differs(value...))
 	}
-	return newTerm(s.text+`name "`+name+`"`, meta(s.name), equals(value...))
+	return newTerm(s.text+`name "`+name+`"`, loadMeta(register, s.name), equals(value...))
 }
 
 // among matches the interfaces that a rule names; "" stands for all.
@@ -183,13 +159,12 @@ func (s side) among(pattern string) term {
 
 // isForHost matches packets to one of the host's own addresses.
 func isForHost() term {
-	return newTerm("fib daddr type local", &expr.Fib{Register: register, FlagDADDR: true, ResultADDRTYPE: true}, equals(native(unix.RTN_LOCAL)...))
+	return newTerm("fib daddr type local", loadAddressType(unix.NFTA_FIB_F_DADDR), equals(native(unix.RTN_LOCAL)...))
 }
 
 // isFromElsewhere matches packets whose source is none of the host's own addresses.
 func isFromElsewhere() term {
-	return newTerm("fib saddr type != local", &expr.Fib{Register: register, FlagSADDR: true, ResultADDRTYPE: true},
-		compare(expr.CmpOpNeq, native(unix.RTN_LOCAL)...))
+	return newTerm("fib saddr type != local", loadAddressType(unix.NFTA_FIB_F_SADDR), differs(native(unix.RTN_LOCAL)...))
 }
 
 // changeMark sets or clears one bit of the packet mark. With no bit, it does nothing.
@@ -201,32 +176,32 @@ func changeMark(bit uint32, on bool) term {
 	if on {
 		text, xor = fmt.Sprintf("| 0x%08x", bit), bit
 	}
-	return newTerm("meta mark set meta mark "+text, meta(expr.MetaKeyMARK), bitwise(native(^bit), native(xor)),
-		&expr.Meta{Key: expr.MetaKeyMARK, SourceRegister: true, Register: register})
+	return newTerm("meta mark set meta mark "+text, loadMeta(register, unix.NFT_META_MARK), bitwise(register, native(^bit), native(xor)),
+		storeMeta(unix.NFT_META_MARK))
 }
 
-func count() term  { return newTerm("counter", &expr.Counter{}) }
-func accept() term { return newTerm("accept", &expr.Verdict{Kind: expr.VerdictAccept}) }
-func drop() term   { return newTerm("drop", &expr.Verdict{Kind: expr.VerdictDrop}) }
+func count() term  { return newTerm("counter", counter()) }
+func accept() term { return newTerm("accept", verdict(kernel.Accept, "")) }
+func drop() term   { return newTerm("drop", verdict(kernel.Drop, "")) }
 
 // back returns to the chain that jumped to this one.
-func back() term { return newTerm("return", &expr.Verdict{Kind: expr.VerdictReturn}) }
+func back() term { return newTerm("return", verdict(unix.NFT_RETURN, "")) }
 
 func jump(chain string) term {
-	return newTerm("jump "+chain, &expr.Verdict{Kind: expr.VerdictJump, Chain: chain})
+	return newTerm("jump "+chain, verdict(unix.NFT_JUMP, chain))
 }
 
 func goTo(chain string) term {
-	return newTerm("goto "+chain, &expr.Verdict{Kind: expr.VerdictGoto, Chain: chain})
+	return newTerm("goto "+chain, verdict(unix.NFT_GOTO, chain))
 }
 
 // reset refuses TCP at once, where an ICMPv6 error would take the client a second.
 func reset() term {
-	return join(isTCP(), newTerm("reject with tcp reset", &expr.Reject{Type: unix.NFT_REJECT_TCP_RST}))
+	return join(isTCP(), newTerm("reject with tcp reset", rejectWith(unix.NFT_REJECT_TCP_RST, 0)))
 }
 
 func unreachable() term {
-	return newTerm("reject", &expr.Reject{Type: unix.NFT_REJECT_ICMPX_UNREACH, Code: unix.NFT_REJECT_ICMPX_PORT_UNREACH})
+	return newTerm("reject", rejectWith(unix.NFT_REJECT_ICMPX_UNREACH, unix.NFT_REJECT_ICMPX_PORT_UNREACH))
 }
 
 // withComment gives a whole rule a comment, which must be short plain text.

@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"slices"
 
-	"github.com/google/nftables/expr"
 	"golang.org/x/sys/unix"
 
 	"portcullis/render/firewall/kernel"
@@ -107,15 +106,15 @@ func (e *evaluation) load(name string, attrs kernel.Attrs) {
 			e.store(attrs.Number(unix.NFTA_PAYLOAD_DREG), e.packet.payload(attrs))
 		}
 	case "meta":
-		key := expr.MetaKey(attrs.Number(unix.NFTA_META_KEY))
+		key := attrs.Number(unix.NFTA_META_KEY)
 		if attrs.Get(unix.NFTA_META_DREG) != nil {
 			e.store(attrs.Number(unix.NFTA_META_DREG), e.packet.meta(key))
-		} else if mark := e.fetch(attrs.Number(unix.NFTA_META_SREG), 4); key == expr.MetaKeyMARK && mark != nil && !e.unsure {
+		} else if mark := e.fetch(attrs.Number(unix.NFTA_META_SREG), 4); key == unix.NFT_META_MARK && mark != nil && !e.unsure {
 			e.packet.mark = binary.NativeEndian.Uint32(mark)
 		}
 	case "ct":
 		if attrs.Get(unix.NFTA_CT_DREG) != nil {
-			e.store(attrs.Number(unix.NFTA_CT_DREG), e.packet.connection(expr.CtKey(attrs.Number(unix.NFTA_CT_KEY))))
+			e.store(attrs.Number(unix.NFTA_CT_DREG), e.packet.connection(attrs.Number(unix.NFTA_CT_KEY)))
 		}
 	case "fib":
 		e.store(attrs.Number(unix.NFTA_FIB_DREG), e.packet.fib(attrs))
@@ -146,24 +145,24 @@ func (p *packet) payload(attrs kernel.Attrs) []byte {
 	return header[start : start+length]
 }
 
-func (p *packet) meta(key expr.MetaKey) []byte {
+func (p *packet) meta(key uint64) []byte {
 	interfaceName := func(l link) []byte { return append([]byte(l.name), make([]byte, unix.IFNAMSIZ)...)[:unix.IFNAMSIZ] }
 	switch key {
-	case expr.MetaKeyNFPROTO:
+	case unix.NFT_META_NFPROTO:
 		return []byte{byte(p.family)}
-	case expr.MetaKeyL4PROTO:
+	case unix.NFT_META_L4PROTO:
 		return []byte{p.protocol}
-	case expr.MetaKeyMARK:
+	case unix.NFT_META_MARK:
 		return native(p.mark)
-	case expr.MetaKeyIIF:
+	case unix.NFT_META_IIF:
 		return native(uint32(p.ingress.index))
-	case expr.MetaKeyOIF:
+	case unix.NFT_META_OIF:
 		return native(uint32(p.egress.index))
-	case expr.MetaKeyIIFNAME:
+	case unix.NFT_META_IIFNAME:
 		return interfaceName(p.ingress)
-	case expr.MetaKeyOIFNAME:
+	case unix.NFT_META_OIFNAME:
 		return interfaceName(p.egress)
-	case expr.MetaKeyPKTTYPE:
+	case unix.NFT_META_PKTTYPE:
 		return []byte{unix.PACKET_HOST}
 	default:
 		return nil
@@ -171,14 +170,14 @@ func (p *packet) meta(key expr.MetaKey) []byte {
 }
 
 // connection returns what is known of a connection that has only just begun.
-func (p *packet) connection(key expr.CtKey) []byte {
+func (p *packet) connection(key uint64) []byte {
 	const destinationNAT = 1 << 5
 	switch {
-	case key == expr.CtKeySTATE:
-		return native(expr.CtStateBitNEW)
-	case key == expr.CtKeySTATUS && p.path.Translation != nil:
+	case key == unix.NFT_CT_STATE:
+		return native(kernel.StateNew)
+	case key == unix.NFT_CT_STATUS && p.path.Translation != nil:
 		return native(destinationNAT)
-	case key == expr.CtKeyDIRECTION, key == expr.CtKeySTATUS, key == expr.CtKeyMARK:
+	case key == unix.NFT_CT_DIRECTION, key == unix.NFT_CT_STATUS, key == unix.NFT_CT_MARK:
 		return native(0)
 	}
 	return nil
@@ -263,18 +262,18 @@ func (e *evaluation) verdict(attrs kernel.Attrs) outcome {
 		return continued
 	}
 	e.target = attrs.Text(unix.NFTA_VERDICT_CHAIN)
-	switch expr.VerdictKind(int32(attrs.Number(unix.NFTA_VERDICT_CODE))) {
-	case expr.VerdictDrop:
+	switch int32(attrs.Number(unix.NFTA_VERDICT_CODE)) {
+	case kernel.Drop:
 		return dropped
-	case expr.VerdictAccept:
+	case kernel.Accept:
 		return accepted
-	case expr.VerdictJump:
+	case unix.NFT_JUMP:
 		return jumped
-	case expr.VerdictGoto:
+	case unix.NFT_GOTO:
 		return wentTo
-	case expr.VerdictReturn:
+	case unix.NFT_RETURN:
 		return returned
-	case expr.VerdictContinue, expr.VerdictBreak:
+	case unix.NFT_CONTINUE, unix.NFT_BREAK:
 		return continued
 	default:
 		return diverted

@@ -9,7 +9,7 @@ import (
 
 	"portcullis/unitstate/policy"
 
-	"github.com/google/nftables/expr"
+	"portcullis/render/firewall/kernel"
 )
 
 // info is the C structure that configures one of iptables' own matches or
@@ -53,7 +53,7 @@ func (e *evaluation) match(name string, revision uint64, data []byte) bool {
 		const value, mask, inverted = 0, 4, 8
 		return (p.mark&i.u32(mask) == i.u32(value)) != (i.u8(inverted) != 0)
 	case "state":
-		return i.u32(0)&expr.CtStateBitNEW != 0
+		return i.u32(0)&kernel.StateNew != 0
 	case "conntrack":
 		const flags, inverted, states, byState, stateAlias, destinationNAT = 146, 148, 150, 1, 1 << 13, 1 << 7
 		mask := i.u16(states)
@@ -61,7 +61,7 @@ func (e *evaluation) match(name string, revision uint64, data []byte) bool {
 			mask = uint16(i.u8(states))
 		}
 		e.unsure = e.unsure || i.u16(flags)&^stateAlias != byState
-		state := expr.CtStateBitNEW
+		state := uint32(kernel.StateNew)
 		if p.path.Translation != nil {
 			state |= destinationNAT
 		}
