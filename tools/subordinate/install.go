@@ -72,9 +72,6 @@ func (h *hook) install(self string) error {
 		return err
 	}
 	files := &backend.Files{Root: h.host.Enforcer.Root}
-	for _, file := range []string{program, programLink, serviceFile, serviceLink} {
-		files.Sweep(file)
-	}
 	files.Ensure(program, content, 0o755)
 	exists := func(path string) bool { _, err := files.Root.Stat(path); return err == nil }
 	if !slices.ContainsFunc([]string{programLink, "/usr/bin/portcullis", "/snap/bin/portcullis"}, exists) { // an operator's own install is not hidden

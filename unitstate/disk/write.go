@@ -127,11 +127,11 @@ const leftoverDigits = 15
 // Leftovers returns the temporary files of writes to path that were killed, or
 // are under way.
 func Leftovers(path string) []string {
-	dir := filepath.Dir(path)
+	dir, prefix := filepath.Dir(path), "."+filepath.Base(path)
 	entries, _ := os.ReadDir(dir) // what cannot be listed cannot be removed either
 	var found []string
 	for _, entry := range entries {
-		number, ok := strings.CutPrefix(entry.Name(), "."+filepath.Base(path))
+		number, ok := strings.CutPrefix(entry.Name(), prefix)
 		if ok && len(number) >= leftoverDigits && strings.Trim(number, "0123456789") == "" {
 			found = append(found, filepath.Join(dir, entry.Name()))
 		}

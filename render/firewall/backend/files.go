@@ -34,6 +34,17 @@ func (f *Files) change(path, action string, do func() error) {
 	}
 }
 
+// replace is change for a write. One that was killed has to be made again, so
+// this is where its temporary file is found.
+func (f *Files) replace(path, action, onDisk string, write func() error) {
+	f.change(path, action, func() error {
+		if err := disk.MkdirAll(filepath.Dir(onDisk), 0o755); err != nil {
+			return err
+		}
+		return errors.Join(disk.RemoveLeftovers(onDisk), write())
+	})
+}
+
 // locate returns the real path of a file of ours, and whether work may go on.
 func (f *Files) locate(path string) (onDisk string, ok bool) {
 	if f.Err == nil {
@@ -46,12 +57,7 @@ func (f *Files) locate(path string) (onDisk string, ok bool) {
 func (f *Files) Ensure(path string, content []byte, mode fs.FileMode) {
 	attrs := disk.Attrs{Mode: mode}
 	if onDisk, ok := f.locate(path); ok && !disk.Matches(onDisk, content, attrs) {
-		f.change(path, "write", func() error {
-			if err := disk.MkdirAll(filepath.Dir(onDisk), 0o755); err != nil {
-				return err
-			}
-			return disk.WriteFile(onDisk, content, attrs)
-		})
+		f.replace(path, "write", onDisk, func() error { return disk.WriteFile(onDisk, content, attrs) })
 	}
 }
 
@@ -59,12 +65,7 @@ func (f *Files) Ensure(path string, content []byte, mode fs.FileMode) {
 func (f *Files) Link(path, target string) {
 	onDisk, ok := f.locate(path)
 	if have, _ := os.Readlink(onDisk); ok && have != target {
-		f.change(path, "link", func() error {
-			if err := disk.MkdirAll(filepath.Dir(onDisk), 0o755); err != nil {
-				return err
-			}
-			return disk.EnsureSymlink(target, onDisk)
-		})
+		f.replace(path, "link", onDisk, func() error { return disk.EnsureSymlink(target, onDisk) })
 	}
 }
 
@@ -77,7 +78,8 @@ func (f *Files) Remove(path string) {
 	f.Sweep(path)
 }
 
-// Sweep deletes what killed writes to path left behind.
+// Sweep deletes what killed writes to path left behind. It is for a file whose
+// wanted content may have changed back meanwhile, so that no write is due.
 func (f *Files) Sweep(path string) {
 	if onDisk, ok := f.locate(path); ok && !f.DryRun {
 		f.Err = disk.RemoveLeftovers(onDisk)

@@ -46,7 +46,6 @@ awk -v load="$nft -f -" -v prefix='` + LaterPart + `' 'index($0, prefix) == 1 {
 // Install makes the ruleset file be loaded. Under a scratch root it only writes files.
 func Install(ctx context.Context, files *backend.Files) {
 	before := len(files.Changes)
-	files.Sweep(restoreScript)
 	files.Ensure(restoreScript, fmt.Appendf(nil, restoreScriptText, nftProgram(files.Root)), 0o755)
 	installUnits(ctx, files)
 	addInclude(ctx, files, len(files.Changes) > before)

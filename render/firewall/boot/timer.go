@@ -69,11 +69,6 @@ func ScheduleUpdateStatus(ctx context.Context, root disk.Root, interval time.Dur
 	if err != nil {
 		return false, err
 	}
-	if thorough {
-		for _, file := range []string{link, timer, service} {
-			files.Sweep(file)
-		}
-	}
 	files.Ensure(service, fmt.Appendf(nil, updateStatusText, escapeSpecifiers(program), quoteProgram(program)), 0o644)
 	files.Ensure(timer, fmt.Appendf(nil, updateStatusTimerText, interval, interval.Milliseconds()), 0o644)
 	files.Link(link, timer)

@@ -98,12 +98,9 @@ func installUnits(ctx context.Context, files *backend.Files) {
 	before := len(files.Changes)
 	for _, pair := range unitTargets() {
 		unit, target := pair[0], pair[1]
-		files.Sweep(path.Join(unitDir, unit))
 		files.Ensure(path.Join(unitDir, unit), []byte(fmt.Sprintf(preamble, unit)+texts[unit]+"\n[Install]\nWantedBy="+target+"\n"), 0o644)
-		files.Sweep(path.Join(wantsDir(target), unit))
 		files.Link(path.Join(wantsDir(target), unit), path.Join(unitDir, unit))
 	}
-	files.Sweep(dropIn)
 	files.Ensure(dropIn, []byte(dropInText), 0o644)
 	if len(files.Changes) > before {
 		Systemctl(ctx, files, "daemon-reload")

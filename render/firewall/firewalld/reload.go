@@ -88,7 +88,6 @@ func (s *session) reload() {
 	record := reloadRecord{Daemon: s.daemon, Ours: s.runtime.outline(), Runtime: s.runtimeSnapshot(), Permanent: s.permanentSnapshot()}
 	text, _ := json.Marshal(record) // It holds only strings and numbers.
 	files := backend.Files{Root: s.root, Err: s.err}
-	files.Sweep(recordPath)
 	files.Ensure(recordPath, text, 0o600)
 	s.err = files.Err
 	s.do(mainPath, "reload")

@@ -65,7 +65,6 @@ func (b Backend) Converge(ctx context.Context, plan backend.Plan) ([]backend.Cha
 		return changes, err
 	}
 	files := &backend.Files{Root: b.Root, DryRun: plan.DryRun}
-	files.Sweep(scriptPath)
 	files.Ensure(scriptPath, script(plan.Mark), 0o755)
 	installHook(files)
 	made, rulesErr := ensureRules(ctx, plan.Mark, plan.DryRun)
