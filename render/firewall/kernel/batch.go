@@ -215,6 +215,7 @@ func (c *Conn) transact(b *Batch, messages []message) error {
 	if len(parts) > mostParts {
 		parts = [][]byte{slices.Concat(parts...)}
 	}
+	c.committed = true
 	err := c.send(parts...)
 	if err == nil {
 		_, err = c.drain()

@@ -10,7 +10,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"slices"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -19,8 +18,10 @@ import (
 // Conn is a netlink socket. The kernel answers within the call that asks, so no
 // method waits for a peer. A Conn is not safe for concurrent use.
 type Conn struct {
-	fd     int
-	buffer []byte
+	fd int
+	// spare is where the next reply is read to, and stays for as long as it is used.
+	spare     []byte
+	committed bool
 }
 
 // Open returns a connection to nftables.
@@ -31,13 +32,23 @@ func Open() (*Conn, error) {
 	}
 	// This keeps an error from quoting the whole of its message. Nothing depends on it.
 	_ = unix.SetsockoptInt(fd, unix.SOL_NETLINK, unix.NETLINK_CAP_ACK, 1)
-	const longestReply = 36 << 10
-	return &Conn{fd: fd, buffer: make([]byte, longestReply)}, nil
+	return &Conn{fd: fd}, nil
 }
 
-// Close releases the socket. After a deletion it waits some milliseconds for
-// the kernel to free what was deleted, so do other work first.
-func (c *Conn) Close() error { return unix.Close(c.fd) }
+// Close releases the socket. Whoever releases one waits until the kernel has freed
+// what was last deleted, which takes an RCU grace period: as long as all the rest of
+// close-port. The change is in force by then, so the wait is left to the kernel. It
+// releases in the background a socket that is stranded in a Unix socket's own queue.
+func (c *Conn) Close() error {
+	if c.committed {
+		if pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0); err == nil {
+			defer unix.Close(pair[1])
+			defer unix.Close(pair[0])
+			_ = unix.Sendmsg(pair[0], nil, unix.UnixRights(c.fd, pair[1]), nil, 0) // at worst we wait
+		}
+	}
+	return unix.Close(c.fd)
+}
 
 const (
 	nfHeader     = 4 // struct nfgenmsg
@@ -95,8 +106,12 @@ func (c *Conn) send(parts ...[]byte) error {
 
 // drain reads until the socket is empty. Of several errors it returns the first.
 func (c *Conn) drain() (replies []reply, first error) {
+	const longestReply = 36 << 10
 	for {
-		n, err := unix.Read(c.fd, c.buffer)
+		if len(c.spare) < longestReply {
+			c.spare = make([]byte, 4*longestReply)
+		}
+		n, err := unix.Read(c.fd, c.spare)
 		switch {
 		case errors.Is(err, unix.EAGAIN):
 			return replies, first
@@ -105,10 +120,11 @@ func (c *Conn) drain() (replies []reply, first error) {
 		case err != nil:
 			return nil, err
 		}
-		messages, err := syscall.ParseNetlinkMessage(slices.Clone(c.buffer[:n]))
+		messages, err := syscall.ParseNetlinkMessage(c.spare[:n])
 		if err != nil {
 			return nil, err
 		}
+		c.spare = c.spare[align(n):]
 		for _, message := range messages {
 			if err := failure(message); err != nil && first == nil {
 				first = err
