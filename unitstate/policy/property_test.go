@@ -191,6 +191,21 @@ func TestManySourcesAreHeldOnceForAllTheirPorts(t *testing.T) {
 	}
 }
 
+func TestManyPortsAreNotBoxed(t *testing.T) {
+	t.Parallel()
+	var units policy.Units
+	for port := range uint16(1000) {
+		units.Exposed = append(units.Exposed, policy.UnitRange{
+			Service: policy.Service{Protocol: policy.TCP, Ports: policy.PortRange{From: port + 1, To: port + 1}},
+			Sources: []netip.Prefix{policy.IPv4.Everything()},
+		})
+	}
+	sets := policy.CompileUnits(units)
+	if len(sets.IPv4.TCP)+len(sets.IPv6.TCP) > 0 || len(sets.Groups) != 1 || sets.Groups[0].Family != policy.IPv4 || len(sets.Groups[0].Ports) != 1000 {
+		t.Errorf("they became %d boxes and %d groups", len(sets.IPv4.TCP)+len(sets.IPv6.TCP), len(sets.Groups))
+	}
+}
+
 func TestAPolicySurvivesBeingStored(t *testing.T) {
 	t.Parallel()
 	rapid.Check(t, func(t *rapid.T) {

@@ -52,8 +52,9 @@ type Exposed struct {
 	Echo     []netipx.IPRange
 }
 
-// SourceGroup is the ports that are exposed to one set of many sources. As boxes, they
-// would take an element for each pair of a source and a port.
+// SourceGroup is the ports that are exposed to one set of sources, where either are many. As
+// boxes they would take an element for each pair of a source and a port, and the time that the
+// kernel takes to delete one box grows with their number: 10 ms among 1,000.
 type SourceGroup struct {
 	Family   Family
 	Protocol Protocol // TCP or UDP
@@ -61,8 +62,9 @@ type SourceGroup struct {
 	Ports    []PortRange
 }
 
-// mostBoxedSources is the most separate ranges of addresses that a port is paired with in boxes.
-const mostBoxedSources = 4
+// Boxes serve a machine with no more than mostBoxedPorts ranges, for
+// those whose sources come to no more than mostBoxedSources ranges of addresses.
+const mostBoxedPorts, mostBoxedSources = 128, 4
 
 // CompileUnits returns the units' sets. Exposed ranges may overlap.
 func CompileUnits(units Units) UnitSets {
@@ -95,7 +97,7 @@ func CompileUnits(units Units) UnitSets {
 // A port that is opened next to another then adds an element and replaces none,
 // and the kernel makes whoever deletes one wait several milliseconds.
 func cutAtOpen(guarded []PortRange, protocol Protocol, open []UnitRange) []PortRange {
-	var starts []int
+	starts := make([]int, 0, 2*len(open))
 	for _, r := range open {
 		if r.Service.Protocol == protocol {
 			starts = append(starts, int(r.Service.Ports.From), int(r.Service.Ports.To)+1)
@@ -122,9 +124,13 @@ func sshRanges(ports []uint16) []PortRange {
 	return mergePorts(ranges)
 }
 
-// groupBySources gathers the ranges that have many sources in a family, and returns the others as they are.
+// groupBySources gathers the ranges that boxes do not serve in a family, and returns the others as they are.
 func groupBySources(family Family, exposed []UnitRange) (groups []SourceGroup, rest []UnitRange) {
-	hasMany := func(r UnitRange) bool { return len(r.Sources) > mostBoxedSources && r.Service.Protocol != ICMP }
+	few := mostBoxedSources
+	if len(exposed) > mostBoxedPorts {
+		few = 0
+	}
+	hasMany := func(r UnitRange) bool { return len(r.Sources) > few && r.Service.Protocol != ICMP }
 	if !slices.ContainsFunc(exposed, hasMany) {
 		return nil, exposed
 	}
@@ -133,7 +139,7 @@ func groupBySources(family Family, exposed []UnitRange) (groups []SourceGroup, r
 	for _, r := range exposed {
 		if hasMany(r) && !slices.Equal(r.Sources, last) {
 			last, sources = r.Sources, nil
-			if ranges := family.ranges(last); len(ranges) > mostBoxedSources {
+			if ranges := family.ranges(last); len(ranges) > few {
 				sources = newAddressSet(ranges)
 			}
 		}

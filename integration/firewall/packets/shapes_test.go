@@ -57,6 +57,32 @@ func TestPortsExposedToManySources(t *testing.T) {
 	})
 }
 
+// Past 128 ranges the table holds them in other sets, which the two families share while they agree.
+func TestManyOpenRanges(t *testing.T) {
+	t.Parallel()
+	h := backend.NewHost(t, lab.Options{Firewall: lab.NFTables})
+	h.Serve("80/tcp", "1256/tcp")
+	expect := func(v4, v6, last lab.Result) {
+		t.Helper()
+		h.Expect(map[string]lab.Result{"10.1.1.1 80/tcp": v4, "2001:db8::7 80/tcp": v6, "10.1.1.1 1256/tcp": last})
+		if status := h.Status(); !status.InSync {
+			t.Errorf("%+v", status)
+		}
+	}
+	h.Enable()
+	h.Run("portcullis", "expose", "u")
+	h.Hook("open-port 80; for port in $(seq 1004 2 1256); do open-port $port; done")
+	expect(lab.Open, lab.Open, lab.Open)
+	h.Hook("open-port 1000; open-port 1002; close-port 1256")
+	expect(lab.Open, lab.Open, lab.Drop)
+	h.Run("nft", "-f", "/etc/portcullis/firewall.nft")
+	expect(lab.Open, lab.Open, lab.Drop)
+	h.Run("portcullis", "expose", "u", "--to-cidrs", "::/0")
+	expect(lab.Drop, lab.Open, lab.Drop)
+	h.Hook("close-port 1000")
+	expect(lab.Drop, lab.Open, lab.Drop)
+}
+
 func TestManyRulesWithTheirOwnListsShareSets(t *testing.T) {
 	t.Parallel()
 	h := backend.NewHost(t, lab.Options{Firewall: lab.NFTables})

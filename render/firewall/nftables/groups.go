@@ -1,12 +1,13 @@
 package nftables
 
 import (
+	"slices"
 	"strings"
 
 	"portcullis/unitstate/policy"
 )
 
-// The ranges that are exposed to many sources have a rule for each [policy.SourceGroup],
+// Many ranges, or those that are exposed to many sources, have a rule for each [policy.SourceGroup],
 // over one set of its sources and one of its ports. Unlike the rest of the frame, those
 // rules and sets come and go with port calls.
 const (
@@ -22,15 +23,22 @@ func isOfGroups(name string) bool {
 // addGroups adds the groups' sets, and their chain in each of some views.
 func (t *table) addGroups(units policy.UnitSets, views ...view) {
 	rules := make([][]term, len(views))
-	for _, group := range units.Groups {
+	for g, group := range units.Groups {
 		name := groupSetPrefix + group.Sources.ID
 		sources := addressSet(name+"_from_"+string(group.Protocol), group.Family, group.Sources.Ranges)
-		ports := portSet(name+"_to_"+string(group.Protocol), group.Ports)
 		sources.hashed = true
-		t.sets = append(t.sets, sources, ports)
+		t.sets = append(t.sets, sources)
+		// The two families of one exposure have the same ports, and share a set of them.
+		first := slices.IndexFunc(units.Groups, func(other policy.SourceGroup) bool {
+			return other.Protocol == group.Protocol && slices.Equal(other.Ports, group.Ports)
+		})
+		ports := groupSetPrefix + units.Groups[first].Sources.ID + "_to_" + string(group.Protocol)
+		if first == g {
+			t.sets = append(t.sets, portSet(ports, group.Ports))
+		}
 		for i, v := range views {
 			rules[i] = append(rules[i], join(isFamily(group.Family), isProtocol(group.Family, group.Protocol),
-				v.port(group.Protocol).in(ports.name), v.source(group.Family).in(sources.name), goTo(v.name+allowed)))
+				v.port(group.Protocol).in(ports), v.source(group.Family).in(sources.name), goTo(v.name+allowed)))
 		}
 	}
 	for i, v := range views {
