@@ -34,8 +34,10 @@ func (a Application) clone() Application {
 }
 
 func (u Unit) clone() Unit {
+	names := make([]string, 0, len(u.Ports)) // one allocation serves thousands of ranges
 	u.Ports = cloneSlice(u.Ports, func(e ports.Entry) ports.Entry {
-		e.Endpoints = slices.Clone(e.Endpoints)
+		names = append(names[len(names):], e.Endpoints...)
+		e.Endpoints = slices.Clip(names)
 		return e
 	})
 	u.Guarded = slices.Clone(u.Guarded)

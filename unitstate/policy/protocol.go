@@ -33,25 +33,23 @@ type namedProtocol struct {
 // namedProtocols has the names of /etc/protocols, which a host may lack, and which
 // must mean the same on every host that a policy is pushed to. The first name of a
 // number is the one that is stored and printed.
-func namedProtocols() []namedProtocol {
-	return []namedProtocol{
-		{TCP, 6}, {UDP, 17}, {ICMPv4, 1}, {ICMPv6, 58}, {SCTP, 132}, {DCCP, 33},
-		{IGMP, 2}, {"ggp", 3}, {"ipencap", 4}, {"st", 5}, {"egp", 8}, {"igp", 9}, {"pup", 12}, {"hmp", 20},
-		{"xns-idp", 22}, {"rdp", 27}, {"iso-tp4", 29}, {"xtp", 36}, {"ddp", 37}, {"idpr-cmtp", 38}, {"ipv6", 41},
-		{"ipv6-route", 43}, {"ipv6-frag", 44}, {"idrp", 45}, {"rsvp", 46}, {"gre", 47}, {"esp", 50}, {"ah", 51},
-		{"skip", 57}, {"ipv6-nonxt", 59}, {"ipv6-opts", 60}, {"rspf", 73}, {"vmtp", 81}, {"eigrp", 88}, {"ospf", 89},
-		{"ax.25", 93}, {"etherip", 97}, {"encap", 98}, {"pim", 103}, {"ipcomp", 108}, {"vrrp", 112}, {"pgm", 113},
-		{"l2tp", 115}, {"isis", 124}, {"fc", 133}, {"mobility-header", 135}, {"udplite", 136}, {"mpls-in-ip", 137},
-		{"manet", 138}, {"hip", 139}, {"shim6", 140}, {"wesp", 141}, {"rohc", 142}, {"ethernet", 143},
-		// /etc/protocols gives "ipip" to the obsolete 94, but the tunnels of Linux and Calico use 4.
-		{"ipip", 4}, {"ip-encap", 4}, {"ipv4", 4}, {"ipsec-esp", 50}, {"ipsec-ah", 51},
-		{"ipv6-icmp", 58}, {"icmp6", 58}, {"ospfigp", 89}, {"carp", 112},
-	}
+var namedProtocols = []namedProtocol{
+	{TCP, 6}, {UDP, 17}, {ICMPv4, 1}, {ICMPv6, 58}, {SCTP, 132}, {DCCP, 33},
+	{IGMP, 2}, {"ggp", 3}, {"ipencap", 4}, {"st", 5}, {"egp", 8}, {"igp", 9}, {"pup", 12}, {"hmp", 20},
+	{"xns-idp", 22}, {"rdp", 27}, {"iso-tp4", 29}, {"xtp", 36}, {"ddp", 37}, {"idpr-cmtp", 38}, {"ipv6", 41},
+	{"ipv6-route", 43}, {"ipv6-frag", 44}, {"idrp", 45}, {"rsvp", 46}, {"gre", 47}, {"esp", 50}, {"ah", 51},
+	{"skip", 57}, {"ipv6-nonxt", 59}, {"ipv6-opts", 60}, {"rspf", 73}, {"vmtp", 81}, {"eigrp", 88}, {"ospf", 89},
+	{"ax.25", 93}, {"etherip", 97}, {"encap", 98}, {"pim", 103}, {"ipcomp", 108}, {"vrrp", 112}, {"pgm", 113},
+	{"l2tp", 115}, {"isis", 124}, {"fc", 133}, {"mobility-header", 135}, {"udplite", 136}, {"mpls-in-ip", 137},
+	{"manet", 138}, {"hip", 139}, {"shim6", 140}, {"wesp", 141}, {"rohc", 142}, {"ethernet", 143},
+	// /etc/protocols gives "ipip" to the obsolete 94, but the tunnels of Linux and Calico use 4.
+	{"ipip", 4}, {"ip-encap", 4}, {"ipv4", 4}, {"ipsec-esp", 50}, {"ipsec-ah", 51},
+	{"ipv6-icmp", 58}, {"icmp6", 58}, {"ospfigp", 89}, {"carp", 112},
 }
 
 // ProtocolOf returns the protocol with this number.
 func ProtocolOf(number uint8) Protocol {
-	for _, known := range namedProtocols() {
+	for _, known := range namedProtocols {
 		if known.number == number {
 			return known.name
 		}
@@ -75,7 +73,7 @@ func ParseProtocol(text string) (Protocol, error) {
 
 func unknownProtocol(text string) error {
 	names := []string{string(ICMP)}
-	for _, known := range namedProtocols() {
+	for _, known := range namedProtocols {
 		names = append(names, string(known.name))
 	}
 	fix := diag.SuggestOr(text, names, "use a name such as tcp, icmp, gre or vrrp, a number from 1 to 255, or any")
@@ -87,7 +85,7 @@ func (p Protocol) Number(family Family) uint8 {
 	if p == ICMP {
 		p = family.ICMP()
 	}
-	for _, known := range namedProtocols() {
+	for _, known := range namedProtocols {
 		if known.name == p {
 			return known.number
 		}

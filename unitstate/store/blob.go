@@ -147,7 +147,7 @@ func (b *Blobs) putValue(data []byte) error {
 	digest, err := b.Put(data)
 	if err == nil && !b.folder.DryRun() {
 		if _, err := b.folder.Mkdir(copiesDir); err == nil {
-			_ = writeCompressed(b.copyPath(digest), data)
+			_ = writeUnsynced(b.copyPath(digest), compress(data))
 		}
 	}
 	return err

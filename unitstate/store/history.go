@@ -25,14 +25,14 @@ type history struct{ folder *folder }
 // add archives a committed state and drops the oldest. The history is a second
 // copy, so it is not synced and a failure does not fail the commit: a reader
 // checks each entry, and Collect adds a missing last one.
-func (h history) add(generation uint64, file []byte) {
+func (h history) add(generation uint64, compressed []byte) {
 	if h.folder.DryRun() {
 		return
 	}
 	if _, err := h.folder.Mkdir(historyDir); err != nil {
 		return
 	}
-	if writeCompressed(h.tempPath(), file) != nil || os.Rename(h.tempPath(), h.path(generation)) != nil {
+	if writeUnsynced(h.tempPath(), compressed) != nil || os.Rename(h.tempPath(), h.path(generation)) != nil {
 		_ = os.Remove(h.tempPath())
 		return
 	}
@@ -64,13 +64,10 @@ func (h history) generations() []uint64 {
 	return numbers
 }
 
-func writeCompressed(path string, data []byte) error {
-	encoder, err := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1),
-		zstd.WithWindowSize(1<<16), zstd.WithLowerEncoderMem(true))
-	if err != nil {
-		return err
-	}
-	return writeUnsynced(path, encoder.EncodeAll(data, nil))
+func compress(data []byte) []byte {
+	encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1),
+		zstd.WithWindowSize(1<<16), zstd.WithLowerEncoderMem(true)) // only a bad option is an error
+	return encoder.EncodeAll(data, nil)
 }
 
 func readCompressed(path string) ([]byte, error) {

@@ -142,10 +142,12 @@ func (s *Store) commit(next *decoded) error {
 	}
 	path := filepath.Join(s.dir, stateFile)
 	s.cache.set(nil, nil) // the file is about to be replaced
+	compressed := make(chan []byte, 1)
+	go func() { compressed <- compress(next.file) }() // while we wait for the disk
 	if err := s.write(path, next.file); err != nil {
 		return err
 	}
-	s.history.add(next.state.Commit.Generation, next.file)
+	s.history.add(next.state.Commit.Generation, <-compressed)
 	if !s.DryRun() {
 		f, _ := os.OpenFile(path, unix.O_PATH, 0) // without it, the next load reads the file
 		s.cache.set(next, f)
@@ -164,7 +166,7 @@ func (s *Store) finishCommit(current *decoded) error {
 	if err := disk.SyncDir(s.dir); err != nil {
 		return unreadable(err)
 	}
-	s.history.add(generation, current.file)
+	s.history.add(generation, compress(current.file))
 	return nil
 }
 

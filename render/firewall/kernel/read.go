@@ -95,12 +95,23 @@ type Set struct {
 
 // Element is an element of a set. In a set of ranges of one field, it is where a range starts or stops.
 type Element struct {
-	Key     []byte
-	KeyEnd  []byte // the inclusive end, in a set of ranges of a concatenation
-	Stop    bool   // Key is the first value past a range
-	Verdict Attrs  // in a verdict map
-	Value   []byte // in any other map
-	Packets uint64 // if it has a counter
+	Key    []byte
+	KeyEnd []byte // the inclusive end, in a set of ranges of a concatenation
+	Stop   bool   // Key is the first value past a range
+	attrs  Attrs  // as it was read
+}
+
+// Verdict returns what an element of a verdict map gives.
+func (e Element) Verdict() Attrs {
+	return e.attrs.Get(unix.NFTA_SET_ELEM_DATA).Get(unix.NFTA_DATA_VERDICT)
+}
+
+// Value returns what an element of any other map gives.
+func (e Element) Value() []byte { return e.attrs.Data(unix.NFTA_SET_ELEM_DATA) }
+
+// Packets returns the element's counter, or 0 if it has none.
+func (e Element) Packets() uint64 {
+	return e.attrs.Get(unix.NFTA_SET_ELEM_EXPR).Get(unix.NFTA_EXPR_DATA).Number(unix.NFTA_COUNTER_PACKETS)
 }
 
 // What x/sys/unix lacks of linux/netfilter/nf_tables.h.
@@ -178,11 +189,25 @@ func (c *Conn) Chains(family Family) ([]Chain, error) {
 
 // Rules returns the rules of a chain, in order.
 func (c *Conn) Rules(table Table, chain string) ([]Rule, error) {
-	replies, err := c.list(unix.NFT_MSG_GETRULE, table.Family, ruleAddress(table, chain))
+	return c.rules(table.Family, ruleAddress(table, chain))
+}
+
+// AllRules returns the rules of a table by chain, in order.
+func (c *Conn) AllRules(table Table) (map[string][]Rule, error) {
+	rules, err := c.rules(table.Family, Attrs{}.WithText(unix.NFTA_RULE_TABLE, table.Name))
+	byChain := map[string][]Rule{}
+	for _, rule := range rules {
+		byChain[rule.Chain] = append(byChain[rule.Chain], rule)
+	}
+	return byChain, err
+}
+
+func (c *Conn) rules(family Family, filter Attrs) ([]Rule, error) {
+	replies, err := c.list(unix.NFT_MSG_GETRULE, family, filter)
 	rules := make([]Rule, len(replies))
 	for i, r := range replies {
 		rules[i] = Rule{
-			Chain:   chain,
+			Chain:   r.Text(unix.NFTA_RULE_CHAIN),
 			Handle:  r.Number(unix.NFTA_RULE_HANDLE),
 			Code:    r.Get(unix.NFTA_RULE_EXPRESSIONS),
 			Comment: comment(r.Get(unix.NFTA_RULE_USERDATA)),
@@ -251,11 +276,9 @@ func (c *Conn) Find(table Table, set string, value []byte) (Element, bool, error
 
 func decodeElement(item Attrs) Element {
 	return Element{
-		Key:     item.Data(unix.NFTA_SET_ELEM_KEY),
-		KeyEnd:  item.Data(elementKeyEnd),
-		Stop:    item.Number(unix.NFTA_SET_ELEM_FLAGS)&unix.NFT_SET_ELEM_INTERVAL_END != 0,
-		Verdict: item.Get(unix.NFTA_SET_ELEM_DATA).Get(unix.NFTA_DATA_VERDICT),
-		Value:   item.Data(unix.NFTA_SET_ELEM_DATA),
-		Packets: item.Get(unix.NFTA_SET_ELEM_EXPR).Get(unix.NFTA_EXPR_DATA).Number(unix.NFTA_COUNTER_PACKETS),
+		Key:    item.Data(unix.NFTA_SET_ELEM_KEY),
+		KeyEnd: item.Data(elementKeyEnd),
+		Stop:   item.Number(unix.NFTA_SET_ELEM_FLAGS)&unix.NFT_SET_ELEM_INTERVAL_END != 0,
+		attrs:  item,
 	}
 }

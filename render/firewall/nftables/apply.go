@@ -194,10 +194,12 @@ func (l *live) update(want table, whole bool) (*edit, error) {
 			e.commit.AddChain(c.name, c.hook)
 		}
 	}
+	rules, err := l.rules(want.chains, whole)
+	if err != nil {
+		return nil, err
+	}
 	for _, c := range want.chains {
-		if err := e.updateChain(c); err != nil {
-			return nil, err
-		}
+		e.updateChain(c, rules[c.name])
 	}
 	if !whole {
 		for _, c := range policyChains().chains {
@@ -220,17 +222,30 @@ func (l *live) update(want table, whole bool) (*edit, error) {
 	return e, nil
 }
 
-func (e *edit) updateChain(c chain) error {
-	rules, err := e.conn.Rules(tableID(), c.name)
-	if _, exists := e.chains[c.name]; err != nil || exists && c.matches(rules) {
-		return err
+// rules reads some chains. Unless they are the whole table, each is asked
+// for by itself, so that a port call never reads a long policy.
+func (l *live) rules(chains []chain, whole bool) (rules map[string][]kernel.Rule, err error) {
+	if whole {
+		return l.conn.AllRules(tableID())
+	}
+	rules = make(map[string][]kernel.Rule, len(chains))
+	for _, c := range chains {
+		if rules[c.name], err = l.conn.Rules(tableID(), c.name); err != nil {
+			return nil, err
+		}
+	}
+	return rules, nil
+}
+
+func (e *edit) updateChain(c chain, rules []kernel.Rule) {
+	if _, exists := e.chains[c.name]; exists && c.matches(rules) {
+		return
 	}
 	if len(rules) > 0 {
 		e.commit.FlushChain(c.name)
 	}
 	e.fill(c)
 	e.reshape("rewrite chain", c.name)
-	return nil
 }
 
 // mostReadBack is the size past which a set that is named by its content is only sampled.

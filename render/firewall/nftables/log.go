@@ -96,7 +96,7 @@ type Logged struct {
 
 func (p LogPart) decode(element kernel.Element) Logged {
 	length := addressType(p.Family).length
-	logged := Logged{LogPart: p, Packets: element.Packets}
+	logged := Logged{LogPart: p, Packets: element.Packets()}
 	logged.Source, _ = netip.AddrFromSlice(element.Key[:length])
 	logged.Destination, _ = netip.AddrFromSlice(element.Key[length : 2*length])
 	rest := element.Key[2*length:] // each field takes 4 bytes

@@ -160,7 +160,8 @@ func (s set) decode(elements []kernel.Element) []policy.Box {
 			return cmp.Or(bytes.Compare(a.Key, b.Key), stopsFirst(a)-stopsFirst(b))
 		})
 	}
-	boxes := make([]policy.Box, 0, len(elements))
+	boxes := make([]policy.Box, 0, s.size+1) // most often they differ by one at most
+	var before []byte
 	for i, element := range elements {
 		last := element.KeyEnd
 		switch {
@@ -170,8 +171,9 @@ func (s set) decode(elements []kernel.Element) []policy.Box {
 			last = element.Key
 		case s.holdsBoxes():
 		case i+1 < len(elements):
-			last = slices.Clone(elements[i+1].Key)
-			step(last, -1)
+			before = append(before[:0], elements[i+1].Key...)
+			step(before, -1)
+			last = before
 		default:
 			last = bytes.Repeat([]byte{0xff}, len(element.Key))
 		}
@@ -191,18 +193,15 @@ func (s set) difference(have []policy.Box) (missing, excess []policy.Box) {
 		return cmp.Or(a.Addresses.From().Compare(b.Addresses.From()), a.Addresses.To().Compare(b.Addresses.To()))
 	}
 	slices.SortFunc(have, order)
-	wanted := make([]bool, len(have))
 	for box := range s.all {
-		if i, found := slices.BinarySearchFunc(have, box, order); found {
-			wanted[i] = true
+		for len(have) > 0 && have[0] != box && order(have[0], box) < 0 {
+			excess, have = append(excess, have[0]), have[1:]
+		}
+		if len(have) > 0 && have[0] == box {
+			have = have[1:]
 		} else {
 			missing = append(missing, box)
 		}
 	}
-	for i, box := range have {
-		if !wanted[i] {
-			excess = append(excess, box)
-		}
-	}
-	return missing, excess
+	return missing, append(excess, have...)
 }

@@ -250,9 +250,9 @@ func (e *evaluation) lookUp(attrs kernel.Attrs) (matches bool, verdict outcome) 
 	case key == nil || err != nil:
 		return e.assumeMatch(), continued
 	case element != nil && isVerdictMap:
-		return true, e.verdict(element.Verdict)
+		return true, e.verdict(element.Verdict())
 	case element != nil && isMap:
-		e.store(attrs.Number(unix.NFTA_LOOKUP_DREG), element.Value)
+		e.store(attrs.Number(unix.NFTA_LOOKUP_DREG), element.Value())
 	}
 	return (element != nil) != (attrs.Number(unix.NFTA_LOOKUP_FLAGS)&unix.NFT_LOOKUP_F_INV != 0), continued
 }
