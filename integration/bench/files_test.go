@@ -94,5 +94,5 @@ func idleSync(b *bench) {
 			b.Errorf("sync wrote %s", line)
 		}
 	}
-	b.compare(ours, empty, atMost(10))
+	b.compare(ours, empty, atMost(4))
 }

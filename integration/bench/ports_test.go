@@ -108,7 +108,14 @@ func durablePorts(b *bench) {
 	firewallCmd := peer(lab.Firewalld, "firewall-cmd --add-port, runtime plus permanent",
 		"firewall-cmd --add-port=%d/tcp", "firewall-cmd --permanent --add-port=%d/tcp")
 
-	sides := []*side{ufw, firewallCmd}
+	bare := b.host(lab.Options{Bare: true})
+	bare.Run("nft", "add table inet floor; add set inet floor ports { type inet_service; }")
+	floor := &side{name: "two durable writes and one element added, by a bare program", round: func(n int, timed timer) {
+		timed(bare.stopwatch, fmt.Sprint("floor ", ports[n]))
+		bare.Run("nft", "get", "element", "inet", "floor", "ports", fmt.Sprintf("{ %d }", ports[n]))
+	}}
+
+	sides := []*side{ufw, firewallCmd, floor}
 	hosts, opens, closes := map[lab.Firewall]host{}, map[lab.Firewall]*side{}, map[lab.Firewall]*side{}
 	for _, firewall := range lab.Firewalls() {
 		h := b.unitHost(firewall)
@@ -128,6 +135,8 @@ func durablePorts(b *bench) {
 		b.compare(opens[firewall], ufw, faster(30))
 		b.compare(closes[firewall], ufw, faster(12))
 	}
+	b.compare(opens[lab.NFTables], floor, atMost(0))
+	b.compare(floor, ufw, faster(0))
 	b.compare(opens[lab.Firewalld], firewallCmd, faster(3))
 	b.compare(closes[lab.Firewalld], firewallCmd, faster(3))
 }
