@@ -75,19 +75,21 @@ func parsePort(text string) (int, error) {
 }
 
 // String gives "80/tcp", "80-90/udp" or "icmp".
-func (r Range) String() string {
+func (r Range) String() string { return string(r.appendTo(nil)) }
+
+func (r Range) appendTo(text []byte) []byte {
 	if r.Protocol == ICMP {
-		return string(ICMP)
+		return append(text, ICMP...)
 	}
-	text := strconv.Itoa(int(r.From))
+	text = strconv.AppendUint(text, uint64(r.From), 10)
 	if r.To != r.From {
-		text += "-" + strconv.Itoa(int(r.To))
+		text = strconv.AppendUint(append(text, '-'), uint64(r.To), 10)
 	}
-	return text + "/" + string(r.Protocol)
+	return append(append(text, '/'), r.Protocol...)
 }
 
 // MarshalText stores a range as it is printed.
-func (r Range) MarshalText() ([]byte, error) { return []byte(r.String()), nil }
+func (r Range) MarshalText() ([]byte, error) { return r.appendTo(nil), nil }
 
 // UnmarshalText reads a range as Parse does.
 func (r *Range) UnmarshalText(text []byte) (err error) {
