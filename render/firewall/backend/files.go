@@ -106,14 +106,11 @@ func (f *Files) Edit(path, action string, edit func(content string, mode fs.File
 		}
 		return
 	}
-	if f.Sweep(f.Root.Logical(onDisk)); f.Err != nil {
-		return
-	}
 	attrs := disk.AttrsOf(info)
 	attrs.OwnerIfPossible = f.Root.Scratch()
 	var edited string
 	if edited, attrs.Mode, f.Err = edit(content, attrs.Mode); f.Err == nil && (edited != content || attrs.Mode != info.Mode().Perm()) {
-		f.change(path, action, func() error { return disk.WriteFile(onDisk, []byte(edited), attrs) })
+		f.replace(path, action, onDisk, func() error { return disk.WriteFile(onDisk, []byte(edited), attrs) })
 	}
 }
 

@@ -85,6 +85,7 @@ func addInclude(ctx context.Context, files *backend.Files, recheck bool) {
 
 func removeInclude(files *backend.Files) {
 	for _, path := range distributionRulesets() {
+		files.Sweep(path)
 		files.Edit(path, "stop including our ruleset", func(content string, mode fs.FileMode) (string, fs.FileMode, error) {
 			line, err := includeLine(files.Root)
 			return withoutLine(content, line), mode, err

@@ -102,6 +102,7 @@ func isShell(content string) bool {
 // removeHook undoes installHook. A file that the admin has since added to stays executable.
 func removeHook(files *backend.Files) {
 	made := false
+	files.Sweep(initPath)
 	files.Edit(initPath, "stop running "+scriptPath, func(content string, mode fs.FileMode) (string, fs.FileMode, error) {
 		rest, ours := cutBlock(content)
 		if made = strings.Contains(ours, wasMissing) && rest == "#!/bin/sh\n"; made {
