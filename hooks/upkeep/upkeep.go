@@ -43,9 +43,11 @@ func (u Upkeep) Sync(ctx context.Context, kind unitstate.Kind) (changed bool, er
 		u.Firewall.WatchUnconfirmed(ctx, state), // first, since somebody may be locked out
 		u.Adopter.Refresh(ctx, state),
 	)
+	timerChanged := make(chan bool, 1)
+	go func() { timerChanged <- hooks.KeepTimer(ctx, u.Runner, true) }() // it only waits for systemd
 	outcome := u.Committer.Converge(ctx, kind)
 	err = errors.Join(err, outcome.Err(), u.Follower.RefreshEndpoints(ctx), u.Firewall.RefreshNames(ctx, state), u.Runner.Tidy(), u.Committer.Collect())
-	rescheduled := hooks.KeepTimer(ctx, u.Runner, true)
+	rescheduled := <-timerChanged
 	now, loadErr := u.Committer.Store.Load()
 	return outcome.Changed || rescheduled || loadErr == nil && now.Commit != state.Commit, err
 }
