@@ -6,6 +6,8 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"runtime"
+	"runtime/debug"
 	"slices"
 
 	"portcullis/hooks/juju"
@@ -18,7 +20,15 @@ import (
 )
 
 func main() {
+	delayFirstCollection()
 	os.Exit(run(filepath.Base(os.Args[0]), os.Args[1:], cmdline.Process{Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Env: os.Environ()}))
+}
+
+// delayFirstCollection lets the heap reach 8 MiB before any garbage is collected. Most
+// runs end sooner, and a collection would be a tenth of their time.
+func delayFirstCollection() {
+	usual := debug.SetGCPercent(200)
+	runtime.AddCleanup(new(*int), func(percent int) { debug.SetGCPercent(percent) }, usual)
 }
 
 func run(name string, args []string, process cmdline.Process) int {
