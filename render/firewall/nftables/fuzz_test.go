@@ -5,7 +5,6 @@ import (
 	"net/netip"
 	"testing"
 
-	"portcullis/render/firewall/kernel"
 	"portcullis/unitstate/policy"
 )
 
@@ -31,7 +30,7 @@ func FuzzLogKeyComesBack(f *testing.F) {
 		want := Logged{LogPart: part, Protocol: policy.ProtocolOf(protocol).In(part.Family), Port: port, Interface: int(link), Packets: 7}
 		want.Source, _ = netip.AddrFromSlice(fields[0])
 		want.Destination, _ = netip.AddrFromSlice(fields[1])
-		if got := part.decode(kernel.Element{Key: key, Packets: 7}); got != want {
+		if got := part.decode(key, 7); got != want {
 			t.Errorf("% x reads as %+v, want %+v", key, got, want)
 		}
 	})

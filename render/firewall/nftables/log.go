@@ -94,12 +94,12 @@ type Logged struct {
 	Packets   uint64
 }
 
-func (p LogPart) decode(element kernel.Element) Logged {
+func (p LogPart) decode(key []byte, packets uint64) Logged {
 	length := addressType(p.Family).length
-	logged := Logged{LogPart: p, Packets: element.Packets()}
-	logged.Source, _ = netip.AddrFromSlice(element.Key[:length])
-	logged.Destination, _ = netip.AddrFromSlice(element.Key[length : 2*length])
-	rest := element.Key[2*length:] // each field takes 4 bytes
+	logged := Logged{LogPart: p, Packets: packets}
+	logged.Source, _ = netip.AddrFromSlice(key[:length])
+	logged.Destination, _ = netip.AddrFromSlice(key[length : 2*length])
+	rest := key[2*length:] // each field takes 4 bytes
 	logged.Protocol = policy.ProtocolOf(rest[0]).In(p.Family)
 	logged.Port, logged.Interface = binary.BigEndian.Uint16(rest[4:]), int(binary.NativeEndian.Uint32(rest[8:]))
 	return logged
@@ -128,7 +128,7 @@ func (b Backend) Log() (logged []Logged, full []LogPart, err error) {
 			seen := make(map[string]bool, len(elements))
 			for _, element := range elements {
 				if !seen[string(element.Key)] {
-					seen[string(element.Key)], logged = true, append(logged, part.decode(element))
+					seen[string(element.Key)], logged = true, append(logged, part.decode(element.Key, element.Packets()))
 				}
 			}
 			if max(len(seen), l.sets[part.name()].Count) >= LogSize {
