@@ -118,9 +118,14 @@ func (e Element) Packets() uint64 {
 const (
 	SetConcatenated = 0x80 // a flag of a Set's
 
-	Drop, Accept = 0, 1 // verdicts, beside NFT_JUMP and the like
+	// Verdicts, beside NFT_JUMP and the like.
+	Drop   = 0
+	Accept = 1
 
-	StateEstablished, StateRelated, StateNew = 1 << 1, 1 << 2, 1 << 3 // bits of NFT_CT_STATE
+	// Bits of NFT_CT_STATE.
+	StateEstablished = 1 << 1
+	StateRelated     = 1 << 2
+	StateNew         = 1 << 3
 
 	chainFlags     = 10
 	chainBinding   = 4
