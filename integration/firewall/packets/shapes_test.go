@@ -83,6 +83,22 @@ func TestManyOpenRanges(t *testing.T) {
 	expect(lab.Drop, lab.Open, lab.Drop)
 }
 
+// A call that changes the table leaves its socket for the kernel to release.
+func TestPortCallsLeaveNoSocket(t *testing.T) {
+	t.Parallel()
+	h := backend.NewHost(t, lab.Options{Firewall: lab.NFTables})
+	h.Enable()
+	h.Hook("open-port 80")
+	h.Hook("close-port 80")
+	lab.Eventually(t, func() error {
+		const netfilter = `$2 == 12 && $3 != 0` // of a process, not the kernel's own
+		if left := h.Run("awk", netfilter, "/proc/net/netlink"); left != "" {
+			return fmt.Errorf("sockets are left:\n%s", left)
+		}
+		return nil
+	})
+}
+
 func TestManyRulesWithTheirOwnListsShareSets(t *testing.T) {
 	t.Parallel()
 	h := backend.NewHost(t, lab.Options{Firewall: lab.NFTables})
