@@ -214,8 +214,11 @@ func packagingRun(t *testing.T, dir string, args ...string) string {
 	t.Helper()
 	var stderr strings.Builder
 	cmd := exec.Command(args[0], args[1:]...)
-	// The make that runs the tests must not pass its own settings on.
-	cmd.Dir, cmd.Stderr, cmd.Env = dir, &stderr, append(os.Environ(), "MAKEFLAGS=", "MAKELEVEL=")
+	// Whatever runs the tests must not pass its own settings on to make.
+	cmd.Dir, cmd.Stderr, cmd.Env = dir, &stderr, slices.DeleteFunc(os.Environ(), func(pair string) bool {
+		name, _, _ := strings.Cut(pair, "=")
+		return slices.Contains([]string{"MAKEFLAGS", "MAKELEVEL", "PREFIX"}, name)
+	})
 	output, err := cmd.Output()
 	if err != nil {
 		t.Fatalf("%q: %v\n%s%s", args, err, output, &stderr)
