@@ -84,7 +84,7 @@ func round(d fault.Disk, p *fault.Pair, c fault.Run, write fault.Write) (outcome
 	default:
 		outcome = "stored, and not in force"
 		// The operator must not take it that nothing has happened, or that all has.
-		if !stored && len(c.Job.Finish) == 0 && strings.Contains(out.Stderr, "\nthe change is stored") {
+		if !stored && !strings.HasPrefix(c.Job.Finish, "portcullis resolved") && strings.Contains(out.Stderr, "\nthe change is stored") {
 			p.T.Errorf("%s: only a part is stored, and the error says otherwise: %v", story, out)
 		}
 		if !strings.Contains(out.Stderr, "the change is stored") && !strings.Contains(out.Stderr, "run it again") {

@@ -14,8 +14,10 @@ import (
 
 const (
 	filler = "filler"
-	// RepairDisks is a script that undoes what any Disk has done.
-	RepairDisks = "for disk in $(findmnt -no TARGET -S small); do mount -o remount,rw,nr_inodes=9000 $disk; rm -f $disk/" + filler + "; done"
+	// repaired is there once RepairDisks has run.
+	repaired = "/run/repaired"
+	// RepairDisks is a script that undoes what any Disk has done. A command that runs it is spoiled no later.
+	RepairDisks = ": >" + repaired + "; for disk in $(findmnt -no TARGET -S small); do mount -o remount,rw,nr_inodes=9000 $disk; rm -f $disk/" + filler + "; done"
 )
 
 // SmallDisk returns a script that moves a folder to a file system of its own, which a Disk can spoil.
@@ -98,13 +100,13 @@ func (d Disk) Writes(calls []lab.Call) (writes []Write) {
 // made, or else that of the next that it can. It returns that disk's folder, or "" if there was none.
 func (d Disk) Spoil(h *Host, write Write, args ...string) (out lab.Output, mount string) {
 	h.T.Helper()
-	mounts, nameOf, due := strings.Fields(h.Run("findmnt", "-no", "TARGET", "-S", "small")), namer(), false
+	mounts, nameOf, due := strings.Fields(h.Sh("rm -f "+repaired+"; findmnt -no TARGET -S small")), namer(), false
 	out = h.Intercept(func(call lab.Call) {
 		if due = due || nameOf(call) == write.Name; !due || mount != "" || !slices.Contains(d.verbs, call.Verb) {
 			return
 		}
 		i := slices.IndexFunc(mounts, func(mount string) bool { return strings.HasPrefix(call.Path+"/", mount+"/") })
-		if i >= 0 && d.spoil(h, mounts[i], call) {
+		if _, err := os.Stat(h.Real(repaired)); err != nil && i >= 0 && d.spoil(h, mounts[i], call) {
 			mount = mounts[i]
 		}
 	}, args...)

@@ -14,6 +14,7 @@ import (
 
 var (
 	seed = flag.Uint64("fault-seed", 1, "the seed of the fault tests")
+	only = flag.String("jobs", "", "run only the groups of jobs in which a name matches this pattern")
 	// Soak is how many kills to make, or 0 for the short run.
 	Soak = flag.Int("soak", 0, "how many kills to make, with the other fault tests sized to match; 0 is the short run")
 )

@@ -3,6 +3,8 @@ package fault
 import (
 	"encoding/json"
 	"fmt"
+	"regexp"
+	"slices"
 	"strings"
 
 	"portcullis/integration/lab/jujuapi"
@@ -13,14 +15,21 @@ type Job struct {
 	Name string
 	// Script has N for the number.
 	Script string
-	// Finish takes over once it has made some of its commits; empty to run it again.
+	// Finish is a script that takes over once it has made some of its commits; empty to run it again.
 	Finish string
 	// Prepare writes its input.
 	Prepare func(h *Host, n int)
 }
 
-// Jobs returns every kind of command, in groups that leave the host fit for any other.
+// Jobs returns every kind of command that the flag -jobs lets through, in groups
+// that leave the host fit for any other.
 func Jobs() [][]Job {
+	return slices.DeleteFunc(allJobs(), func(group []Job) bool {
+		return !slices.ContainsFunc(group, func(job Job) bool { return regexp.MustCompile(*only).MatchString(job.Name) })
+	})
+}
+
+func allJobs() [][]Job {
 	const direct, resolve = "env JUJU_UNIT_NAME=shop/0 portcullis ", "portcullis resolved shop/0"
 	policy := func(h *Host, n int) {
 		h.PutFiles(map[string]string{"/root/policy.yaml": fmt.Sprintf("rules: [{action: deny, source: [10.9.0.1, 10.8.%d.%d]}]", n/256, n%256)})
@@ -45,8 +54,8 @@ func Jobs() [][]Job {
 		{{Name: "firewall disable", Script: "portcullis firewall disable"}, {Name: "firewall enable", Script: "portcullis firewall enable"}},
 		{
 			{Name: "deploy", Script: "portcullis deploy ./stall", Finish: "portcullis resolved stall/0"},
-			{Name: "integrate two applications", Script: "portcullis integrate stall shop", Finish: "portcullis resolved stall/0"},
-			{Name: "remove-application", Script: "portcullis remove-application stall"},
+			{Name: "integrate two applications", Script: "portcullis integrate stall shop", Finish: "portcullis resolved stall/0 || " + resolve},
+			{Name: "remove-application", Script: "portcullis remove-application stall", Finish: "portcullis remove-application stall || " + resolve},
 		},
 		{
 			{Name: "integrate", Script: "portcullis integrate shop:web --remote remote.yaml", Prepare: remote},

@@ -96,7 +96,7 @@ func (p *Pair) Fix(c Run, reached int, story string) {
 	switch {
 	case c.Stages[reached].State == p.Last.State:
 	case reached > 0 && c.Job.Finish != "":
-		p.Converge(strings.Fields(c.Job.Finish)...)(p.Last, story+", then "+c.Job.Finish)
+		p.Converge("sh", "-c", c.Job.Finish)(p.Last, story+", then "+c.Job.Finish)
 	default:
 		p.Converge(c.Args...)(p.Last, story+", then the same again")
 	}

@@ -58,6 +58,8 @@ func (h *Host) Stage() Stage {
 	state.Secrets = unitstate.Lazy[unitstate.Secrets]{}
 	text, err := json.MarshalIndent(state, "", " ")
 	h.Must(err)
+	// Which unit of a relation goes first depends on which is resolved.
+	text = regexp.MustCompile(`"(joined|changed)": \d+`).ReplaceAll(text, []byte(`"$1": true`))
 	return Stage{State: string(text) + strings.Join(values, ""), Shape: h.Shape()}
 }
 
