@@ -42,9 +42,10 @@ func Open() (*Conn, error) {
 func (c *Conn) Close() error {
 	if c.committed {
 		if pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0); err == nil {
-			defer unix.Close(pair[1])
-			defer unix.Close(pair[0])
-			_ = unix.Sendmsg(pair[0], nil, unix.UnixRights(c.fd, pair[1]), nil, 0) // at worst we wait
+			sender, receiver := pair[0], pair[1]
+			defer unix.Close(sender) // last, since releasing it starts the kernel's search
+			defer unix.Close(receiver)
+			_ = unix.Sendmsg(sender, nil, unix.UnixRights(c.fd, receiver), nil, 0) // at worst we wait
 		}
 	}
 	return unix.Close(c.fd)
