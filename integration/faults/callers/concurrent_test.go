@@ -30,7 +30,7 @@ type request struct {
 // requestKinds returns each kind of request, for a number that no other has.
 func requestKinds(n int) []request {
 	unit, port, name := fmt.Sprint("app/", n%4), 30000+2*n, fmt.Sprintf("m%dx", n)
-	tcp := func(port int) string { return fmt.Sprintf(`"%d/tcp"`, port) }
+	tcp := func(port int) string { return fmt.Sprintf(" %d/tcp ", port) }
 	direct := "JUJU_UNIT_NAME=" + unit + " portcullis "
 	inHook := func(script string) string {
 		return fmt.Sprintf("portcullis run --unit %s 'set -e; export %s; %s'", unit, fault.NoRaceNap, script)
@@ -114,13 +114,14 @@ func runConcurrently(t *testing.T, each int, program string) {
 	state.Undo, state.Commit.Reason = nil, ""
 	stored, err := json.Marshal(state)
 	h.Must(err)
+	words := strings.ReplaceAll(string(stored), `"`, " ") // One text may hold several ranges.
 	for n, req := range requests {
 		out := outputs[n]
 		if strings.Contains(out.Stderr, "DATA RACE") || out.Code != 0 && (req.refusal == "" || !strings.Contains(out.Stderr, req.refusal)) {
 			t.Errorf("%s: %v", req.kind, out)
 		}
 		for _, mark := range req.marks {
-			if strings.Contains(string(stored), mark) != (out.Code == 0) {
+			if strings.Contains(words, mark) != (out.Code == 0) {
 				t.Errorf("%s: the state disagrees about %s with %v", req.kind, mark, out)
 			}
 		}
