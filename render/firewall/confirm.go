@@ -149,6 +149,10 @@ func (a *Admin) RunTimer(ctx context.Context, id string, ready io.Writer) error 
 		case <-time.After(wait):
 			due = wait == 0
 		case <-terminated:
+			if a.undo(ctx, id) == nil {
+				return nil
+			}
+			// systemd signals all that it finds in our scope, which may include a program that the undo had just started.
 			return a.undo(ctx, id)
 		}
 	}

@@ -27,10 +27,7 @@ const (
 	// Secret is the value of one of the shop's options.
 	Secret = "hunter2-s3cret"
 	// EndUndoTimer is a script that has a systemd host's undo timer act at once, as it would when its time was up.
-	// Stopping the timer's scope could end the programs that it then runs, too.
-	EndUndoTimer = `for timer in $(systemctl list-units --plain --no-legend 'portcullis-undo-*' | cut -d. -f1); do
-		kill ${timer##*-} 2>/dev/null; tail --pid ${timer##*-} --sleep-interval 0.02 --follow /dev/null
-	done`
+	EndUndoTimer = "systemctl stop 'portcullis-undo-*.scope'"
 	// NoRaceNap stops a build with the race detector from sleeping as it exits.
 	NoRaceNap = "GORACE=atexit_sleep_ms=0"
 )
