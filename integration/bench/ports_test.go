@@ -145,7 +145,7 @@ func durablePorts(b *bench) {
 // Every round has new hosts.
 func hundredPorts(b *bench) {
 	n := size(100, 2)
-	hook := func(n int) *side {
+	hook := func(n int, transactions uint32) *side {
 		ports := apart(firstPort, n)
 		return &side{name: fmt.Sprintf("a hook that opens %d exposed ports, on ufw", n), round: func(_ int, timed timer) {
 			h := b.unitHost(lab.UFW)
@@ -153,13 +153,14 @@ func hundredPorts(b *bench) {
 			h.WriteFile("/root/hook.sh", strings.Join(eachPort("open-port %d", ports), "\n"), 0o644)
 			before := b.generation(h)
 			timed(h.stopwatch, "portcullis hook app/0 update-status")
-			if transactions := b.generation(h) - before; transactions != 1 {
-				b.Fatalf("the hook took %d transactions, want 1", transactions)
+			if took := b.generation(h) - before; took != transactions {
+				b.Fatalf("the hook took %d transactions, want %d", took, transactions)
 			}
 			b.expect(h, true, ports...)
 		}}
 	}
-	ours, tenTimes := hook(n), hook(10*n)
+	// A thousand ranges get sets of their own, which are filled before the transaction that puts them in force.
+	ours, tenTimes := hook(n, 1), hook(10*n, uint32(size(2, 1)))
 	ufw := &side{name: fmt.Sprintf("%d calls of ufw allow", n), round: func(round int, timed timer) {
 		ports := apart(firstPort, n)
 		if round == 0 {
