@@ -105,8 +105,17 @@ func installUnits(ctx context.Context, files *backend.Files) {
 	if len(files.Changes) > before {
 		Systemctl(ctx, files, "daemon-reload")
 	}
-	if !files.DryRun && underSystemd(files.Root) && unitState(ctx, syncTimer) != "active" {
-		Systemctl(ctx, files, "start", syncTimer)
+}
+
+// CheckTimer asks systemd whether the timer of "portcullis sync" is running, and does
+// not wait for the answer. The function that it returns starts the timer if it was not.
+func CheckTimer(ctx context.Context, files *backend.Files) (start func()) {
+	stopped := make(chan bool, 1)
+	go func() { stopped <- !files.DryRun && underSystemd(files.Root) && unitState(ctx, syncTimer) != "active" }()
+	return func() {
+		if <-stopped {
+			Systemctl(ctx, files, "start", syncTimer)
+		}
 	}
 }
 

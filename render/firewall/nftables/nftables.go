@@ -153,13 +153,17 @@ func (b Backend) Converge(ctx context.Context, plan backend.Plan) ([]backend.Cha
 	}
 	defer conn.Close()
 
+	files := &backend.Files{Root: b.Root, DryRun: plan.DryRun}
+	var startTimer func()
+	if !plan.UnitsOnly {
+		startTimer = boot.CheckTimer(ctx, files)
+	}
 	w := &wanted{plan: plan, frame: frame(b.owner(), plan)}
 	changes, err := b.apply(conn, w)
 	if err != nil {
 		return nil, err
 	}
 	applied, _ := conn.Generation() // at worst the table is checked twice
-	files := &backend.Files{Root: b.Root, DryRun: plan.DryRun}
 	if !plan.Provisional {
 		b.save(files, w)
 	} else if plan.Undone != nil {
@@ -173,6 +177,7 @@ func (b Backend) Converge(ctx context.Context, plan backend.Plan) ([]backend.Cha
 	}
 	if !plan.UnitsOnly {
 		boot.Install(ctx, files)
+		startTimer()
 	}
 	if changes = append(changes, files.Changes...); files.Err != nil {
 		return changes, backend.Unfinished(fmt.Errorf("the firewall is in force, but may not be after a reboot: %w", files.Err))
