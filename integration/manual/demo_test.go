@@ -16,9 +16,9 @@ import (
 
 // demoAsNobody runs a command in a copy of the checkout, as the user nobody, with
 // only Go, make and the shell's basics on PATH. In a mount namespace of its own,
-// it lends that user root's Go caches, to save compiling everything again.
+// it lends that user root's Go caches and flags, to save compiling everything again.
 const demoAsNobody = `
-export CGO_ENABLED=0 GOFLAGS=-trimpath
+export CGO_ENABLED=0 GOFLAGS="${GOFLAGS-} -trimpath"
 go build -o /dev/null ./integration/demo
 mount -t tmpfs -o mode=755 tmpfs "$0"
 mkdir "$0"/{src,bin,go,mod,cache,upper,work,tmp}
@@ -31,7 +31,7 @@ chown -R nobody "$0"/{src,tmp}
 chown nobody "$0"/cache{,/??}
 cd "$0/src"
 setpriv --reuid=nobody --regid=nogroup --clear-groups env -i PATH="$0/bin:$0/go/bin" \
-	TMPDIR="$0/tmp" GOCACHE="$0/cache" GOMODCACHE="$0/mod" GOPROXY=off sh -ec "$1"
+	TMPDIR="$0/tmp" GOCACHE="$0/cache" GOMODCACHE="$0/mod" GOFLAGS="$GOFLAGS" GOPROXY=off sh -ec "$1"
 ls -A "$0/tmp" | sed 's/^/left behind: /'
 `
 
