@@ -136,7 +136,7 @@ func (g *LockoutGuard) checkConnections(ctx context.Context, before, after *unit
 			return err
 		}
 	}
-	for _, warning := range change.Warnings() {
+	for _, warning := range change.Warnings(ctx) {
 		g.Enforcer.Console.Warn("%s", warning)
 	}
 	return nil

@@ -67,6 +67,17 @@ func namesConnectedPeers(h backend.Host) {
 			h.T.Errorf("unexpose %s:\n%s", flag, said)
 		}
 	}
+	// With our allow gone the front end decides, and it has a rule for only one of them.
+	h.Sh(map[lab.Firewall]string{
+		lab.NFTables: "true", lab.UFW: "ufw allow from 10.2.0.1 to any port 5432",
+		lab.Firewalld: "firewall-cmd --add-rich-rule='rule family=ipv4 source address=10.2.0.1 port port=5432 protocol=tcp accept'",
+	}[h.Kind])
+	said = h.Warned("echo 'rules: []' >policy.yaml; portcullis firewall load policy.yaml --dry-run")
+	for from, named := range map[string]bool{"10.1.1.1": h.Kind != lab.NFTables, "fd01::1": h.Kind != lab.NFTables, "10.2.0.1": false} {
+		if strings.Contains(said, from+" to 5432/tcp") != named {
+			h.T.Errorf("%s should be named: %v, in:\n%s", from, named, said)
+		}
+	}
 	lab.HasAll(h.T, "load", h.Warned("echo 'default: deny' >policy.yaml; portcullis firewall load policy.yaml"),
 		"10.1.1.1 to 5432/tcp: nothing allows it", "fd01::1 to 5432/tcp")
 }

@@ -16,35 +16,45 @@ import (
 
 // The admin's own rules are the zones' targets, ports, protocols, services and plain rich rules.
 
-// Admits implements lockout.FrontEnd. In a zone, a rule that refuses beats one that accepts.
-func (b Backend) Admits(ctx context.Context, c sockets.Connection, link string) bool {
-	bus, err := b.connect(ctx)
-	if err != nil {
-		return false
+// Filter implements lockout.FrontEnd. In a zone, a rule that refuses beats one that accepts.
+func (b Backend) Filter(ctx context.Context) lockout.Filter {
+	z, byZone := b.zonesInUse(ctx)
+	return func(peer sockets.Peer, link string) bool {
+		matching := slices.DeleteFunc(slices.Clone(byZone[z.of(link, peer.Remote.Addr())]), func(r lockout.Rule) bool { return !r.Matches(peer, link) })
+		return len(matching) > 0 && !slices.ContainsFunc(matching, func(r lockout.Rule) bool { return !r.Allows })
 	}
-	defer bus.close()
-	matching := slices.DeleteFunc(bus.zoneRules(bus.zones().of(link, c.Remote.Addr())), func(r lockout.Rule) bool { return !r.Matches(c, link) })
-	return bus.err == nil && len(matching) > 0 && !slices.ContainsFunc(matching, func(r lockout.Rule) bool { return !r.Allows })
 }
 
-// Rules implements lockout.FrontEnd, for the default zone and those that have an interface or a source.
+// Rules implements lockout.FrontEnd.
 func (b Backend) Rules(ctx context.Context) (rules []lockout.Rule) {
-	bus, err := b.connect(ctx)
-	if err != nil {
-		return nil
-	}
-	defer bus.close()
-	z := bus.zones()
-	for _, zone := range slices.Sorted(maps.Keys(z.interfaces)) {
-		if len(z.bind(zone, lockout.Rule{})) == 0 {
-			continue
-		}
-		for _, rule := range bus.zoneRules(zone) {
+	z, byZone := b.zonesInUse(ctx)
+	for _, zone := range slices.Sorted(maps.Keys(byZone)) {
+		for _, rule := range byZone[zone] {
 			rule.Text = fmt.Sprintf("zone %s: %s", zone, rule.Text)
 			rules = append(rules, z.bind(zone, rule)...)
 		}
 	}
 	return rules
+}
+
+// zonesInUse reads the rules of the default zone, and of those that have an
+// interface or a source. If firewalld fails to answer, there are none.
+func (b Backend) zonesInUse(ctx context.Context) (zones, map[string][]lockout.Rule) {
+	bus, err := b.connect(ctx)
+	if err != nil {
+		return zones{}, nil
+	}
+	defer bus.close()
+	z, byZone := bus.zones(), map[string][]lockout.Rule{}
+	for zone := range z.interfaces {
+		if len(z.bind(zone, lockout.Rule{})) > 0 {
+			byZone[zone] = bus.zoneRules(zone)
+		}
+	}
+	if bus.err != nil {
+		return zones{}, nil
+	}
+	return z, byZone
 }
 
 // bind returns a zone's rule once for each way in which a packet can fall in that zone.

@@ -27,7 +27,7 @@ func TestRichRuleAction(t *testing.T) {
 			port := map[string]uint16{"ssh": 22, "http": 80}[name]
 			return []lockout.Rule{{Protocol: policy.TCP, Ports: []policy.PortRange{{From: port, To: port}}}}
 		}) {
-			if parsed.Matches(ssh, "") {
+			if parsed.Matches(sockets.Peer{Protocol: "tcp", Connection: ssh}, "") {
 				got = map[bool]string{true: "accept", false: "reject"}[parsed.Allows]
 			}
 		}

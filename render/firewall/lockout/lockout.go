@@ -14,12 +14,15 @@ import (
 type FrontEnd interface {
 	// Name is the front end as its users know it.
 	Name() string
-	// Admits reports whether its own rules are known to let a connection like c be
-	// made again by an interface. What cannot be worked out counts as no.
-	Admits(ctx context.Context, c sockets.Connection, link string) bool
+	// Filter reads its own rules, to judge any number of peers by.
+	Filter(ctx context.Context) Filter
 	// Rules returns its own rules, as far as they can be read.
 	Rules(ctx context.Context) []Rule
 }
+
+// Filter reports whether a front end's own rules are known to let a peer connect
+// again by an interface. What cannot be worked out counts as no.
+type Filter func(peer sockets.Peer, link string) bool
 
 // Change is a change to the firewall, and who is connected as it is made.
 type Change struct {
@@ -52,7 +55,8 @@ func (c Change) Check(ctx context.Context) error {
 func (c Change) checkSession(ctx context.Context, session sockets.Connection) error {
 	const override = "or use --force, with --confirm-within 60s to have the change undone unless you can confirm it"
 	// A redirect hides the port that the operator dialled from the session's socket.
-	peer := sockets.Peer{Protocol: string(policy.TCP), Connection: session}
+	delivered := sockets.Peer{Protocol: string(policy.TCP), Connection: session}
+	peer := delivered
 	for _, p := range c.Peers {
 		if p.Protocol == peer.Protocol && p.Remote == session.Remote && p.Delivered == session.Local {
 			peer = p
@@ -68,13 +72,18 @@ func (c Change) checkSession(ctx context.Context, session sockets.Connection) er
 		return fmt.Errorf("%s, as %s; add %s to the rule's \"except\", %s", lead, cause(after), from, override)
 	case after.Verdict == policy.Closed:
 		return fmt.Errorf("%s, as %s; add %s to \"trusted\", %s", lead, cause(after), from, override)
-	case before.Verdict != policy.Allowed, after.Verdict == policy.Allowed && !c.LeavesFrontEnd:
-		return nil
-	case c.FrontEnd != nil && !c.FrontEnd.Admits(ctx, session, interfaceOf(session.Local.Addr())):
+	case c.leavesToFrontEnd(before, after) && !c.FrontEnd.Filter(ctx)(delivered, interfaceNames()[session.Local.Addr()]):
 		return fmt.Errorf("%s, as Portcullis would no longer let it through %[2]s and no rule of %[2]s's own is known to; allow %[3]d/tcp in %[2]s first, %[4]s",
 			lead, c.FrontEnd.Name(), port, override)
 	}
 	return nil
+}
+
+// leavesToFrontEnd reports whether our allow took a connection through the front end
+// before the change, and the front end's own rules decide on it afterwards.
+func (c Change) leavesToFrontEnd(before, after policy.Explanation) bool {
+	return c.FrontEnd != nil && before.Verdict == policy.Allowed &&
+		(after.Verdict == policy.Unmanaged || after.Verdict == policy.Allowed && c.LeavesFrontEnd)
 }
 
 func cause(e policy.Explanation) string {

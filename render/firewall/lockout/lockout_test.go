@@ -29,9 +29,11 @@ func denying(cidr string) *policy.Input {
 // frontEnd admits everything or nothing.
 type frontEnd bool
 
-func (frontEnd) Name() string                                              { return "ufw" }
-func (f frontEnd) Admits(context.Context, sockets.Connection, string) bool { return bool(f) }
-func (frontEnd) Rules(context.Context) []Rule                              { return nil }
+func (frontEnd) Name() string                 { return "ufw" }
+func (frontEnd) Rules(context.Context) []Rule { return nil }
+func (f frontEnd) Filter(context.Context) Filter {
+	return func(sockets.Peer, string) bool { return bool(f) }
+}
 
 func peer(remote, local string) sockets.Peer {
 	return sockets.Peer{Protocol: "tcp", Connection: connection(remote, local)}
@@ -109,11 +111,35 @@ func TestOnlyTCPPeersOfTheHostRefuseAndOnlyAtFirst(t *testing.T) {
 		"10.9.0.5 to 80/tcp (sent on to 172.17.0.2:8080):": {published, true, false},
 	} {
 		change := Change{After: denying("10.9.0.0/16"), StartsEnforcing: tc.starts, Peers: []sockets.Peer{tc.peer}}
-		if err, warned := change.Check(t.Context()), fmt.Sprint(change.Warnings()); (err != nil) != tc.refuse || !strings.Contains(warned, want) {
+		if err, warned := change.Check(t.Context()), fmt.Sprint(change.Warnings(t.Context())); (err != nil) != tc.refuse || !strings.Contains(warned, want) {
 			t.Errorf("%s: error %v, warnings %s", want, err, warned)
 		}
-		if change.Before = change.After; len(change.Warnings()) > 0 {
+		if change.Before = change.After; len(change.Warnings(t.Context())) > 0 {
 			t.Errorf("%s: a peer that was shut out already is named again", want)
+		}
+	}
+}
+
+func TestPeersThatOnlyWeLetThroughTheFrontEndAreNamed(t *testing.T) {
+	const named = `[this change shuts out peers that are connected now, as no rule of ufw's own is known to let them in:
+  10.9.0.5 to 80/tcp
+to keep them, allow them in ufw]`
+	trusted, empty := denying("192.0.2.0/24"), &policy.Input{}
+	for name, tc := range map[string]struct {
+		change Change
+		want   string
+	}{
+		"allow removed":               {Change{Before: trusted, After: empty, FrontEnd: frontEnd(false)}, named},
+		"disable, or audit":           {Change{Before: trusted, FrontEnd: frontEnd(false)}, named},
+		"another backend":             {Change{Before: trusted, After: trusted, FrontEnd: frontEnd(false), LeavesFrontEnd: true}, named},
+		"still allowed":               {Change{Before: trusted, After: trusted, FrontEnd: frontEnd(false)}, "[]"},
+		"front end admits":            {Change{Before: trusted, After: empty, FrontEnd: frontEnd(true)}, "[]"},
+		"front end decided all along": {Change{Before: empty, FrontEnd: frontEnd(false)}, "[]"},
+		"no front end":                {Change{Before: trusted, After: empty}, "[]"},
+	} {
+		tc.change.StartsEnforcing, tc.change.Peers = true, []sockets.Peer{peer("10.9.0.5:1", "10.0.0.1:80"), peer("10.9.0.5:2", "10.0.0.1:80")}
+		if err, got := tc.change.Check(t.Context()), fmt.Sprint(tc.change.Warnings(t.Context())); err != nil || got != tc.want {
+			t.Errorf("%s: error %v, warnings %s", name, err, got)
 		}
 	}
 }

@@ -1,10 +1,12 @@
 package lockout
 
 import (
+	"context"
 	"fmt"
 	"net/netip"
 	"slices"
 	"strings"
+	"sync"
 
 	"portcullis/render/firewall/route"
 	"portcullis/render/firewall/sockets"
@@ -25,21 +27,44 @@ type shutOut struct {
 // connection that ends on this host may: the rest are warnings.
 func (s shutOut) refusable() bool { return s.Protocol == string(policy.TCP) && !s.Forwarded }
 
-// peersShutOut returns one connection for each peer and service.
-func (c Change) peersShutOut() []shutOut {
-	var found []shutOut
+// distinctPeers yields one connection for each peer and service.
+func (c Change) distinctPeers(yield func(sockets.Peer) bool) {
 	seen := map[sockets.Peer]bool{}
 	for _, peer := range c.Peers {
-		peer.Remote = netip.AddrPortFrom(peer.Remote.Addr(), 0)
-		if seen[peer] {
-			continue
+		key := peer
+		if key.Remote = netip.AddrPortFrom(peer.Remote.Addr(), 0); !seen[key] && !yield(peer) {
+			return
 		}
-		seen[peer] = true
+		seen[key] = true
+	}
+}
+
+// peersShutOut returns the peers that our own verdict shuts out.
+func (c Change) peersShutOut() []shutOut {
+	var found []shutOut
+	for peer := range c.distinctPeers {
 		if after := explainPeer(c.After, peer); !after.Verdict.Passes() && explainPeer(c.Before, peer).Verdict.Passes() {
 			found = append(found, shutOut{peer, after})
 		}
 	}
 	return found
+}
+
+// peersLeftToFrontEnd describes the peers that only our allow was known to let through the
+// front end. Translated ones are left out, since whoever publishes a port usually admits it too.
+func (c Change) peersLeftToFrontEnd(ctx context.Context) (lines []string) {
+	if c.FrontEnd == nil {
+		return nil
+	}
+	filter := sync.OnceValue(func() Filter { return c.FrontEnd.Filter(ctx) })
+	links := sync.OnceValue(interfaceNames)
+	for peer := range c.distinctPeers {
+		if !peer.Delivered.IsValid() && c.leavesToFrontEnd(explainPeer(c.Before, peer), explainPeer(c.After, peer)) &&
+			!filter()(peer, links()[peer.Local.Addr()]) {
+			lines = append(lines, describePeer(peer))
+		}
+	}
+	return lines
 }
 
 func (c Change) checkPeers() error {
@@ -55,10 +80,14 @@ func (c Change) checkPeers() error {
 
 // Warnings names the connected peers that the change shuts out, and the
 // connections of Juju's that it denies. They are for a change that goes ahead.
-func (c Change) Warnings() []string {
+func (c Change) Warnings(ctx context.Context) []string {
 	var warnings []string
 	if peers := c.peersShutOut(); len(peers) > 0 {
 		warnings = append(warnings, "this change shuts out peers that are connected now:\n"+describePeers(peers))
+	}
+	if lines := c.peersLeftToFrontEnd(ctx); len(lines) > 0 {
+		warnings = append(warnings, fmt.Sprintf("this change shuts out peers that are connected now, as no rule of %s's own is known to let them in:\n"+
+			"%sto keep them, allow them in %[1]s", c.FrontEnd.Name(), listPeers(lines)))
 	}
 	if c.After == nil {
 		return warnings
@@ -78,25 +107,33 @@ func (c Change) Warnings() []string {
 
 // describePeers returns a line for each peer, and then one that says how to keep them.
 func describePeers(peers []shutOut) string {
-	var text strings.Builder
-	var trustable []string // a deny rule beats "trusted", so only closed peers belong there
-	for _, peer := range peers[:min(len(peers), listedPeers)] {
-		from, via := peer.Remote.Addr().String(), ""
-		if peer.Delivered.IsValid() {
-			via = fmt.Sprintf(" (sent on to %s)", peer.Delivered)
-		}
-		fmt.Fprintf(&text, "  %s to %d/%s%s: %s\n", from, peer.Local.Port(), peer.Protocol, via, cause(peer.Explanation))
-		if peer.Verdict == policy.Closed && !slices.Contains(trustable, from) {
+	var lines, trustable []string // a deny rule beats "trusted", so only closed peers belong there
+	for i, peer := range peers {
+		lines = append(lines, describePeer(peer.Peer)+": "+cause(peer.Explanation))
+		if from := peer.Remote.Addr().String(); i < listedPeers && peer.Verdict == policy.Closed && !slices.Contains(trustable, from) {
 			trustable = append(trustable, from)
 		}
 	}
-	if more := len(peers) - listedPeers; more > 0 {
-		fmt.Fprintf(&text, "  and %d more\n", more)
-	}
 	if len(trustable) == 0 {
-		return text.String() + `to keep them, change the rules that deny them, which "trusted" does not override`
+		return listPeers(lines) + `to keep them, change the rules that deny them, which "trusted" does not override`
 	}
-	return text.String() + fmt.Sprintf(`to keep them, load a policy with "trusted: [%s]", or expose the ports to them`, strings.Join(trustable, ", "))
+	return listPeers(lines) + fmt.Sprintf(`to keep them, load a policy with "trusted: [%s]", or expose the ports to them`, strings.Join(trustable, ", "))
+}
+
+func describePeer(peer sockets.Peer) string {
+	text := fmt.Sprintf("%s to %d/%s", peer.Remote.Addr(), peer.Local.Port(), peer.Protocol)
+	if peer.Delivered.IsValid() {
+		text += fmt.Sprintf(" (sent on to %s)", peer.Delivered)
+	}
+	return text
+}
+
+// listPeers indents the first lines, and counts the rest.
+func listPeers(lines []string) string {
+	if more := len(lines) - listedPeers; more > 0 {
+		lines = append(lines[:listedPeers:listedPeers], fmt.Sprintf("and %d more", more))
+	}
+	return "  " + strings.Join(lines, "\n  ") + "\n"
 }
 
 // explainPeer gives the verdict on making a peer's connection again.

@@ -1,6 +1,7 @@
 package lockout
 
 import (
+	"cmp"
 	"net"
 	"net/netip"
 	"slices"
@@ -23,13 +24,13 @@ type Rule struct {
 	Ports, SourcePorts []policy.PortRange
 }
 
-// Matches reports whether the rule applies to an inbound TCP connection that comes in by an interface.
-func (r Rule) Matches(c sockets.Connection, link string) bool {
+// Matches reports whether the rule applies to a peer that comes in by an interface.
+func (r Rule) Matches(peer sockets.Peer, link string) bool {
 	holds := func(network netip.Prefix, ports []policy.PortRange, end netip.AddrPort) bool {
 		return (!network.IsValid() || network.Contains(end.Addr())) && holdsPort(ports, end.Port())
 	}
-	return r.Direction == policy.In && (r.Ingress == "" || r.Ingress == link) && (r.Protocol == policy.AnyProtocol || r.Protocol == policy.TCP) &&
-		holds(r.Source, r.SourcePorts, c.Remote) && holds(r.Destination, r.Ports, c.Local)
+	return r.Direction == policy.In && (r.Ingress == "" || r.Ingress == link) && (r.Protocol == policy.AnyProtocol || string(r.Protocol) == peer.Protocol) &&
+		holds(r.Source, r.SourcePorts, peer.Remote) && holds(r.Destination, r.Ports, peer.Local)
 }
 
 // holdsPort takes no ranges to mean every port.
@@ -37,16 +38,17 @@ func holdsPort(ranges []policy.PortRange, port uint16) bool {
 	return len(ranges) == 0 || slices.ContainsFunc(ranges, func(r policy.PortRange) bool { return r.Contains(port) })
 }
 
-// interfaceOf names the interface that has a local address, or returns "".
-func interfaceOf(address netip.Addr) string {
-	links, _ := net.Interfaces()
+// interfaceNames names the interface that has each of the host's addresses.
+func interfaceNames() map[netip.Addr]string {
+	names := map[netip.Addr]string{}
+	links, _ := net.Interfaces() // a rule that names an interface then matches nothing
 	for _, link := range links {
 		assigned, _ := link.Addrs()
 		for _, a := range assigned {
-			if network, ok := a.(*net.IPNet); ok && network.IP.Equal(address.AsSlice()) {
-				return link.Name
+			if prefix, err := netip.ParsePrefix(a.String()); err == nil {
+				names[prefix.Addr()] = cmp.Or(names[prefix.Addr()], link.Name)
 			}
 		}
 	}
-	return ""
+	return names
 }

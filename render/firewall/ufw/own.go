@@ -13,17 +13,18 @@ import (
 
 // The admin's own rules are those that were added with the ufw command, and its default.
 
-// Admits implements lockout.FrontEnd.
-func (b Backend) Admits(ctx context.Context, c sockets.Connection, link string) bool {
-	if b.setting("/etc/ufw/ufw.conf", "ENABLED") == "no" {
-		return true
-	}
-	for _, rule := range b.Rules(ctx) {
-		if rule.Matches(c, link) {
-			return rule.Allows
+// Filter implements lockout.FrontEnd. The first rule that matches decides.
+func (b Backend) Filter(ctx context.Context) lockout.Filter {
+	rules, off := b.Rules(ctx), b.setting("/etc/ufw/ufw.conf", "ENABLED") == "no"
+	byDefault := b.setting("/etc/default/ufw", "DEFAULT_INPUT_POLICY") == "accept"
+	return func(peer sockets.Peer, link string) bool {
+		for _, rule := range rules {
+			if rule.Matches(peer, link) {
+				return off || rule.Allows
+			}
 		}
+		return off || byDefault
 	}
-	return b.setting("/etc/default/ufw", "DEFAULT_INPUT_POLICY") == "accept"
 }
 
 // read returns one of ufw's files. Under a scratch root that has no copy, it is

@@ -81,7 +81,7 @@ func TestFirstMatchDecides(t *testing.T) {
 	} {
 		var admitted, decided bool
 		for tuple := range strings.SplitSeq(tuples, "|") {
-			if rule, ok := parseRule("### tuple ### " + tuple + "\n"); ok && !decided && rule.Matches(ssh, "eth0") {
+			if rule, ok := parseRule("### tuple ### " + tuple + "\n"); ok && !decided && rule.Matches(sockets.Peer{Protocol: "tcp", Connection: ssh}, "eth0") {
 				admitted, decided = rule.Allows, true
 			}
 		}
