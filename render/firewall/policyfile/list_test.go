@@ -35,6 +35,9 @@ func TestListsAreReadAsPublishersServeThem(t *testing.T) {
 		"two columns":      "# Start\tEnd\n192.0.2.0\t192.0.2.255\t24\t310\tA, B; C\n2001:db8::\t" + last6 + "\t32\t1\t\n",
 		"padded":           "Start\tEnd\tNetmask\n192.000.002.000\t192.000.002.255\t24\n2001:db8::/32\n",
 		"semicolons":       "first_ip;last_ip;note\n192.0.2.0;192.0.2.255;a, b\n;;\n2001:db8::;" + last6 + ";c\n",
+		"joined titles":    "FirstIP,LastAddress\n192.0.2.0,192.0.2.255\n2001:db8::," + last6 + "\n",
+		"latin-1":          "# \xa9 2024\n192.0.2.0/24\tTelef\xf3nica\n2001:db8::/32\tCaf\xe9",
+		"latin-1 in gzip":  gzipped("192.0.2.0/24 ; Telef\xf3nica\n2001:db8::/32\n"),
 		"scores":           "192.0.2.0/24\t7\n2001:db8::/32\t1",
 		"csv":              "network,first_seen\r\n\"192.0.2.0/24\",\"May 1, 2024\"\r\n,\r\n\" 2001:db8::/32 \",x\r\n",
 		"another address":  "cidr,reported by\n192.0.2.0/24,198.51.100.1\n2001:db8::/32,198.51.100.1\n",
@@ -66,6 +69,7 @@ func TestAnErrorPageOrACutOffListIsRefusedWhole(t *testing.T) {
 		"192.0.2.256,1\n192.0.2.1,1\n":                           `l:1: "192.0.2.256" is not an address or a CIDR`,
 		"fe80::g,1\n192.0.2.1,1\n":                               `l:1: "fe80::g" is not an address or a CIDR`,
 		"192.0.2.1\nip\n":                                        `l:2: "ip" is not an address or a CIDR`,
+		"192.0.2.1\xe90\n":                                       "l:1: \"192.0.2.1\ufffd0\" is not an address or a CIDR",
 		"192.0.2.01\n":                                           `l:1: "192.0.2.01" is not an address or a CIDR`,
 		"192.0.2.9-192.0.2.1\n":                                  `l:1: "192.0.2.9-192.0.2.1" is not an address or a CIDR`,
 		`{"error":"rate limit"}`:                                 `l:1: the JSON object has no "cidr"`,
@@ -90,9 +94,10 @@ func TestAnErrorPageOrACutOffListIsRefusedWhole(t *testing.T) {
 func TestListWarnings(t *testing.T) {
 	t.Parallel()
 	for text, want := range map[string]string{
-		spamhausRecords:          `l: the list lacks the "metadata" line that Spamhaus ends with`,
-		"192.0.2.1\n192.0.2.0/2": "l:2: 192.0.2.0/2 means all of 192.0.0.0/2",
-		"192.0.2.1;192.0.2.9\n":  `l:1: "192.0.2.9" is taken for a comment`,
+		spamhausRecords:                    `l: the list lacks the "metadata" line that Spamhaus ends with`,
+		"192.0.2.1\n192.0.2.0/2":           "l:2: 192.0.2.0/2 means all of 192.0.0.0/2",
+		"192.0.2.1;192.0.2.9\n":            `l:1: "192.0.2.9" is taken for a comment`,
+		"von,bis\n192.0.2.0,192.0.2.255\n": `l:2: only "192.0.2.0" is read, since the header does not call "192.0.2.255" a last address`,
 	} {
 		if got := readList(t, text); !strings.HasPrefix(got.warnings, want) {
 			t.Errorf("%q: got %s%s, want %s", text, got.warnings, got.err, want)

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"path/filepath"
 	"strings"
 
@@ -12,6 +13,7 @@ import (
 
 	"portcullis/unitstate/diag"
 	"portcullis/unitstate/policy"
+	"portcullis/unitstate/spool"
 	"portcullis/unitstate/textfile"
 	"portcullis/unitstate/yamlnode"
 )
@@ -90,20 +92,29 @@ func (r *Reader) remember(key listKey, list *policy.List) {
 }
 
 // readListFile returns the text of a list file, which may be compressed with gzip.
+// Its comments and further columns are never read, so they may be in any encoding.
 func readListFile(path string) ([]byte, error) {
 	data, err := ReadFile(path)
+	if err == nil && bytes.HasPrefix(data, []byte("\x1f\x8b")) {
+		data, err = gunzip(path, data)
+	}
 	if err != nil {
 		return nil, err
 	}
-	if !bytes.HasPrefix(data, []byte("\x1f\x8b")) {
-		return textfile.Decode(path, data)
-	}
-	unpacked, err := gzip.NewReader(bytes.NewReader(data))
+	return textfile.DecodeLossy(path, data)
+}
+
+func gunzip(path string, packed []byte) ([]byte, error) {
+	var content spool.Content
+	unpacked, err := gzip.NewReader(bytes.NewReader(packed))
 	if err == nil {
-		data, err = textfile.Read(path, unpacked, maxFileSize)
+		content, err = spool.Read(unpacked, maxFileSize)
 	}
-	if problem, ok := errors.AsType[diag.Problem](err); err != nil && (!ok || problem.Err != nil) {
+	if errors.Is(err, spool.ErrTooLarge) {
+		return nil, diag.TooLarge(path, maxFileSize)
+	} else if err != nil {
 		return nil, diag.Problem{File: path, Cause: "the gzip file is cut off or damaged", Fix: downloadAgain}
 	}
-	return data, err
+	defer content.Close()
+	return io.ReadAll(content)
 }

@@ -24,9 +24,9 @@ type listParser struct {
 	prefixes []netip.Prefix
 	warnings []string
 
-	header      []string // the words of its second column; nil if the list has no header
-	headerError error    // what to say if no entry follows it
-	columns     int      // how many every row so far has had; -1 if they differ
+	headerError error // what to say if no entry follows the header; nil if there is none
+	namesLast   bool  // the header calls the second column a range's last address
+	columns     int   // how many every row so far has had; -1 if they differ
 
 	// Spamhaus ends a list with a line that counts its records.
 	records, announced int
@@ -179,12 +179,17 @@ func (p *listParser) countColumns(columns int, ended bool) error {
 // rangeOf returns the range of a row that has its first and last address in two columns, or else the
 // zero range. It refuses a row with addresses that are no such pair, unless a header says what they are.
 func (p *listParser) rangeOf(first string, rest []string, isRange func(netipx.IPRange) bool) (netipx.IPRange, error) {
-	namesLast := hasAnyOf(p.header, "end", "last", "to", "stop", "max", "endip", "ipend", "ipto")
-	if len(rest) == 0 || !isAddress(rest[0]) || p.header != nil && !namesLast {
+	if len(rest) == 0 || !isAddress(rest[0]) {
 		return netipx.IPRange{}, nil
 	}
 	r, _ := parseRange(unpad(first), unpad(rest[0]))
-	if r.IsValid() && (namesLast || (len(rest) == 1 || !isAddress(rest[1])) && isRange(r)) {
+	if p.headerError != nil && !p.namesLast {
+		if r.IsValid() && r.From() != r.To() && isRange(r) {
+			p.warn(fmt.Sprintf(`only %q is read, since the header does not call %q a last address; if it is one, title its column "end"`, first, rest[0]))
+		}
+		return netipx.IPRange{}, nil
+	}
+	if r.IsValid() && (p.namesLast || (len(rest) == 1 || !isAddress(rest[1])) && isRange(r)) {
 		return r, nil
 	}
 	return netipx.IPRange{}, p.problem(fmt.Sprintf("%.60q and %q do not look like the first and last address of a range", first, rest[0]),
@@ -218,10 +223,8 @@ func (p *listParser) addOrSkipHeader(first string, rest []string) error {
 	case len(p.prefixes) > 0 || p.headerError != nil || !isHeader(first, rest):
 		return err
 	}
-	p.header, p.headerError = []string{}, p.notAnAddress(first, "check that this is the list, and that its addresses follow at most one header row")
-	if len(rest) > 0 {
-		p.header = append(p.header, words(rest[0])...)
-	}
+	p.headerError = p.notAnAddress(first, "check that this is the list, and that its addresses follow at most one header row")
+	p.namesLast = len(rest) > 0 && isLastTitle(rest[0])
 	return nil
 }
 
@@ -242,8 +245,12 @@ func words(cell string) []string {
 	return strings.FieldsFunc(strings.ToLower(cell), func(r rune) bool { return !unicode.IsLetter(r) })
 }
 
-func hasAnyOf(words []string, wanted ...string) bool {
-	return slices.ContainsFunc(words, func(word string) bool { return slices.Contains(wanted, word) })
+// isLastTitle reports whether a column's title is one such as "End", "ip_to" or "LastAddress".
+func isLastTitle(title string) bool {
+	title = strings.NewReplacer("address", " ", "addr", " ", "range", " ", "ip", " ").Replace(strings.ToLower(title))
+	return slices.ContainsFunc(words(title), func(word string) bool {
+		return slices.Contains([]string{"end", "ending", "last", "to", "stop", "max", "high"}, word)
+	})
 }
 
 func (p *listParser) add(text string) error {
