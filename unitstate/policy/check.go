@@ -14,6 +14,9 @@ var (
 	ErrOutboundIngress = errors.New(`an outbound rule has no "ingress"; write "egress", or change the direction to in or forward`)
 )
 
+// Linux and firewalld take no longer names.
+const longestInterface, longestZone = 15, 17
+
 func noPorts(protocol Protocol) error {
 	if isNumber(string(protocol)) {
 		protocol = "protocol " + protocol
@@ -34,6 +37,8 @@ func (r *Rule) Check() error {
 		return ErrInboundEgress
 	case r.Direction == Out && r.Ingress != "":
 		return ErrOutboundIngress
+	case r.Direction != Forward && len(strings.TrimSuffix(r.Ingress+r.Egress, "*")) > longestInterface: // a forward rule may name a zone
+		return fmt.Errorf("%q cannot be the name of an interface; use at most %d characters", r.Ingress+r.Egress, longestInterface)
 	case !r.Protocol.HasPorts() && len(r.Ports) > 0:
 		return noPorts(r.Protocol)
 	case len(local.Names) > 0 || len(remote.Names) > 0 && r.Direction != Out:
@@ -120,7 +125,6 @@ func (r PortRange) check() error {
 // CheckLink returns an error unless name is empty or could name an interface or
 // a firewalld zone. Such a name needs no escaping in a ruleset or in XML.
 func CheckLink(name string) error {
-	const longestZone = 17
 	if len(name) > longestZone || strings.Trim(strings.ToLower(name), labelCharacters+".") != "" || !isASCII(name) {
 		return fmt.Errorf(`%q is not the name of an interface or a zone; use at most %d letters, digits, ".", "-" and "_"`, name, longestZone)
 	}

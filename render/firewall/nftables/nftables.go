@@ -19,7 +19,6 @@ import (
 	"portcullis/render/firewall/boot"
 	"portcullis/render/firewall/kernel"
 	"portcullis/unitstate/disk"
-	"portcullis/unitstate/policy"
 )
 
 // Backend is the table, and what restores it at boot. It needs no program but
@@ -65,7 +64,7 @@ func checkInterfaces(p backend.Policy) error {
 	for i := range p.Written.Rules {
 		rule := &p.Written.Rules[i]
 		for _, name := range []string{rule.Ingress, rule.Egress} {
-			if _, mapped := p.Links[name]; name != "" && (!mapped || rule.Direction != policy.Forward) && !ValidInterface(name) {
+			if _, mapped := p.Links[name]; name != "" && !mapped && !ValidInterface(name) {
 				return backend.Refuse(rule.Origin, "%q cannot be the name of an interface; use at most 15 characters", name)
 			}
 		}

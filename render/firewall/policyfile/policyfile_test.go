@@ -231,6 +231,7 @@ func TestRefusals(t *testing.T) {
 		rule("protocol: icmp, port: 8"):               `p.yaml:2: icmp has no ports`,
 		rule("egress: eth0"):                          `p.yaml:2: an inbound rule has no "egress"`,
 		rule("direction: out, ingress: any"):          `p.yaml:2: an outbound rule has no "ingress"`,
+		rule("ingress: sixteen-letters-"):             `p.yaml:2: "sixteen-letters-" cannot be the name of an interface; use at most 15 characters`,
 		rule("ingress: '*'"):                          `p.yaml:2: "*" is not the name of an interface; put "*" only after the start of a name`,
 		rule("ingress: 'e*0'"):                        `p.yaml:2: "e*0" is not the name of an interface; put "*" only after the start of a name`,
 		rule("direction: forward, ingress: eth0"):     `p.yaml:2: a forward rule needs both "ingress" and "egress"`,
