@@ -85,6 +85,8 @@ func towards(addr netip.Addr) route.Route {
 		return route.Route{}
 	}
 	way, _ := route.To(addr, netip.Addr{})
+	// The host takes these even if it has no route to send them by.
+	way.Delivered = way.Delivered || addr.IsMulticast() || addr == netip.AddrFrom4([4]byte{255, 255, 255, 255})
 	return way
 }
 
@@ -216,7 +218,7 @@ func (x *explainer) askOthers(p policy.Packet, marked bool) {
 		x.ShutBy = path.Stop
 	}
 	if path.Uncertain != nil && x.ShutBy == nil {
-		x.caveat("%s may stop or divert the packet, by a condition that cannot be worked out here", path.Uncertain)
+		x.caveat("%s cannot be worked out here, so the host may stop or divert the packet", path.Uncertain)
 	}
 	if tables := trace.LegacyTables(policy.FamilyOf(p.Remote)); len(tables) > 0 {
 		x.caveat("iptables-legacy has tables that cannot be read here, and may stop or divert the packet: %s", strings.Join(tables, ", "))

@@ -176,17 +176,21 @@ func TestExplainSaysWhatItCannotTell(t *testing.T) {
 	t.Parallel()
 	h := backend.NewHost(t, lab.Options{Firewall: lab.NFTables})
 	h.AddBridge()
-	h.Load("{default: deny, ports: [80-83/tcp], rules: [{action: deny, direction: forward, ingress: any, egress: any, port: 90}]}")
+	h.Load("{default: deny, ports: [80-84/tcp], rules: [{action: deny, direction: forward, ingress: any, egress: any, port: 90}]}")
 	h.Enable()
 	h.Feed(`table ip others {
 		chain spread { type nat hook prerouting priority dstnat; tcp dport 81 dnat to numgen random mod 2 map { 0 : 10.5.0.1, 1 : 10.5.0.2 }
 			tcp dport 8080 dnat to tcp dport map { 8080 : 10.0.0.11 }:80; }
-		chain strict { type filter hook input priority 5; tcp dport 82 limit rate over 1/second drop; tcp dport 83 drop; }
+		chain strict { type filter hook input priority 5; tcp dport 82 limit rate over 1/second drop; tcp dport 83 drop
+			tcp dport 84 meta day "Monday" accept; tcp dport 84 drop; }
+		chain late { type filter hook postrouting priority 5; tcp dport 85 drop; }
 	}`, "nft", "-f", "-")
 	for arguments, want := range map[string]string{
 		"--from 10.1.1.1 81":                                           "WARNING table ip others, chain spread, handle",
 		"--from 10.1.1.1 82":                                           "may stop or divert the packet",
 		"--from 10.1.1.1 83":                                           "shut by table ip others, chain strict, handle",
+		"--from 10.1.1.1 84":                                           "WARNING table ip others, chain strict, handle",
+		"--to 10.1.1.1 85":                                             "shut by table ip others, chain late",
 		"--from 10.1.1.1 8080":                                         "allow: as translated, matches ports",
 		"--from 10.1.1.1 --to 10.7.0.1 90":                             "unmanaged: 10.7.0.1 is neither one of this host's addresses",
 		"--from 10.1.1.1 --to 10.7.0.1 --direction in 90":              "closed: nothing allows it",
@@ -195,6 +199,10 @@ func TestExplainSaysWhatItCannotTell(t *testing.T) {
 		"--from 10.0.0.11 --to 10.0.0.11 90":                           "allow: loopback",
 	} {
 		lab.HasAll(t, arguments, h.Sh("portcullis firewall explain "+arguments+" 2>&1"), want)
+	}
+	h.Sh("ip route del default")
+	for _, arguments := range []string{"224.0.0.18 vrrp", "255.255.255.255 67/udp"} {
+		lab.HasAll(t, arguments, h.Sh("portcullis firewall explain --from 10.0.0.2 --to "+arguments), "closed: nothing allows it")
 	}
 	h.Run("iptables-legacy", "-A", "INPUT", "-p", "tcp", "--dport", "80", "-j", "DROP")
 	lab.HasAll(t, "beside iptables-legacy", h.Sh("portcullis firewall explain --from 10.1.1.1 80 2>&1"), "WARNING iptables-legacy")

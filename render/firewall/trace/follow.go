@@ -17,7 +17,7 @@ type Path struct {
 	Translation *Translation
 	// Stop is the rule that drops or rejects it, if one does.
 	Stop *Place
-	// Uncertain is the first rule that may stop or divert it, but could not be evaluated or followed.
+	// Uncertain is the first rule that its fate depends on, but that could not be evaluated or followed.
 	Uncertain *Place
 }
 
@@ -31,20 +31,40 @@ type Translation struct {
 }
 
 // Stop returns what would drop or reject the first packet of a connection, or nil.
-func (r *Ruleset) Stop(p policy.Packet, mark uint32) *Place { return r.Follow(p, mark).Stop }
+func (r *Ruleset) Stop(p policy.Packet, mark uint32) *Place { return r.send(r.build(p), mark).Stop }
 
 // Follow takes the first packet of a connection through the other tables. Its
 // Ingress and Egress are interfaces, never zones. mark is what our table gives it.
 func (r *Ruleset) Follow(p policy.Packet, mark uint32) Path {
 	packet := r.build(p)
+	path := r.send(packet, mark)
+	if packet.guess == nil || path.Uncertain != nil {
+		return path
+	}
+	// The guess matters only if the packet would fare otherwise without it.
+	unlucky := r.build(p)
+	unlucky.skipsGuesses = true
+	if other := r.send(unlucky, mark); other.Stop != nil || other.Uncertain != nil || (other.Translation == nil) != (path.Translation == nil) {
+		path.Uncertain = packet.guess
+	}
+	return path
+}
+
+// send takes a packet through each hook on its way.
+func (r *Ruleset) send(packet *packet, mark uint32) Path {
+	leaves := false
 	switch {
-	case p.Direction == policy.Out:
-		r.traverse(packet, unix.NF_INET_LOCAL_OUT, mark)
+	case packet.fromHost:
+		leaves = r.traverse(packet, unix.NF_INET_LOCAL_OUT, mark)
 	case !r.traverse(packet, unix.NF_INET_PRE_ROUTING, 0):
 	case packet.toHost:
 		r.traverse(packet, unix.NF_INET_LOCAL_IN, mark)
 	default:
-		r.traverse(packet, unix.NF_INET_FORWARD, mark)
+		leaves = r.traverse(packet, unix.NF_INET_FORWARD, mark)
+	}
+	if leaves {
+		packet.mark &^= mark // as our table does first
+		r.traverse(packet, unix.NF_INET_POST_ROUTING, 0)
 	}
 	return packet.path
 }
@@ -52,11 +72,10 @@ func (r *Ruleset) Follow(p policy.Packet, mark uint32) Path {
 // traverse takes a packet through the chains at a hook, and reports whether it can be followed further.
 func (r *Ruleset) traverse(packet *packet, hook, mark uint32) bool {
 	for _, base := range r.bases {
-		packet.inNAT = base.Hook.Type == "nat"
 		switch {
 		case base.Hook.Number != hook, base.Table.Family != kernel.Inet && base.Table.Family != packet.family:
 			continue
-		case packet.inNAT && packet.path.Translation != nil: // the first translation is final
+		case base.Hook.Type == "nat" && packet.path.Translation != nil: // the first translation is final
 			continue
 		case isOurs(base.Table):
 			packet.mark |= mark
@@ -126,11 +145,14 @@ func (r *Ruleset) run(packet *packet, chain name) (outcome, *Place) {
 				place = innerPlace
 			}
 		}
-		interferes := verdict == dropped || verdict == translated || verdict == diverted
-		if e.unsure && (interferes || verdict == accepted && packet.inNAT) {
+		switch {
+		case verdict == continued:
+		case !e.unsure:
+			return verdict, place
+		case verdict == dropped, verdict == translated, verdict == diverted:
 			packet.path.Uncertain = cmp.Or(packet.path.Uncertain, place)
-		}
-		if verdict != continued && (!e.unsure || !interferes) {
+		case !packet.skipsGuesses:
+			packet.guess = cmp.Or(packet.guess, place)
 			return verdict, place
 		}
 	}

@@ -24,9 +24,12 @@ type packet struct {
 	mark               uint32
 	fromHost, toHost   bool
 
-	inNAT  bool // it is in a chain of that type
 	target target
 	path   Path // so far
+	// guess is the first rule that passed it by a condition that could not be
+	// evaluated. With skipsGuesses, such rules are taken not to match.
+	guess        *Place
+	skipsGuesses bool
 }
 
 // link is one of the host's interfaces, or none.
