@@ -17,9 +17,18 @@ func (in Input) Cause(packet Packet, verdict Verdict) string {
 	}
 	var certain, possible []candidate
 	for i := range in.Policy.Rules {
-		if rule := &in.Policy.Rules[i]; rule.Action == Allow {
+		rule := &in.Policy.Rules[i]
+		if rule.Action == Allow {
 			continue
-		} else if c, matches := in.Bindings.match(rule, packet); matches && c.undecided {
+		}
+		c, matches := in.Bindings.match(rule, packet)
+		if !matches && len(rule.ICMPTypes) > 0 { // a logged message need not be a ping
+			ofAnyType := *rule
+			ofAnyType.ICMPTypes = nil
+			c, matches = in.Bindings.match(&ofAnyType, packet)
+			c.rule, c.undecided = rule, true
+		}
+		if matches && c.undecided {
 			possible = append(possible, c)
 		} else if matches {
 			certain = append(certain, c)

@@ -61,6 +61,17 @@ func TestSuggestGivesValidRulesForAScanOfEveryProtocol(t *testing.T) {
 	}
 }
 
+func TestCauseFindsADenyOfICMPOtherThanPings(t *testing.T) {
+	in := policy.Input{Policy: &policy.Policy{Rules: []policy.Rule{
+		{Name: "no-clock", Action: policy.Deny, Direction: policy.In, Protocol: policy.ICMP, ICMPTypes: []policy.ICMPType{"timestamp-request"}},
+	}}}
+	for service, want := range map[string]string{"icmp": "no-clock", "80/tcp": ""} {
+		if got := in.Cause(packet(policy.In, "10.0.0.4", service), policy.Denied); got != want {
+			t.Errorf("%s: got %q, want %q", service, got, want)
+		}
+	}
+}
+
 func TestCauseAndNamedMatchesAgreeWithExplain(t *testing.T) {
 	t.Parallel()
 	rapid.Check(t, func(t *rapid.T) {
