@@ -77,7 +77,7 @@ func TestFleetPushToEveryBackend(t *testing.T) {
 		host.Serve("80/tcp")
 		hosts = append(hosts, host)
 	}
-	hosts[1].Run("ufw", "allow", "22/tcp")
+	hosts[1].Sh("ufw allow 22/tcp; ip rule add fwmark 0x1000/0x1000 table 7")
 	locked := network.Host(lab.Options{Name: "locked", SSH: true})
 	locked.Serve("80/tcp")
 	fleetInventory(client,
@@ -101,6 +101,7 @@ func TestFleetPushToEveryBackend(t *testing.T) {
 		remote.AwaitNoTimer(t, host)
 		host.Expect(map[string]lab.Result{"10.1.1.1 80/tcp": lab.Open, "192.0.2.7 80/tcp": lab.Drop})
 	}
+	lab.HasAll(t, "ufw's chain, beside a routing rule on the usual bit", hosts[1].Run("iptables", "-S", "ufw-after-input"), "--mark 0x2000/0x2000")
 	if got := locked.Run("portcullis", "firewall", "explain", "--from", "10.0.0.2", "22/tcp"); strings.Contains(got, "no-pusher") {
 		t.Errorf("a refused policy stayed stored: %s", got)
 	}

@@ -48,21 +48,35 @@ func (a *Admin) Enable(ctx context.Context, settings Settings) (*Enabled, error)
 	if settings, err = checkSettings(ctx, e, state, settings); err != nil {
 		return nil, err
 	}
-	if settings.Backend == backend.UFW {
-		var mark uint32
-		used := ufw.UsedMarks(ctx)
-		if settings.Mark, mark = chooseMark(state, settings.Mark, used); mark&used != 0 {
-			e.Console.Warn("other rules on this host use bit %#x of the packet mark, which Portcullis sets and clears; choose a free bit with --mark", mark)
-		}
-	}
+	settings = withMark(ctx, e, state, settings)
 	result, err := a.Committer.Commit(ctx, unitstate.Change{Kind: unitstate.SetBackend, Reason: "firewall enable", Edit: settings.apply})
 	if err != nil {
 		return nil, err
 	}
-	if gap := boot.FindGap(ctx, e.Root); result.Err() == nil && gap != nil {
-		e.Console.Warn("%s; %s", gap.Cause, gap.Fix)
+	if result.Err() == nil {
+		warnOfBootGap(ctx, e)
 	}
 	return &Enabled{result.Changed, settings.Backend, modeOf(result.After)}, result.Err()
+}
+
+func warnOfBootGap(ctx context.Context, e *Enforcer) {
+	if gap := boot.FindGap(ctx, e.Root); gap != nil {
+		e.Console.Warn("%s; %s", gap.Cause, gap.Fix)
+	}
+}
+
+// withMark returns the settings with a bit for the ufw backend, if that is theirs and state has none.
+func withMark(ctx context.Context, e *Enforcer, state *unitstate.State, settings Settings) Settings {
+	if settings.Backend != backend.UFW {
+		return settings
+	}
+	var mark uint32
+	used := ufw.UsedMarks(ctx)
+	if settings.Mark, mark = chooseMark(state, settings.Mark, used); mark&used != 0 {
+		e.Console.Warn("other rules on this host use bit %#x of the packet mark, which Portcullis sets and clears; "+
+			"choose a free bit with: portcullis firewall enable --mark BIT", mark)
+	}
+	return settings
 }
 
 // chooseMark returns the bit to store, or 0 to leave the state as it is, and the

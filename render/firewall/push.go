@@ -64,11 +64,10 @@ func (a *Admin) Push(ctx context.Context, encoded []byte, fallback, id string) (
 	}
 
 	diag.WarnAll(e.Console, policycheck.Warnings(p, policycheck.ReadHost(e.Root)))
-	answers := a.lookUp(ctx, p.Names())
+	answers, settings := a.lookUp(ctx, p.Names()), withMark(ctx, e, state, Settings{Backend: chosen.Name()})
 	change := unitstate.Change{Kind: unitstate.SetBackend, Reason: "firewall push", Edit: func(state *unitstate.State) error {
-		state.Firewall.Backend = chosen.Name()
 		setPolicy(state, p, digest, answers)
-		return refuseWaiting(state)
+		return errors.Join(settings.apply(state), refuseWaiting(state))
 	}}
 	var result unitstate.Result
 	if err = change.Edit(state); err == nil {
@@ -87,6 +86,7 @@ func (a *Admin) Push(ctx context.Context, encoded []byte, fallback, id string) (
 	answers.warnOfFailures(e.Console, result.After.Firewall.Policy.Names)
 	if pushed.Changed = true; !result.Before.Firewall.Enabled() {
 		pushed.Changes = []string{"+ firewall on"}
+		warnOfBootGap(ctx, e)
 	}
 	for line := range strings.Lines(differenceFrom(e, result.Before, p).String()) {
 		pushed.Changes = append(pushed.Changes, strings.TrimSuffix(line, "\n"))
