@@ -33,7 +33,10 @@ type base struct {
 	installation horizon.Installation
 	settings     *horizon.Settings
 	site         horizon.Site
-	fromTree     unitstate.Digest
+	// tree holds the files that were in TreePath before any overrides, and
+	// fromTree is their blob once they have been replaced.
+	tree     map[string][]byte
+	fromTree unitstate.Digest
 
 	// folder is where a service's overrides belong.
 	folder string
@@ -64,18 +67,23 @@ func (b *base) readHorizon(last note) (err error) {
 		holder = readNote(b.tracker, owners[0])
 	}
 	settings := b.readSettings(holder.Settings)
-	var tree map[string][]byte
-	if b.treeHoldsOverrides() {
-		b.fromTree = holder.FromTree
-		kept, err := b.tracker.KeptFiles(holder.FromTree)
-		if err != nil {
-			return err
-		}
-		tree = map[string][]byte{}
-		maps.Copy(tree, kept)
+	if !b.treeHoldsOverrides() {
+		b.tree, err = b.installation.Tree()
+	} else if b.fromTree = holder.FromTree; b.fromTree != "" {
+		b.tree, err = b.tracker.KeptFiles(b.fromTree)
 	}
-	b.site, err = b.installation.Site(settings, tree)
-	b.Policies = b.site.Policies
+	if err != nil {
+		return err
+	}
+	b.site, err = b.installation.Site(settings, b.tree)
+	if b.Policies = b.site.Policies; b.settings == nil {
+		// Horizon may be reading the files in the folders that overrides go to, so they stay.
+		beside := maps.Clone(b.tree)
+		maps.DeleteFunc(beside, func(name string, _ []byte) bool {
+			return !slices.ContainsFunc(b.Services, func(s enforcer.Service) bool { return s.Dir == path.Dir(name) })
+		})
+		b.Policies = b.With(beside, nil)
+	}
 	return err
 }
 
@@ -95,6 +103,9 @@ func (b *base) readSettings(last *horizon.Settings) horizon.Settings {
 	default:
 		settings = b.installation.StockSettings()
 		b.notice("cannot read Horizon's settings (%v), so going by the packaged policy; any that the site has of its own stays in force", err)
+	}
+	if settings.Unchecked {
+		b.notice("POLICY_CHECK_FUNCTION is empty in Horizon's settings, so it allows everything, whatever the rules say; remove that setting")
 	}
 	for _, file := range b.installation.SnippetsAfterDropIn() {
 		b.notice("%s runs after %s, so its policy settings can undo the overrides; give it a name that sorts earlier", file, horizon.DropInName)

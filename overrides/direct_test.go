@@ -101,6 +101,11 @@ func TestApacheIsReloadedOnlyWhenHorizonWouldNotNotice(t *testing.T) {
 	if apply(old, "compute/x.yaml"); !apply(old, "compute/y.yaml") {
 		t.Error("a Horizon of the JSON layout was not reloaded")
 	}
+
+	_, bare := install(t, packaged(`POLICY_FILES_PATH = "/srv"`, map[string]string{conf + "/default_policies/glance.yaml": defaults}))
+	if apply(bare, "compute/x.yaml"); !apply(bare, "image/y.yaml") {
+		t.Error("Horizon was not reloaded for a service's first rule")
+	}
 }
 
 func TestAJujuCharmsHorizonIsRefused(t *testing.T) {

@@ -18,19 +18,24 @@ if os.path.isdir("/etc/openstack-dashboard/policy.d"):
         _prefix = ""
     else:
         # The tree is no copy of the site's folder, so that stays, and the overrides load after it.
-        _moved, _prefix = {}, _tree
+        _moved = {name: os.path.join(_tree, copy) for name, copy in _moved.items() if os.path.isabs(name)}
+        _prefix = _tree
+
+    def _entry(name):
+        # type: (object) -> str
+        return _moved.get(format(name), format(name))  # It may be a pathlib.Path.
 
     def _merged(setting, usual):
         # type: (str, dict[str, str]) -> dict[str, str]
         files = {service: os.path.join(_prefix, name) for service, name in usual.items()}
-        files.update((service, _moved.get(name, name)) for service, name in globals().get(setting, {}).items())
+        files.update((service, _entry(name)) for service, name in globals().get(setting, {}).items())
         return files
 
     DEFAULT_POLICY_FILES = _merged("DEFAULT_POLICY_FILES", _defaults)
     POLICY_FILES = _merged("POLICY_FILES", _files)
     POLICY_FILES.update((service, os.path.join(_prefix, name)) for service, name in _chosen_files.items())
     POLICY_DIRS = {
-        service: [_moved.get(name, name) for name in names]
+        service: [_entry(name) for name in names]
         for service, names in globals().get("POLICY_DIRS", {}).items()
     }
     for _service in _dirs:

@@ -41,7 +41,7 @@ for service, main in s["POLICY_FILES"].items():
     where = lambda name: root + os.path.normpath(os.path.join(s["POLICY_FILES_PATH"], name))
     files = [where(main)]
     for folder in filter(isdir, map(where, s["POLICY_DIRS"].get(service, []))):
-        files += [os.path.join(folder, name) for name in sorted(os.listdir(folder))]
+        files += [os.path.join(folder, name) for name in sorted(next(os.walk(folder))[2])]
     if os.path.exists(where(s["DEFAULT_POLICY_FILES"].get(service, "none"))):
         rules[service + " a"] = "@"
     for name in filter(os.path.exists, files):
@@ -98,8 +98,11 @@ func TestTheSitesPolicyIsKept(t *testing.T) {
 		"the tree's own place": {`POLICY_FILES_PATH = "` + TreePath + `"`,
 			map[string]string{TreePath + "/default_policies/nova.yaml": defaults, TreePath + "/nova_policy.d/site.yaml": "b: role:site"}},
 		"a folder in the tree": {`POLICY_DIRS = {"compute": ["nova_policy.d", "` + TreePath + `/site"]}`, map[string]string{TreePath + "/site/s": "b: role:site"}},
-		"a later folder":       {`POLICY_DIRS = {"compute": ["nova_policy.d", "/srv/d"]}`, map[string]string{"/srv/d/s": "a: role:site\nb: role:site"}},
-		"no packaged folder":   {`POLICY_DIRS = {}`, nil},
+		"the top of the tree": {`import pathlib; POLICY_DIRS = {"compute": [pathlib.Path("` + TreePath + `")]}`,
+			map[string]string{TreePath + "/10.yaml": "b: role:site", conf + "/nova_policy.yaml": "b: role:main"}},
+		"a file that the tree lacks": {`POLICY_FILES = {"compute": "` + TreePath + `/nova_policy.yaml"}`, map[string]string{conf + "/nova_policy.yaml": "c: role:unread"}},
+		"a later folder":             {`POLICY_DIRS = {"compute": ["nova_policy.d", "/srv/d"]}`, map[string]string{"/srv/d/s": "a: role:site\nb: role:site"}},
+		"no packaged folder":         {`POLICY_DIRS = {}`, nil},
 		"other files": {`POLICY_FILES = {"compute": "../mine.json", "odd name": "/srv/odd"}`,
 			map[string]string{path.Dir(conf) + "/mine.json": "c: role:site", "/srv/odd": "d: role:site"}},
 	} {
@@ -165,6 +168,42 @@ func TestNothingIsDroppedWhileTheSettingsAreNotKnown(t *testing.T) {
 	must(disk.EnsureFile(dir+"/new/nova_policy.yaml", []byte("c: role:new"), disk.Attrs{Mode: 0o644}))
 	edit("POLICY_FILES_PATH = '/new'")
 	same(t, "changed since the last sync", map[string]string{"compute a": "!", "compute c": "role:new"}, horizonLoads(t, python3, dir))
+}
+
+func TestTheSitesFilesInTheTreeOutlastTheSecondApply(t *testing.T) {
+	const settings = `POLICY_FILES_PATH = "` + TreePath + `"`
+	for name, site := range map[string]struct{ settings, folder string }{
+		"the tree is a link":          {settings, path.Dir(TreePath) + "/linked"},
+		"the settings cannot be read": {"if '__file__' in globals() and SOME_FLAG: pass\n" + settings, TreePath},
+	} {
+		dir, d := install(t, packaged(site.settings, map[string]string{
+			site.folder + "/default_policies/nova.yaml": defaults, site.folder + "/nova_policy.yaml": "b: role:site", site.folder + "/nova_policy.d/s.yaml": "c: role:site",
+		}))
+		if site.folder != TreePath {
+			must(0, os.Symlink("linked", dir+TreePath))
+		}
+		for _, entry := range []string{"compute/x.yaml", "compute/y.yaml"} {
+			apply(d, entry)
+			same(t, name, map[string]string{"compute a": "!", "compute b": "role:site", "compute c": "role:site"}, horizonLoads(t, python3, dir))
+		}
+		if _, err := d.Accept("p.zip", zipOf(map[string]string{"compute/s.yaml": "a: '!'"}), AcceptOptions{}); err == nil {
+			t.Errorf("%s: an override may replace the site's file", name)
+		}
+	}
+}
+
+func TestSettingsThatDefeatTheOverridesAreNamed(t *testing.T) {
+	for settings, want := range map[string]string{
+		"POLICY_CHECK_FUNCTION = None":                      "POLICY_CHECK_FUNCTION is empty",
+		`POLICY_DIRS = {"compute": ["` + TreePath + `/d"]}`: "any edit there is undone",
+	} {
+		_, d := install(t, packaged(settings, map[string]string{TreePath + "/d/s": "b: role:site"}))
+		var warnings strings.Builder
+		d.Tracker.Warn = func(format string, args ...any) { fmt.Fprintf(&warnings, format, args...) }
+		if apply(d, "compute/x.yaml"); !strings.Contains(warnings.String(), want) {
+			t.Errorf("%s: warned of %q", settings, &warnings)
+		}
+	}
 }
 
 func TestTheDropInNeedsTheTree(t *testing.T) {

@@ -30,23 +30,27 @@ func inTree(path string) bool { return strings.HasPrefix(path, TreePath+"/") }
 // after each of which Horizon allows everything for a moment.
 func (s *stage) tree(services []string) (render.Tree, error) {
 	s.next.Packaged = s.base.fingerprint
-	if s.next.FromTree == "" && len(s.base.site.FromTree) > 0 {
-		var err error
-		if s.next.FromTree, err = s.tracker.KeepFiles(s.base.site.FromTree); err != nil {
-			return render.Tree{}, err
-		}
+	if err := s.keepSitesTree(); err != nil {
+		return render.Tree{}, err
 	}
 	tree := render.Tree{Path: TreePath, Services: slices.Clone(services)}
-	contents := maps.Clone(s.base.Files)
+	contents := map[string][]byte{}
+	if s.overridesOnly {
+		maps.Copy(contents, s.base.tree) // Horizon may be reading any of them.
+	} else {
+		maps.Copy(contents, s.base.Files)
+	}
 	// Horizon reads a file that has a whole path from where it is.
-	maps.DeleteFunc(contents, func(name string, _ []byte) bool { return path.IsAbs(name) || s.overridesOnly })
+	maps.DeleteFunc(contents, func(name string, _ []byte) bool { return path.IsAbs(name) })
 	live := map[string]bool{}
 	for _, service := range s.base.Services {
 		tree.Folders = append(tree.Folders, service.Dir)
-		// Horizons of the JSON layout come with an oslo.policy that keeps a rule whose file has gone.
-		live[service.Dir] = service.Defaults != ""
+		inactive := s.base.InactiveFiles(service)
+		// Without defaults a service may have had no rule when Horizon started, and is then never
+		// read again. And the oslo.policy of the JSON layout keeps a rule whose file has gone.
+		live[service.Dir] = s.base.Files[service.Defaults] != nil || inactive[service.Defaults] != nil
 		if s.overrides(service) {
-			maps.Copy(contents, s.base.InactiveFiles(service))
+			maps.Copy(contents, inactive)
 		}
 	}
 	maps.Copy(contents, s.staged)
@@ -61,6 +65,19 @@ func (s *stage) tree(services []string) (render.Tree, error) {
 	}
 	tree.Live = func(name string) bool { return live[path.Dir(name)] && !reloads[name] }
 	return tree, nil
+}
+
+// keepSitesTree stores the files that are in TreePath, before they are first replaced.
+func (s *stage) keepSitesTree() (err error) {
+	if s.next.FromTree != "" || len(s.base.tree) == 0 {
+		return nil
+	}
+	if s.base.site.InTree {
+		s.warnings = append(s.warnings, fmt.Sprintf(
+			"Horizon's settings name policy files in %s; they stay in force, but any edit there is undone, so turn the overrides off before making one", TreePath))
+	}
+	s.next.FromTree, err = s.tracker.KeepFiles(s.base.tree)
+	return err
 }
 
 // overrides reports whether any override or rendered file is for service.

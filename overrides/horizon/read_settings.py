@@ -209,6 +209,7 @@ def answer() -> "dict[str, object]":
         "defaults": {service: text(file) for service, file in values["DEFAULT_POLICY_FILES"].items()},
         "dirs": {service: [text(folder) for folder in dirs] for service, dirs in values["POLICY_DIRS"].items()},
         "admin-roles": [str(role) for role in values["OPENSTACK_KEYSTONE_ADMIN_ROLES"]],
+        "unchecked": values["POLICY_CHECK_FUNCTION"] in (None, "", False),
         "skipped": skipped,
     }
 

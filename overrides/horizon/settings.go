@@ -25,6 +25,8 @@ type Settings struct {
 	Defaults   map[string]string   `json:"defaults"`    // DEFAULT_POLICY_FILES
 	Dirs       map[string][]string `json:"dirs"`        // POLICY_DIRS
 	AdminRoles []string            `json:"admin-roles"` // OPENSTACK_KEYSTONE_ADMIN_ROLES
+	// Unchecked says that POLICY_CHECK_FUNCTION is empty, so that Horizon asks no rule.
+	Unchecked bool `json:"unchecked,omitempty"`
 	// Skipped says why Horizon passes over some files of local_settings.d, which raise.
 	Skipped []string `json:"skipped"`
 }
@@ -42,6 +44,7 @@ type settingsQuestion struct {
 		Defaults   map[string]string   `json:"DEFAULT_POLICY_FILES"`
 		Dirs       map[string][]string `json:"POLICY_DIRS"`
 		AdminRoles []string            `json:"OPENSTACK_KEYSTONE_ADMIN_ROLES"`
+		Check      string              `json:"POLICY_CHECK_FUNCTION"`
 	} `json:"stock"`
 }
 
@@ -74,7 +77,7 @@ func (i Installation) Settings() (Settings, error) {
 		Root: strings.TrimSuffix(r.Root.Dir(), "/"), Package: i.pkg, File: i.SettingsFile, Snippets: snippets, Ignore: r.Ignored(),
 	}
 	question.Stock.Path, question.Stock.Files, question.Stock.Defaults = stock.Path, stock.Files, stock.Defaults
-	question.Stock.Dirs, question.Stock.AdminRoles = stock.Dirs, stock.AdminRoles
+	question.Stock.Dirs, question.Stock.AdminRoles, question.Stock.Check = stock.Dirs, stock.AdminRoles, "openstack_auth.policy.check"
 	script := probe.Script{
 		Source: readSettingsScript,
 		Inputs: append([]string{i.SettingsDir + "/", i.pkg + "/settings.py", i.pkg + "/defaults.py", i.pkg + "/local/"}, snippets...),

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"portcullis/overrides/enforcer"
+	"portcullis/overrides/probe"
 )
 
 // TreePath is the folder that Horizon is pointed at while overrides are on.
@@ -24,14 +25,13 @@ type Site struct {
 	Folder string
 	// Moved maps entries of the settings to those that must replace them in the copy.
 	Moved map[string]string
-	// FromTree holds the files that were read from TreePath itself, by their
-	// whole paths. The copy will take their place.
-	FromTree map[string][]byte
+	// InTree says that some of the files lie in TreePath itself, where the copy will take their place.
+	InTree bool
 }
 
 // Site reads the policy files that settings name, and those of installed
-// plug-ins. Unless tree is nil, it stands in for the files in TreePath, as an
-// earlier Site's FromTree.
+// plug-ins. It takes those in TreePath from tree, which is what Tree returned before
+// any overrides were staged there. Nil means that TreePath is someone's copy of ConfDir.
 func (i Installation) Site(settings Settings, tree map[string][]byte) (Site, error) {
 	packages := i.reader.Packages()
 	plugIns, err := plugInFiles(i.reader, packages)
@@ -39,16 +39,19 @@ func (i Installation) Site(settings Settings, tree map[string][]byte) (Site, err
 		return Site{}, err
 	}
 	l := siteLoader{Installation: i, tree: tree}
-	l.site = Site{Moved: map[string]string{}, FromTree: map[string][]byte{}}
+	l.site = Site{Moved: map[string]string{}}
 	l.site.Files, l.site.Inactive = map[string][]byte{}, plugIns
 	l.site.Behavior = enforcer.HorizonBehavior(packages.Distribution("horizon").Version, packages.Distribution("oslo.policy").Version)
 	l.site.Behavior.AdminRoles = settings.AdminRoles
-	if l.base, err = resolve(i.reader, settings.Path); err != nil {
-		return Site{}, err
+	// A link at TreePath is not followed, since the copy will replace it.
+	if l.base = settings.Path; !inTree(l.base) {
+		if l.base, err = resolve(i.reader, l.base); err != nil {
+			return Site{}, err
+		}
 	}
 	l.site.Folder = l.base
-	if l.base == TreePath && tree != nil && len(tree) == 0 {
-		l.base = i.ConfDir // The tree is someone's copy of it.
+	if l.base == TreePath && tree == nil {
+		l.base = i.ConfDir
 	}
 	if l.base == i.ConfDir {
 		l.site.Files = maps.Clone(i.packaged)
@@ -124,13 +127,13 @@ func (l *siteLoader) dropFolder(dir string) {
 // addFile reads the file that an entry of the settings names, and returns its key in Files.
 func (l *siteLoader) addFile(entry string) string {
 	file := l.locate(entry)
-	data := l.tree[file]
-	if !inTree(file) || l.tree == nil {
+	key := l.keyOf(entry, file, l.private(file))
+	data := l.tree[key]
+	if !inTree(file) {
 		var err error
 		data, err = l.reader.ReadFile(file)
 		l.err = cmp.Or(l.err, err)
 	}
-	key := l.keyOf(entry, file, l.private(file))
 	l.keep(key, file, data)
 	return key
 }
@@ -139,14 +142,14 @@ func (l *siteLoader) addFile(entry string) string {
 // own and load last, so the site's files there move if other folders follow them.
 func (l *siteLoader) addFolder(entry, own string, last bool) string {
 	dir, files := l.locate(entry), map[string][]byte{}
-	if !inTree(dir) || l.tree == nil {
+	if !inTree(dir) {
 		var err error
 		files, err = l.reader.ReadFolder(dir)
 		l.err = cmp.Or(l.err, err)
 	}
-	for file, data := range l.tree {
-		if path.Dir(file) == dir {
-			files[path.Base(file)] = data
+	for name, data := range l.tree {
+		if path.Join(TreePath, path.Dir(name)) == dir {
+			files[path.Base(name)] = data
 		}
 	}
 	private := false
@@ -154,8 +157,13 @@ func (l *siteLoader) addFolder(entry, own string, last bool) string {
 		private = private || l.private(path.Join(dir, name))
 	}
 	key := l.keyOf(entry, dir, private)
-	if key == own && !last {
+	switch {
+	case key == own && !last:
 		key = own + ".site"
+		l.site.Moved[entry] = key
+	case dir == TreePath && l.base != TreePath:
+		// The top of the copy holds every service's main file, which must not load with these.
+		key = path.Base(TreePath) + ".site"
 		l.site.Moved[entry] = key
 	}
 	for name, data := range files {
@@ -203,16 +211,19 @@ func (l *siteLoader) private(file string) bool {
 	return false
 }
 
+// keep adds a file to the site. If it is missing, no packaged one of that name stands in for it.
 func (l *siteLoader) keep(key, file string, data []byte) {
 	if data == nil {
+		delete(l.site.Files, key)
 		return
 	}
-	if l.site.Files[key] = data; inTree(file) {
-		l.site.FromTree[file] = data
-	}
+	l.site.Files[key], l.site.InTree = data, l.site.InTree || inTree(file)
 }
 
 func inTree(file string) bool { return strings.HasPrefix(file+"/", TreePath+"/") }
 
-// Tree reads the files that are in TreePath now, by their paths in it.
-func (i Installation) Tree() (map[string][]byte, error) { return readTree(i.reader, TreePath) }
+// Tree reads the files that are in TreePath now, by their paths in it. They are
+// not watched, since staging changes them.
+func (i Installation) Tree() (map[string][]byte, error) {
+	return readTree(probe.NewReader(i.reader.Root), TreePath)
+}
