@@ -210,8 +210,18 @@ func (d Direct) WriteAll(applied unitstate.Applied) ([]render.Change, error) {
 		return nil, err
 	}
 	files.Input, files.Note = input(s.base.reader.Stamp()), s.next.encode()
-	changes, err := d.Tracker.Write(d.Owner(), files)
+	changes, err := d.write(files)
 	return changes, s.report(err)
+}
+
+// write puts the target's files in place, and says so if a running service will not follow.
+func (d Direct) write(files render.FileSet) ([]render.Change, error) {
+	changes, err := d.Tracker.Write(d.Owner(), files)
+	// Glance's enforcer adds what it reads to the rules that it has.
+	if d.Target == "glance" && slices.ContainsFunc(changes, func(c render.Change) bool { return c.Action != render.Created }) {
+		d.Tracker.Warn("a running glance keeps each rule that is taken away; restart glance-api")
+	}
+	return changes, err
 }
 
 func (d Direct) horizonFiles(s *stage) (render.FileSet, error) {
@@ -254,7 +264,7 @@ func (d Direct) mayBeRunning() bool {
 // Clear takes the target's overrides away, and reports what changed.
 func (d Direct) Clear() ([]render.Change, error) {
 	apache := d.apache()
-	return d.Tracker.Write(d.Owner(), render.FileSet{Services: map[string]service.Service{apache.Name: apache}})
+	return d.write(render.FileSet{Services: map[string]service.Service{apache.Name: apache}})
 }
 
 // apache is the server of a packaged Horizon. Whether it runs is the operator's choice.

@@ -140,6 +140,19 @@ func TestOnlyHorizonsOverridesNeedHorizon(t *testing.T) {
 	}
 }
 
+func TestGlanceNeedsARestartOnlyToLoseARule(t *testing.T) {
+	_, d := install(t, map[string]string{"/etc/glance/glance-api.conf": ""})
+	restarts := 0
+	d.Target, d.Tracker.Warn = "glance", func(format string, _ ...any) { restarts += strings.Count(format, "restart glance-api") }
+	if apply(d, "image/x.yaml"); restarts != 0 {
+		t.Error("the first overrides need a restart")
+	}
+	apply(d, "image/y.yaml")
+	if must(d.Clear()); restarts != 2 {
+		t.Errorf("a change and a clear asked for %d restarts", restarts)
+	}
+}
+
 func TestARenderedPolicyFileIsMadeSafeOrRefused(t *testing.T) {
 	for content, want := range map[string]string{
 		`{"a": "@"}`:               `{"a": "@"}`,

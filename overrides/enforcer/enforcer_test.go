@@ -19,9 +19,14 @@ const defaults = `
 
 func verdict(t *testing.T, b enforcer.Behavior, user enforcer.User, rule string) oslo.Verdict {
 	t.Helper()
-	nova := enforcer.Named("nova")
-	nova.Defaults = "d"
-	rules, err := enforcer.Policies{Files: map[string][]byte{"d": []byte(defaults)}, Behavior: b}.Rules(nova, nil)
+	return verdictIn(t, "nova", b, user, rule)
+}
+
+func verdictIn(t *testing.T, project string, b enforcer.Behavior, user enforcer.User, rule string) oslo.Verdict {
+	t.Helper()
+	service := enforcer.Named(project)
+	service.Defaults = "d"
+	rules, err := enforcer.Policies{Files: map[string][]byte{"d": []byte(defaults)}, Behavior: b}.Rules(service, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -83,6 +88,30 @@ func TestAServiceDiffersFromHorizon(t *testing.T) {
 			verdict(t, enforcer.Behavior{API: true, EnforceScope: true}, tc.user, tc.rule), verdict(t, enforcer.Behavior{API: true}, tc.user, tc.rule))
 		if got != tc.want {
 			t.Errorf("%s for %+v: got %s, want %s", tc.rule, tc.user, got, tc.want)
+		}
+	}
+}
+
+func TestServicesDifferOnAdministrators(t *testing.T) {
+	api := enforcer.Behavior{API: true, EnforceScope: true}
+	newDefaults := api
+	newDefaults.NewDefaults = true
+	for _, tc := range []struct {
+		project  string
+		behavior enforcer.Behavior
+		want     string // an administrator on reset and on audit, then a guest on audit
+	}{
+		{"cinder", api, "allow deny deny"},
+		{"glance", api, "deny deny deny"},
+		{"neutron", api, "allow allow deny"},
+		{"neutron", newDefaults, "allow deny deny"},
+		{"neutron", enforcer.Behavior{AdminRoles: []string{"boss"}}, "allow deny deny"},
+	} {
+		ask := func(role, rule string) oslo.Verdict {
+			return verdictIn(t, tc.project, tc.behavior, holding(role), rule)
+		}
+		if got := fmt.Sprint(ask("boss", "reset"), ask("boss", "audit"), ask("guest", "audit")); got != tc.want {
+			t.Errorf("%s with %+v: got %s, want %s", tc.project, tc.behavior, got, tc.want)
 		}
 	}
 }

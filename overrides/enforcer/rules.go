@@ -38,7 +38,7 @@ func (r *Rules) Without(drop func(*oslo.File) bool) *Rules {
 	return newRules(r.Service, r.Behavior, r.Defaults, slices.DeleteFunc(slices.Clone(r.Files), drop))
 }
 
-// AsAPI returns the same rules as the service itself would enforce them.
+// AsAPI returns the same rules with the requests that the service itself would make.
 func (r *Rules) AsAPI() *Rules {
 	api := *r
 	api.Behavior.API, api.requests = true, map[requestKey]oslo.Request{}
@@ -59,12 +59,41 @@ func (r *Rules) Successors(name string) []string {
 	return names
 }
 
+// AdminRule is the rule by which a service decides who is an administrator.
+const AdminRule = "context_is_admin"
+
+// exemptsAdmins reports whether an administrator passes every rule unasked, as
+// in Neutron until enforce_new_defaults is on.
+func (r *Rules) exemptsAdmins() bool {
+	return r.Behavior.API && r.Service.Project == "neutron" && !r.Behavior.NewDefaults
+}
+
+// RestsOnAdminRule reports whether AdminRule has a part in a definition's verdict
+// with no reference to it, as through the credential is_admin.
+func (r *Rules) RestsOnAdminRule(def *oslo.Definition) bool {
+	return def.Name != AdminRule && r.Request(User{}).IsAdmin == "rule:"+AdminRule &&
+		(r.exemptsAdmins() || slices.Contains(def.Credentials(), "is_admin"))
+}
+
+// Reachable is the Set's, with AdminRule wherever a verdict rests on it.
+func (r *Rules) Reachable(names ...string) []*oslo.Definition {
+	found := r.Set.Reachable(names...)
+	if slices.ContainsFunc(found, r.RestsOnAdminRule) {
+		return r.Set.Reachable(append(slices.Clip(names), AdminRule)...)
+	}
+	return found
+}
+
 // Explain gives the verdict of a rule for a user, and the way to it.
 func (r *Rules) Explain(user User, name string) oslo.Step {
-	if verdict, reason := r.beforeEvaluation(user, name); reason != "" {
-		return oslo.Step{Check: "rule:" + name, Verdict: verdict, Reason: reason}
+	evaluator, step := r.Evaluator(r.Request(user)), oslo.Step{Check: "rule:" + name}
+	if step.Verdict, step.Reason = r.beforeEvaluation(user, name); step.Reason == "" {
+		step = evaluator.Explain(name)
 	}
-	return r.Evaluator(r.Request(user)).Explain(name)
+	if r.exemptsAdmins() && evaluator.IsAdmin() > step.Verdict {
+		return oslo.Step{Check: step.Check, Verdict: evaluator.IsAdmin(), Reason: "neutron asks no rule about an administrator while enforce_new_defaults is off"}
+	}
+	return step
 }
 
 // Verdicts returns a function that gives a rule's verdicts for many users, who
@@ -77,10 +106,15 @@ func (r *Rules) Verdicts(user User, roleSets [][]string) func(name string) oslo.
 	}
 	group := r.Group(r.Request(user), held)
 	return func(name string) oslo.Verdicts {
-		if verdict, reason := r.beforeEvaluation(user, name); reason != "" {
-			return oslo.Everyone(verdict)
+		verdict, reason := r.beforeEvaluation(user, name)
+		verdicts := oslo.Everyone(verdict)
+		if reason == "" {
+			verdicts = group.Verdicts(name)
 		}
-		return group.Verdicts(name)
+		if r.exemptsAdmins() {
+			return verdicts.Or(group.IsAdmin())
+		}
+		return verdicts
 	}
 }
 

@@ -187,8 +187,8 @@ func (r *Rules) apiRequest(k requestKey) oslo.Request {
 		credentials["system_scope"], credentials["system"], token["token.system.all"] = "all", "all", "True"
 	}
 	request := oslo.Request{Credentials: credentials, Target: apiTarget(k, r.Fields()), IsAdmin: "role:admin"}
-	if r.Lookup("context_is_admin") != nil {
-		request.IsAdmin = "rule:context_is_admin"
+	if r.Lookup(AdminRule) != nil {
+		request.IsAdmin = "rule:" + AdminRule
 	}
 	if r.Behavior.Partial {
 		request.Undefined = oslo.Unknown
@@ -199,6 +199,8 @@ func (r *Rules) apiRequest(k requestKey) oslo.Request {
 		if request.IsAdmin = ""; k.scope == DomainScope {
 			credentials["is_admin_project"] = "False"
 		}
+	case "glance", "placement":
+		request.IsAdmin = "" // They give rules no such credential.
 	case "neutron":
 		credentials["tenant_id"] = credentials["project_id"]
 	case "nova":

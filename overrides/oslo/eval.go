@@ -106,6 +106,9 @@ func (s *Set) Evaluator(request Request) *Evaluator {
 	return ev
 }
 
+// IsAdmin returns the verdict of the request's IsAdmin, or Deny if it has none.
+func (ev *Evaluator) IsAdmin() Verdict { return ev.isAdmin }
+
 // withoutIsAdmin is the request as it is while is_admin is being worked out.
 func (r Request) withoutIsAdmin() Request {
 	r.IsAdmin = ""

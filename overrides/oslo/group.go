@@ -39,6 +39,17 @@ func (v Verdicts) apply(f func(Verdict) Verdict) Verdicts {
 	return out
 }
 
+// Or gives each user the more allowing of their verdicts in v and in other.
+func (v Verdicts) Or(other Verdicts) Verdicts {
+	out := Everyone(max(v.usual, other.usual))
+	for _, except := range []map[int]Verdict{v.except, other.except} {
+		for user := range except {
+			out.set(user, max(v.Of(user), other.Of(user)))
+		}
+	}
+	return out
+}
+
 // Group evaluates for many users who differ only in their roles. A check costs
 // nothing for the users who lack its role, so a rule that names n roles takes
 // time in proportion to n for n users, where an Evaluator for each would take n².
@@ -86,6 +97,14 @@ func (g *Group) Verdicts(name string) Verdicts {
 	g.depth--
 	g.known[def] = verdicts
 	return verdicts
+}
+
+// IsAdmin gives each user the verdict of the request's IsAdmin, which must not be empty.
+func (g *Group) IsAdmin() Verdicts {
+	if g.isAdmin == nil {
+		g.isAdmin = new(g.set.Group(g.request.withoutIsAdmin(), g.users).evaluate(parseLeniently(g.request.IsAdmin)))
+	}
+	return *g.isAdmin
 }
 
 func (g *Group) evaluate(e Expr) Verdicts {
@@ -142,10 +161,7 @@ func (g *Group) combine(parts []Expr, decisive Verdict) Verdicts {
 func (g *Group) compare(e Expr) Verdicts {
 	kind, format := e.sides()
 	if kind == "is_admin" && g.request.IsAdmin != "" {
-		if g.isAdmin == nil {
-			g.isAdmin = new(g.set.Group(g.request.withoutIsAdmin(), g.users).evaluate(parseLeniently(g.request.IsAdmin)))
-		}
-		return g.isAdmin.apply(func(isAdmin Verdict) Verdict { return g.request.compare(e, isAdmin, nil) })
+		return g.IsAdmin().apply(func(isAdmin Verdict) Verdict { return g.request.compare(e, isAdmin, nil) })
 	}
 	verdicts := Everyone(g.request.compare(e, Deny, nil))
 	if kind == "role" || kind == "roles" {

@@ -122,13 +122,16 @@ func (c *comparison) leadingTo(picked func(old, next *oslo.Definition) bool) map
 	return found
 }
 
-// references lists the rules that def, which may be nil, refers to. The default
-// rule stands for a name that neither side defines.
+// references lists the rules that def, which may be nil, refers to or rests on.
+// The default rule stands for a name that neither side defines.
 func (c *comparison) references(def *oslo.Definition) []string {
 	if def == nil {
 		return nil
 	}
 	names := slices.Clone(def.References())
+	if c.old.RestsOnAdminRule(def) || c.next.RestsOnAdminRule(def) {
+		names = append(names, enforcer.AdminRule)
+	}
 	for i, name := range names {
 		if fallback := cmp.Or(c.next.Resolve(name), c.old.Resolve(name)); fallback != nil && c.old.Lookup(name) == nil {
 			names[i] = fallback.Name

@@ -64,6 +64,11 @@ func TestDiff(t *testing.T) {
 		{after: "show: role:reader and system_scope:all", api: true, want: []string{"show  [] [] [{[reader] all project}] []"}},
 		{after: "show: role:reader and system_scope:all", api: true, opts: enforcer.User{Scope: enforcer.SystemScope}, want: []string{"show  [] [] [] []"}},
 		{after: "show: role:reader and system_scope:all", want: []string{"show  [] [] [{[reader] all}] []"}},
+		// In a service, is_admin is the verdict of context_is_admin.
+		{before: "context_is_admin: role:admin", after: "context_is_admin: role:admin or role:ops", api: true, want: []string{
+			"admin_api  [context_is_admin] [{[ops] all}] [] []", "context_is_admin  [] [{[ops] all}] [] []",
+			"owner  [admin_api] [{[ops] other}] [] []", "stop  [owner] [{[ops] other}] [] []",
+		}},
 		{after: "new: '!'", opts: enforcer.User{}, api: true, want: []string{"new  [] [] [] [{[admin] all} {[member] all} {[reader] all} {[*] all}]"}},
 	} {
 		before, after := with(tc.before), with(tc.after)

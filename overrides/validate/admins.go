@@ -70,6 +70,10 @@ func (s *serviceCheck) admitsAdministrators(name string) bool {
 	api := s.stock.AsAPI()
 	return slices.ContainsFunc(enforcer.Scopes(), func(scope enforcer.Scope) bool {
 		admin := enforcer.User{Roles: []string{"admin"}, Domain: "default", Implied: true, Scope: scope}
-		return api.Explain(admin, name).Verdict == oslo.Allow || s.stock.Explain(admin, name).Verdict == oslo.Allow
+		// The rule's own text decides here, whatever a service exempts administrators from.
+		passes := func(rules *enforcer.Rules) bool {
+			return rules.Evaluator(rules.Request(admin)).Verdict(name) == oslo.Allow
+		}
+		return passes(api) || passes(s.stock)
 	})
 }
