@@ -20,6 +20,9 @@ type Baseline struct {
 	// ForeignTree says that InForce has overrides that this state did not stage.
 	// They are a Juju charm's, or root's while someone else is asking.
 	ForeignTree bool
+	// Stale says that the site's policy has changed since Horizon's copy of it was
+	// made, so that InForce holds only after the next converge.
+	Stale bool
 }
 
 // BaselineOf returns the baseline of a target with no overrides, on a machine
@@ -55,6 +58,7 @@ func ReadBaseline(t *render.Tracker, target string) (Baseline, error) {
 	}
 	s.base.Policies = s.base.With(rendered, s.last.MainFiles)
 	b := Baseline{Options: s.options(), InForce: s.base.WithOverrides(s.staged), Warnings: s.next.Notices}
+	b.Stale = s.last.Packaged != "" && s.last.Packaged != s.base.fingerprint
 	if target == unitstate.Horizon && len(t.OwnersOf(TreePath)) == 0 && s.base.treeHoldsOverrides() {
 		tree, err := s.base.installation.Tree()
 		b.InForce, b.ForeignTree = s.base.With(tree, nil), len(tree) > 0
