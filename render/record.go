@@ -114,5 +114,5 @@ func Digests(s *store.Store, inNote func(note []byte) ([]unitstate.Digest, error
 		}
 	}
 	slices.Sort(digests)
-	return slices.DeleteFunc(slices.Compact(digests), func(reload unitstate.Digest) bool { return reload == "" }), nil
+	return slices.DeleteFunc(slices.Compact(digests), func(digest unitstate.Digest) bool { return digest == "" }), nil
 }

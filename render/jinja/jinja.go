@@ -71,13 +71,15 @@ func Check(src Source, load Loader) []*Error {
 			if seen[use.name] {
 				continue
 			}
-			seen[use.name] = true
-			next, err := load(use.name)
-			if err == nil {
+			switch next, err := load(use.name); {
+			case err == nil:
 				queue = append(queue, next)
-			} else if use.always || !errors.Is(err, fs.ErrNotExist) {
+			case use.always || !errors.Is(err, fs.ErrNotExist):
 				faults = append(faults, &Error{use.file, use.line, err.Error()})
+			default:
+				continue // A later use may need it.
 			}
+			seen[use.name] = true
 		}
 	}
 	return faults

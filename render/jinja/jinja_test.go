@@ -167,7 +167,7 @@ func TestRenderLeavesItsVariablesAlone(t *testing.T) {
 
 func TestCheckFollowsConstantNames(t *testing.T) {
 	t.Parallel()
-	set := parseCase(`{% include "a" %}{% if x %}{% import "b" as b %}{% include "maybe" %}{% endif %}⏎` +
+	set := parseCase(`{% include "a" %}{% if x %}{% import "b" as b %}{% include "maybe" %}{% include "gone" %}{% endif %}⏎` +
 		`{% include "optional" ignore missing %}{% include x %}{% include "gone" %}` +
 		` §a§ {% include "main" %}{% include "c" %} §b§ {{ x|nope }} §c§ ⏎{% if %}`)
 	var got []string

@@ -70,7 +70,7 @@ func (l *lexer) emit(kind tokenKind, text string, value Value) {
 	l.tokens = append(l.tokens, token{kind: kind, text: text, value: value, line: l.line})
 }
 
-func (l *lexer) skipSpace() { l.take(len(l.rest) - len(trimSpace(l.rest))) }
+func (l *lexer) skipSpace() { l.take(len(l.rest) - len(trimLeadingSpace(l.rest))) }
 
 // data reads size bytes of plain text, less their trailing space if the next tag starts with "-".
 func (l *lexer) data(size int) {
@@ -188,8 +188,8 @@ func bareTag(text, name string, closers ...string) int {
 	if !strings.HasPrefix(text, "{%") {
 		return 0
 	}
-	rest, named := strings.CutPrefix(trimSpace(text[openingSize(text):]), name)
-	rest = trimSpace(rest)
+	rest, named := strings.CutPrefix(trimLeadingSpace(text[openingSize(text):]), name)
+	rest = trimLeadingSpace(rest)
 	if closer := prefixOf(rest, closers...); named && closer != "" {
 		return len(text) - len(rest) + len(closer)
 	}
@@ -205,8 +205,6 @@ func prefixOf(text string, prefixes ...string) string {
 	}
 	return ""
 }
-
-func trimSpace(text string) string { return strings.TrimLeftFunc(text, isSpace) }
 
 func isWordPart(c rune) bool { return c == '_' || unicode.IsLetter(c) || unicode.IsDigit(c) }
 

@@ -10,7 +10,7 @@ type forAction struct {
 }
 
 // loop is the variable "loop". As in Jinja2, the loop's filter is asked about
-// an item only when the item is needed, so it sees what earlier turns did.
+// an item only when the item is needed, so it sees what earlier iterations did.
 type loop struct {
 	rest     []Value // not yet filtered
 	accepted []Value

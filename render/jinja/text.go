@@ -10,6 +10,8 @@ import (
 // isSpace is Python's str.isspace.
 func isSpace(c rune) bool { return unicode.IsSpace(c) || c >= 0x1c && c <= 0x1f }
 
+func trimLeadingSpace(text string) string { return strings.TrimLeftFunc(text, isSpace) }
+
 // recase changes the case of each letter: to upper where wantUpper, which is
 // given the character before (-1 at the start), says so.
 func recase(r *run, text string, wantUpper func(previous rune) bool) String {
@@ -83,7 +85,7 @@ func splitText(r *run, text string, separator Value, limit int) []string {
 		return strings.SplitN(text, sep, limit+1)
 	}
 	var words []string
-	for text = strings.TrimLeftFunc(text, isSpace); text != ""; text = strings.TrimLeftFunc(text, isSpace) {
+	for text = trimLeadingSpace(text); text != ""; text = trimLeadingSpace(text) {
 		end := strings.IndexFunc(text, isSpace)
 		if end < 0 || len(words) == limit {
 			end = len(text)
