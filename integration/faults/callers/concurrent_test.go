@@ -14,6 +14,7 @@ import (
 
 	"portcullis/integration/lab"
 	"portcullis/integration/lab/fault"
+	"portcullis/unitstate"
 )
 
 const atOnce = 64
@@ -114,6 +115,11 @@ func runConcurrently(t *testing.T, each int, program string) {
 	state.Undo, state.Commit.Reason = nil, ""
 	stored, err := json.Marshal(state)
 	h.Must(err)
+	for _, content := range unitstate.Contents(state) { // Of a large value, the state has only the digest.
+		value, err := unitstate.Lazy[json.RawMessage]{Content: *content}.Load()
+		h.Must(err)
+		stored = append(stored, value...)
+	}
 	words := strings.ReplaceAll(string(stored), `"`, " ") // One text may hold several ranges.
 	for n, req := range requests {
 		out := outputs[n]
