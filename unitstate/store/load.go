@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
@@ -67,7 +68,7 @@ func (s *Store) load() (*decoded, error) {
 	}
 	f, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		if len(s.list(historyDir))+len(s.list(recordsDir)) == 0 {
+		if !hadState(s) {
 			empty := &decoded{state: unitstate.New()}
 			empty.data, err = json.Marshal(empty.state)
 			return empty, err
@@ -89,6 +90,13 @@ func (s *Store) load() (*decoded, error) {
 	}
 	s.cache.set(current, f)
 	return current, withRestore(err)
+}
+
+// hadState reports whether the folder holds anything that is written only after a
+// commit. The copies of values are written before theirs, so they show nothing.
+func hadState(s *Store) bool {
+	copies := filepath.Join(s.dir, copiesDir)
+	return len(s.list(recordsDir)) > 0 || slices.ContainsFunc(s.list(historyDir), func(path string) bool { return path != copies })
 }
 
 // cache holds the state that was last read or written, since each step of a
