@@ -126,7 +126,7 @@ func (c *Call) act() error {
 	case command.Run == nil && len(c.Args) > 0:
 		return command.unknownCommand(c.Args[0])
 	case command.Run == nil, c.Bool(cliName("help")):
-		return c.Output(command.help(c.Name))
+		return c.Output(command.help(c.Name, c.Env))
 	case len(c.Args) < command.MinArgs:
 		return Usagef("%s", cmp.Or(command.Missing, "too few arguments; expected "+command.Args))
 	case command.MaxArgs != Many && len(c.Args) > command.MaxArgs:

@@ -15,6 +15,9 @@ type Flag struct {
 	// a switch. Completion goes by the word, as for Command.Args.
 	Value   string
 	Default string
+	// DefaultVar, if set, is the environment variable from which the command takes its default.
+	// While that has a value, help gives it in Juju's form: "-s  (= data/0)".
+	DefaultVar string
 	// Bare, if set, is its value when it has no "=VALUE". It then never takes the next word.
 	Bare string
 	// Usage is one line, with a capital and no full stop.

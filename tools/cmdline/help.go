@@ -5,6 +5,8 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
+
+	"portcullis/unitstate/environ"
 )
 
 // Usage returns the command's usage line, for the full name given.
@@ -36,7 +38,7 @@ func (f Flag) Description() string {
 }
 
 // help returns the command's help, in the sections of Juju's.
-func (c *Command) help(name string) []byte {
+func (c *Command) help(name string, env environ.Vars) []byte {
 	var b bytes.Buffer
 	fmt.Fprintf(&b, "Usage: %s\n\nSummary:\n%s.\n", c.Usage(name), c.Summary)
 	if c.Run == nil {
@@ -44,7 +46,11 @@ func (c *Command) help(name string) []byte {
 	} else if flags := c.VisibleFlags(); len(flags) > 0 {
 		b.WriteString("\nOptions:\n")
 		for _, f := range flags {
-			fmt.Fprintf(&b, "%s\n    %s\n", f.Synopsis(), f.Description())
+			synopsis := f.Synopsis()
+			if f.DefaultVar != "" && env.Get(f.DefaultVar) != "" {
+				synopsis = fmt.Sprintf("%s  (= %s)", strings.Join(f.Spellings(), ", "), env.Get(f.DefaultVar))
+			}
+			fmt.Fprintf(&b, "%s\n    %s\n", synopsis, f.Description())
 		}
 	}
 	if c.Details != "" {

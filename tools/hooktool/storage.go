@@ -31,13 +31,15 @@ func storageList(unit caller) *cmdline.Command {
 }
 
 func storageGet(unit caller) *cmdline.Command {
+	// Before 3.4, ops reads the hook's instance from this option's line in the help.
+	instance := cmdline.Flag{Name: "s", Value: "ID", DefaultVar: "JUJU_STORAGE_ID", Usage: "The instance; by default, that of the hook"}
 	return &cmdline.Command{
 		Name: "storage-get", Args: "[<key>]", MaxArgs: 1,
 		Summary:  "Print the kind and location of a storage instance",
 		Examples: []string{"storage-get -s data/0 location"},
-		Flags:    outputFlags(cmdline.Flag{Name: "s", Value: "ID", Usage: "The instance; by default, that of the hook"}),
+		Flags:    outputFlags(instance),
 		Run: unit.reading(toolapi.StoragePart, func(c *cmdline.Call, v toolapi.UnitView) error {
-			id := cmp.Or(c.String("s"), c.Env.Get("JUJU_STORAGE_ID"))
+			id := cmp.Or(c.String("s"), c.Env.Get(instance.DefaultVar))
 			i := slices.IndexFunc(v.Storage, func(s unitstate.Storage) bool { return s.ID == id })
 			switch {
 			case id == "":
