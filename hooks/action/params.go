@@ -1,9 +1,7 @@
 package action
 
 import (
-	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -106,77 +104,4 @@ func withDefaults(schema *jsonschema.Schema, params Tree) Tree {
 		}
 	}
 	return complete
-}
-
-// compile reads a schema of draft 4, which is Juju's, as one of draft 7, which is the library's oldest.
-func compile(tree Tree) (*jsonschema.Resolved, error) {
-	upgraded, err := toDraft7(tree)
-	if err != nil {
-		return nil, err
-	}
-	text, err := json.Marshal(upgraded)
-	if err != nil {
-		return nil, err
-	}
-	var schema jsonschema.Schema
-	if err := json.Unmarshal(text, &schema); err != nil {
-		return nil, err
-	}
-	schema.Schema = "http://json-schema.org/draft-07/schema#"
-	if err := checkTypes(&schema); err != nil {
-		return nil, err
-	}
-	return schema.Resolve(nil)
-}
-
-// checkTypes refuses a misspelt type, which the library would take as one that no value has.
-func checkTypes(schema *jsonschema.Schema) error {
-	if schema == nil {
-		return nil
-	}
-	known := []string{"array", "boolean", "integer", "null", "number", "object", "string"}
-	for _, name := range append([]string{schema.Type}, schema.Types...) {
-		if name != "" && !slices.Contains(known, name) {
-			return fmt.Errorf("unknown type %q; the types are %s", name, strings.Join(known, ", "))
-		}
-	}
-	err := checkTypes(schema.Items)
-	for _, name := range slices.Sorted(maps.Keys(schema.Properties)) {
-		err = cmp.Or(err, checkTypes(schema.Properties[name]))
-	}
-	return err
-}
-
-// toDraft7 returns a copy of a schema in which an exclusive bound is a number
-// rather than a switch. As in Juju, references are refused: they could loop.
-func toDraft7(value any) (_ any, err error) {
-	switch value := value.(type) {
-	case []any:
-		list := slices.Clone(value)
-		for i := range list {
-			if list[i], err = toDraft7(list[i]); err != nil {
-				return nil, err
-			}
-		}
-		return list, nil
-	case Tree:
-		tree := Tree{}
-		for key := range value {
-			if key == "$ref" || key == "$dynamicRef" {
-				return nil, errors.New("references are not supported")
-			}
-			if tree[key], err = toDraft7(value[key]); err != nil {
-				return nil, err
-			}
-		}
-		for bound, exclusive := range map[string]string{"minimum": "exclusiveMinimum", "maximum": "exclusiveMaximum"} {
-			if on, isSwitch := tree[exclusive].(bool); on {
-				tree[exclusive] = tree[bound]
-			} else if isSwitch {
-				delete(tree, exclusive)
-			}
-		}
-		return tree, nil
-	}
-	return value, nil
 }
