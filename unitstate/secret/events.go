@@ -29,6 +29,7 @@ func (Guard) Check(_ context.Context, _ unitstate.Change, before, after *unitsta
 				delete(secrets, id)
 			}
 		}
+		handOver(before, after, secrets)
 		for name, unit := range after.Units {
 			forgetEvents(secrets, name, unit)
 		}
@@ -86,6 +87,17 @@ func announce(s *unitstate.State, id string, secret *unitstate.SecretMetadata) {
 	for i, revision := range secret.Revisions {
 		if !inUse[revision.Number] && !revision.Obsolete {
 			secret.Revisions[i].Obsolete = queue(s, Manager(s, secret), unitstate.SecretRemove, id, revision.Number)
+		}
+	}
+}
+
+// handOver gives a new leader the owner's events that a removed one never ran.
+func handOver(before, after *unitstate.State, secrets unitstate.Secrets) {
+	for _, name := range before.UnitNames() {
+		for _, event := range before.Units[name].Pending {
+			if secret := secrets[idOf(event)]; secret != nil && after.Units[name] == nil && event.Kind != unitstate.SecretChanged {
+				queue(after, Manager(after, secret), event.Kind, idOf(event), event.Revision)
+			}
 		}
 	}
 }

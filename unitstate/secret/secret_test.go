@@ -126,6 +126,19 @@ func TestRotationComesOnceInEachPeriod(t *testing.T) {
 	}
 }
 
+func TestANewLeaderRunsWhatTheOldOneLeft(t *testing.T) {
+	m, update := newMachine(t), content("x")
+	update.Expires = time.Unix(1, 0)
+	m.commit("a/0", secret.Change{ID: secret.NewID(), Add: update})
+	m.must(secret.QueueDue(m.State, update.Expires))
+	before := m.Clone()
+	delete(m.Units, "a/0")
+	m.must(secret.Guard{}.Check(t.Context(), unitstate.Change{}, before, m.State))
+	if got := m.commit(""); !slices.Equal(got, []string{"a/1 secret-expired 1"}) {
+		t.Errorf("the events are %q", got)
+	}
+}
+
 // What goes into the history must be the same whatever the keys and values are.
 func TestTheStateSaysNothingOfTheContent(t *testing.T) {
 	id, a, b := secret.NewID(), newMachine(t), newMachine(t)
