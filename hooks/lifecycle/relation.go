@@ -3,7 +3,6 @@ package lifecycle
 import (
 	"context"
 	"errors"
-	"slices"
 	"strings"
 
 	"portcullis/hooks"
@@ -37,28 +36,18 @@ func (m *Manager) IntegrateRemote(ctx context.Context, local, file string, text 
 		return err
 	}
 	diag.WarnAll(m.Runner.Console, warnings)
+	var leftOut []*unitstate.Relation
 	request.Check = func(state *unitstate.State) (err error) {
-		for _, one := range remotes {
-			err = errors.Join(err, relation.SetRemote(state, local, one))
-		}
+		leftOut, err = relation.SetRemote(state, local, remotes...)
 		return err
 	}
 	// New data may be what a failed hook needs.
-	if err := m.changeRelations(ctx, request, app); err != nil {
-		return err
+	err = m.changeRelations(ctx, request, app)
+	for _, r := range leftOut {
+		_, other := r.SidesOf(app)
+		m.Runner.Console.Note("%s is not in %s, and stays related with its access; end that with: portcullis remove-relation %d", other.Application, file, r.ID)
 	}
-	state, err := m.Runner.Store.Load()
-	if err != nil {
-		return err
-	}
-	for _, r := range state.Relations {
-		own, other := r.SidesOf(app)
-		inFile := func(one relation.Remote) bool { return one.Application == "" || one.Application == other.Application }
-		if own != nil && own.Endpoint == endpoint && other.Remote && !r.Removing && !slices.ContainsFunc(remotes, inFile) {
-			m.Runner.Console.Note("%s is not in %s, and stays related with its access; end that with: portcullis remove-relation %d", other.Application, file, r.ID)
-		}
-	}
-	return nil
+	return err
 }
 
 // RemoveRelation removes the relation that names mean to relation.Named. It stays

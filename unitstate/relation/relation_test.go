@@ -95,6 +95,45 @@ func TestANewAddressIsAChange(t *testing.T) {
 	}
 }
 
+func setRemote(t *testing.T, s *unitstate.State, remotes ...relation.Remote) {
+	t.Helper()
+	_, err := relation.SetRemote(s, "app:db", remotes...)
+	must(t, err)
+	relation.Update(s, at("10.0.0.1"))
+}
+
+// Juju's show-unit names an application only by its units.
+func TestARemoteApplicationWithNoUnits(t *testing.T) {
+	named := func(app string) relation.Remote {
+		return relation.Remote{Application: app, Units: map[string]relation.RemoteUnit{app + "/0": {}}}
+	}
+	far, near, nameless := named("far"), named("near"), relation.Remote{}
+	for _, c := range []struct {
+		name          string
+		first, second []relation.Remote
+		want          string
+	}{
+		{"gets its first unit", []relation.Remote{nameless}, []relation.Remote{far}, "0 far [far/0]"},
+		{"loses its last unit", []relation.Remote{far}, []relation.Remote{nameless}, "0 far []"},
+		{"comes beside another", []relation.Remote{far}, []relation.Remote{far, nameless}, "0 far [far/0], 1 remote []"},
+		{"is the one that is not named", []relation.Remote{far, near}, []relation.Remote{nameless, near}, "0 far [], 1 near [near/0]"},
+		{"stays beside a new one", []relation.Remote{nameless}, []relation.Remote{far, nameless}, "0 remote [], 1 far [far/0]"},
+	} {
+		s := machine(1)
+		for _, remotes := range [][]relation.Remote{c.first, c.second} {
+			setRemote(t, s, remotes...)
+			must(t, relation.Skip(s, s.UnitNames()))
+		}
+		var got []string
+		for _, p := range relation.Of(s, "app/0") {
+			got = append(got, fmt.Sprintf("%d %s %v", p.ID, p.Other.Application, p.Units()))
+		}
+		if got := strings.Join(got, ", "); got != c.want {
+			t.Errorf("when it %s, the relations are %q, want %q", c.name, got, c.want)
+		}
+	}
+}
+
 func TestRemoteUnitsThatComeAndGoUnseen(t *testing.T) {
 	s := machine(1)
 	set := func(units ...string) {
@@ -102,8 +141,7 @@ func TestRemoteUnitsThatComeAndGoUnseen(t *testing.T) {
 		for _, unit := range units {
 			remote.Units[unit] = relation.RemoteUnit{}
 		}
-		must(t, relation.SetRemote(s, "app:db", remote))
-		relation.Update(s, at("10.0.0.1"))
+		setRemote(t, s, remote)
 	}
 	set("far/0", "far/1")
 	wantDue(t, s, "app/0", "created, joined far/0, changed far/0, joined far/1, changed far/1")
@@ -124,7 +162,7 @@ func TestLosingRemoteAccessIsNoticed(t *testing.T) {
 	}
 	from := func(sources ...string) func() {
 		return func() {
-			must(t, relation.SetRemote(s, "app:db", relation.Remote{Application: "far", Units: map[string]relation.RemoteUnit{"far/0": {Sources: sources}}}))
+			setRemote(t, s, relation.Remote{Application: "far", Units: map[string]relation.RemoteUnit{"far/0": {Sources: sources}}})
 		}
 	}
 	if loses(from("10.0.0.1/32")) || loses(from("10.0.0.1/32", "10.0.0.2/32")) {

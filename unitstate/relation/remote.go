@@ -43,18 +43,76 @@ func localEnd(s *unitstate.State, name string) (end, error) {
 	return found[0], nil
 }
 
-// SetRemote relates "APP:ENDPOINT" to a remote application, or brings that relation
-// up to date, so that the units have hooks to run for what differs. Update follows.
-func SetRemote(s *unitstate.State, name string, remote Remote) error {
+// unnamed is what a remote application is called until a unit or the user names it.
+const unnamed = "remote"
+
+// SetRemote relates "APP:ENDPOINT" to remote applications, or brings those relations up
+// to date, so that the units have hooks to run for what differs. It returns the endpoint's
+// other remote relations. Update follows, and on error the caller discards the state.
+func SetRemote(s *unitstate.State, name string, remotes ...Remote) (others []*unitstate.Relation, err error) {
 	local, err := localEnd(s, name)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	r, err := remoteRelation(s, local, remote)
-	if err != nil {
-		return err
+	others = slices.DeleteFunc(on(s, local.app, local.Name), func(r *unitstate.Relation) bool { return !r.IsRemote() || r.Removing })
+	for _, remote := range remotes {
+		r, err := remoteRelation(s, local, remote, remotes, others)
+		if err != nil {
+			return nil, err
+		}
+		others = slices.DeleteFunc(others, func(other *unitstate.Relation) bool { return other == r })
+		updateRemote(r, local.app, remote)
 	}
-	own, side := r.SidesOf(local.app)
+	forgetFailures(s)
+	return others, nil
+}
+
+// remoteRelation returns the relation to a remote application, from those that exist or else a new one.
+// A file names an application only by its units. So one that has none is in the relation that the
+// rest of all does not name, and a relation that began with none takes the name of its first.
+func remoteRelation(s *unitstate.State, local end, remote Remote, all []Remote, existing []*unitstate.Relation) (*unitstate.Relation, error) {
+	if remote.Application == local.app {
+		return nil, fmt.Errorf("the remote application is called %q, like the one here; rename its units in the file", local.app)
+	}
+	given := func(app string) bool {
+		return slices.ContainsFunc(all, func(one Remote) bool { return one.Application == app })
+	}
+	name := cmp.Or(remote.Application, unnamed)
+	var found []*unitstate.Relation
+	for _, r := range existing {
+		switch _, side := r.SidesOf(local.app); {
+		case side.Application == name:
+			return r, nil
+		case given(side.Application):
+		case remote.Application == "", side.Application == unnamed && len(side.Members) == 0 && !given(""):
+			found = append(found, r)
+		}
+	}
+	switch {
+	case len(found) == 1:
+		_, side := found[0].SidesOf(local.app)
+		side.Application = cmp.Or(remote.Application, side.Application)
+		return found[0], nil
+	case len(found) > 1:
+		return nil, fmt.Errorf(`%s:%s has several remote relations, and no unit says which is meant; name it with "related-application: APP"`, local.app, local.Name)
+	}
+	other := end{name, unitstate.Endpoint{Name: cmp.Or(remote.Endpoint, local.Name), Role: unitstate.Provider}}
+	if local.Role == unitstate.Provider {
+		other.Role = unitstate.Requirer
+	}
+	r := newRelation(local, other)
+	_, side := r.SidesOf(local.app)
+	side.Remote = true
+	if err := checkNew(s, r, local); err != nil {
+		return nil, err
+	}
+	insert(s, r)
+	return r, nil
+}
+
+// updateRemote gives the remote side of the relation the units and data of remote. app is the local application.
+func updateRemote(r *unitstate.Relation, app string, remote Remote) {
+	own, side := r.SidesOf(app)
 	if data := unitstate.NewLazy(remote.Data); !data.Equal(side.Data.Content) {
 		side.Data, side.Changed = data, advance(r)
 	}
@@ -69,38 +127,6 @@ func SetRemote(s *unitstate.State, name string, remote Remote) error {
 		setRemoteUnit(r, own, side, unit, unitstate.NewLazy(remote.Units[unit].Data))
 	}
 	side.Sources = slices.Compact(slices.Sorted(slices.Values(sources)))
-	forgetFailures(s)
-	return nil
-}
-
-// remoteRelation returns the endpoint's relation to the remote application, which it adds if need be.
-func remoteRelation(s *unitstate.State, local end, remote Remote) (*unitstate.Relation, error) {
-	var found []*unitstate.Relation
-	for _, r := range on(s, local.app, local.Name) {
-		if _, other := r.SidesOf(local.app); other.Remote && !r.Removing && cmp.Or(remote.Application, other.Application) == other.Application {
-			found = append(found, r)
-		}
-	}
-	switch {
-	case len(found) == 1:
-		return found[0], nil
-	case len(found) > 1:
-		return nil, fmt.Errorf(`%s:%s has several remote relations, and no unit says which is meant; name it with "related-application: APP"`, local.app, local.Name)
-	case remote.Application == local.app:
-		return nil, fmt.Errorf("the remote application is called %q, like the one here; rename its units in the file", local.app)
-	}
-	other := end{cmp.Or(remote.Application, "remote"), unitstate.Endpoint{Name: cmp.Or(remote.Endpoint, local.Name), Role: unitstate.Provider}}
-	if local.Role == unitstate.Provider {
-		other.Role = unitstate.Requirer
-	}
-	r := newRelation(local, other)
-	_, side := r.SidesOf(local.app)
-	side.Remote = true
-	if err := checkNew(s, r, local); err != nil {
-		return nil, err
-	}
-	insert(s, r)
-	return r, nil
 }
 
 func setRemoteUnit(r *unitstate.Relation, own, side *unitstate.Side, unit string, data unitstate.Settings) {
