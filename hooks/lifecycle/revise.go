@@ -103,7 +103,9 @@ func (m *Manager) revise(ctx context.Context, request hooks.Request, revisions [
 				}
 			}
 			err := edit(state)
-			waiting = unitsOf(state, revisions)
+			if err == nil {
+				waiting = unitsOf(state, revisions)
+			}
 			return err
 		})
 		if err != nil {
@@ -118,13 +120,18 @@ func (m *Manager) revise(ctx context.Context, request hooks.Request, revisions [
 	return collectAfter(runner, err)
 }
 
-// unitsOf returns the units of the revised applications.
+// unitsOf returns the units of the revised applications. Subordinates come last,
+// since their charms expect the principal to be installed.
 func unitsOf(state *unitstate.State, revisions []*Revision) []string {
-	var units []string
+	var principals, subordinates []string
 	for _, r := range revisions {
-		units = append(units, state.UnitsOf(r.Application)...)
+		if units := state.UnitsOf(r.Application); state.Applications[r.Application].Charm.Subordinate {
+			subordinates = append(subordinates, units...)
+		} else {
+			principals = append(principals, units...)
+		}
 	}
-	return units
+	return append(principals, subordinates...)
 }
 
 // skipHooks counts every event of the units as done.
