@@ -26,6 +26,8 @@ type settling struct {
 	named []string
 	// failed are the units whose hooks have failed in this operation. None is tried twice.
 	failed []string
+	// warned are the held units that the operator has been told of.
+	warned []string
 	// changed is set by each commit, and cleared once the units have settled.
 	changed bool
 	// stopped is set when no more hooks are to run.
@@ -50,10 +52,11 @@ func (s *settling) resume(state *unitstate.State, unit string) {
 	}
 }
 
-// held reports whether a unit waits for the operator, as an earlier command left it failed or half set up.
+// held reports whether a unit waits for the operator, as an earlier command left it failed, half set up or half removed.
 func held(start, now *unitstate.State, unit string) bool {
 	was := start.Units[unit]
-	return was != nil && (was.Awaits(unitstate.ConfigChanged) || was.Awaits(unitstate.Start) || relation.Blocked(now, unit))
+	return was != nil && (was.Awaits(unitstate.ConfigChanged) || was.Awaits(unitstate.Start) || relation.Blocked(now, unit) ||
+		now.Units[unit].Failure != nil && relation.Leaving(now, unit))
 }
 
 // waiting returns the units that have hooks to run now.
@@ -77,10 +80,11 @@ func (s *settling) woken(state *unitstate.State, unit string) bool {
 // warnOfHeld names the units that the operation has woken, and that could not follow.
 func (s *settling) warnOfHeld(console diag.Console, state *unitstate.State) {
 	for _, unit := range state.UnitNames() {
-		if !held(s.start, state, unit) || slices.Contains(s.failed, unit) || !s.woken(state, unit) {
+		if !held(s.start, state, unit) || slices.Contains(s.failed, unit) || slices.Contains(s.warned, unit) || !s.woken(state, unit) {
 			continue
 		}
 		if due := relation.DueHooks(state, unit); len(due) > 0 {
+			s.warned = append(s.warned, unit)
 			console.Warn("%s has yet to run %s, and waits for: portcullis resolved %[1]s", unit, strings.Join(due, ", "))
 		}
 	}

@@ -63,8 +63,8 @@ func lifeOrder() []EventKind {
 }
 
 // Queue adds events to the unit's pending ones. Each is pending once, and they run
-// in the order of a unit's life, after storage-attached and ahead of any others. A unit that is
-// not yet installed needs no upgrade, and a leader is not told of the leader's settings.
+// in the order of a unit's life, ahead of any others but storage-attached, which only upgrade-charm
+// precedes. A unit that is not yet installed needs no upgrade, and a leader is not told of the leader's settings.
 func (u *Unit) Queue(kinds ...EventKind) {
 	wanted := func(kind EventKind) bool { return slices.Contains(kinds, kind) || u.Awaits(kind) }
 	var pending []Event
@@ -76,7 +76,8 @@ func (u *Unit) Queue(kinds ...EventKind) {
 	others := slices.DeleteFunc(slices.Clone(u.Pending), func(e Event) bool { return slices.Contains(lifeOrder(), e.Kind) })
 	attached := slices.DeleteFunc(slices.Clone(others), func(e Event) bool { return e.Kind != StorageAttached })
 	others = slices.DeleteFunc(others, func(e Event) bool { return e.Kind == StorageAttached })
-	u.Pending = slices.Concat(attached, pending, others)
+	upgrade := 1 + slices.Index(pending, Event{Kind: UpgradeCharm})
+	u.Pending = slices.Concat(pending[:upgrade], attached, pending[upgrade:], others)
 }
 
 // Awaits reports whether an event of that kind is pending.

@@ -12,8 +12,9 @@ import (
 	"portcullis/unitstate/relation"
 )
 
-// RemoveUnits takes each unit out of its relations, runs stop and remove, and
-// removes it with its subordinates. A unit whose hook fails stays, unless Force is set.
+// RemoveUnits detaches each unit's storage, takes it out of its relations, runs stop
+// and remove, and removes it with its subordinates.
+// A unit whose hook fails stays, unless Force is set.
 func (m *Manager) RemoveUnits(ctx context.Context, units []string) error {
 	var warnings []string
 	check := func(state *unitstate.State) error {
@@ -43,90 +44,117 @@ func (m *Manager) RemoveApplications(ctx context.Context, apps []string) error {
 		return nil
 	}
 	return m.Runner.Do(ctx, hooks.Request{Command: "remove-application", Subject: strings.Join(apps, " "), Check: check}, func(op *hooks.Operation) error {
+		var awaited []string
+		var err error
 		for _, app := range apps {
-			state, err := m.Runner.Store.Load()
-			if err != nil {
-				return err
-			}
-			units := state.UnitsOf(app)
-			slices.Reverse(units)
-			if err := m.leaveRelations(ctx, op, "remove-application "+app, units, app); err != nil {
-				return err
-			}
-			if err := m.removeUnits(ctx, op, units); err != nil {
-				return err
-			}
-			err = op.Commit(ctx, "remove-application "+app, func(state *unitstate.State) error {
-				deleteApplication(state, app)
-				return nil
-			})
-			if err != nil {
-				return err
+			var related bool
+			if related, err = m.removeApplication(ctx, op, app); err != nil {
+				break
+			} else if related {
+				awaited = append(awaited, app)
 			}
 		}
-		return errors.Join(m.removeDetached(ctx, op), m.Runner.Committer.Collect())
+		othersErr := op.RunPending(ctx)
+		for _, app := range awaited {
+			err = errors.Join(err, discardApplication(ctx, op, app))
+		}
+		if err == nil {
+			err = errors.Join(m.removeDetached(ctx, op), m.Runner.Committer.Collect())
+		}
+		return errors.Join(err, othersErr)
 	})
 }
 
+// removeApplication removes the application's units, and then the application unless it is still
+// related: then others have relation-broken to run first, in which they may read its secrets.
+func (m *Manager) removeApplication(ctx context.Context, op *hooks.Operation, app string) (related bool, err error) {
+	state, err := m.Runner.Store.Load()
+	if err != nil {
+		return false, err
+	}
+	units := state.UnitsOf(app)
+	slices.Reverse(units)
+	if err = m.removeTogether(ctx, op, "remove-application "+app, units, app); err == nil {
+		state, err = m.Runner.Store.Load()
+	}
+	if err != nil {
+		return false, err
+	}
+	if len(relation.ToOthers(state, app)) > 0 {
+		return true, nil
+	}
+	return false, discardApplication(ctx, op, app)
+}
+
+func discardApplication(ctx context.Context, op *hooks.Operation, app string) error {
+	return op.Commit(ctx, "remove-application "+app, func(state *unitstate.State) error {
+		deleteApplication(state, app)
+		return nil
+	})
+}
+
+// removeUnits removes the units one after another, and stops at the first that fails.
 func (m *Manager) removeUnits(ctx context.Context, op *hooks.Operation, units []string) error {
 	for _, unit := range units {
-		if err := m.removeUnit(ctx, op, unit); err != nil {
+		if err := m.removeTogether(ctx, op, "remove-unit "+unit, []string{unit}, ""); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// leaveRelations takes the units out of their relations, and runs their hooks for
-// that. If app is not empty, its relations to other applications are removed too.
-func (m *Manager) leaveRelations(ctx context.Context, op *hooks.Operation, reason string, units []string, app string) error {
-	events := map[string][]unitstate.Event{}
-	err := op.Commit(ctx, reason, func(state *unitstate.State) error {
+// removeTogether removes the units' subordinates, and then takes all the units out of their
+// relations before it stops the first. If app is not empty, its relations to others end too.
+func (m *Manager) removeTogether(ctx context.Context, op *hooks.Operation, reason string, units []string, app string) error {
+	state, err := m.Runner.Store.Load()
+	if err != nil {
+		return err
+	}
+	// A unit may have been named twice, or have gone with its principal.
+	units = slices.DeleteFunc(units, func(unit string) bool { return state.Units[unit] == nil })
+	for _, unit := range units {
+		if err := m.removeUnits(ctx, op, relation.Subordinates(state, unit)); err != nil {
+			return err
+		}
+	}
+	leaving := map[string][]unitstate.Event{}
+	err = op.Commit(ctx, reason, func(state *unitstate.State) error {
 		relation.RemoveAll(state, app)
 		for _, unit := range units {
 			relation.Leave(state, unit)
-			events[unit] = relation.Events(state, unit)
+			// As in Juju, storage goes first: charms leave their cluster in that hook, and need their peers for it.
+			leaving[unit] = append(detachingEvents(state, unit), relation.Events(state, unit)...)
 		}
 		return nil
 	})
 	for _, unit := range units {
-		for _, event := range events[unit] {
-			if err == nil {
-				err = m.lastHook(ctx, op, unit, event)
-			}
+		if err == nil {
+			err = m.runLastHooks(ctx, op, unit, leaving[unit]...)
+		}
+	}
+	for _, unit := range units {
+		if err == nil && isInstalled(state, unit) {
+			err = m.runLastHooks(ctx, op, unit, unitstate.Event{Kind: unitstate.Stop}, unitstate.Event{Kind: unitstate.Remove})
+		}
+		if err == nil {
+			err = m.discardUnit(ctx, op, unit)
 		}
 	}
 	return err
 }
 
-func (m *Manager) removeUnit(ctx context.Context, op *hooks.Operation, unit string) error {
-	state, err := m.Runner.Store.Load()
-	if err != nil {
-		return err
-	}
-	u, ok := state.Units[unit]
-	if !ok {
-		return nil // named twice, or removed while we waited
-	}
-	if err := m.removeUnits(ctx, op, relation.Subordinates(state, unit)); err != nil {
-		return err
-	}
-	if len(relation.Of(state, unit)) > 0 {
-		if err := m.leaveRelations(ctx, op, "remove-unit "+unit, []string{unit}, ""); err != nil {
-			return err
-		}
-	}
-	if app, err := hooks.Runnable(state, unit); err == nil && !u.Awaits(unitstate.Install) {
-		for _, event := range lastEvents(u, app.Charm) {
-			if err := m.lastHook(ctx, op, unit, event); err != nil {
-				return err
-			}
-		}
-	}
+// isInstalled reports whether we have run the unit's install hook, and so must run those of its removal.
+func isInstalled(state *unitstate.State, unit string) bool {
+	_, err := hooks.Runnable(state, unit)
+	return err == nil && !state.Units[unit].Awaits(unitstate.Install)
+}
+
+// discardUnit deletes a unit that has no more hooks to run, and lets go of what it held.
+func (m *Manager) discardUnit(ctx context.Context, op *hooks.Operation, unit string) error {
 	var released []string
 	var last bool
 	var storage []unitstate.Storage
-	err = op.Commit(ctx, "remove-unit "+unit, func(state *unitstate.State) error {
+	err := op.Commit(ctx, "remove-unit "+unit, func(state *unitstate.State) error {
 		for _, r := range state.Units[unit].Guarded {
 			if state.Firewall.Enforces() {
 				released = append(released, r.String())
@@ -149,20 +177,25 @@ func (m *Manager) removeUnit(ctx context.Context, op *hooks.Operation, unit stri
 	return errors.Join(err, releaseStorage(m, storage), op.Tidy())
 }
 
-func (m *Manager) lastHook(ctx context.Context, op *hooks.Operation, unit string, event unitstate.Event) error {
-	err := op.RunEvent(ctx, unit, event)
-	if failed, ok := errors.AsType[*hooks.HookError](err); ok {
-		err = errors.New(failed.Summary())
-	}
-	switch {
-	case err == nil:
-		return nil
-	case m.Force && !op.Interrupted():
+// runLastHooks runs hooks of a unit that is being removed. It stops at a failure, unless Force is set.
+func (m *Manager) runLastHooks(ctx context.Context, op *hooks.Operation, unit string, events ...unitstate.Event) error {
+	for _, event := range events {
+		err := op.RunEvent(ctx, unit, event)
+		if err == nil {
+			continue
+		}
+		if failed, ok := errors.AsType[*hooks.HookError](err); ok {
+			err = errors.New(failed.Summary())
+		}
+		if !m.Force || op.Interrupted() {
+			return diag.Hinted(err, unit+" is not removed; fix the cause and try again, or pass --force")
+		}
 		m.Runner.Console.Warn("%v", err)
 		if event.InRelation() {
-			return op.Skip(ctx, "remove-unit "+unit+" --force", unit, event)
+			if err := op.Skip(ctx, "remove-unit "+unit+" --force", unit, event); err != nil {
+				return err
+			}
 		}
-		return nil
 	}
-	return diag.Hinted(err, unit+" is not removed; fix the cause and try again, or pass --force")
+	return nil
 }

@@ -24,14 +24,18 @@ func (r *Revision) addStorage(state *unitstate.State) error {
 	return problems.Err()
 }
 
-// lastEvents returns what an installed unit runs once it has left its relations.
-func lastEvents(unit *unitstate.Unit, charm unitstate.Charm) (events []unitstate.Event) {
+// detachingEvents returns storage-detaching for each instance that the unit's charm was told of.
+func detachingEvents(state *unitstate.State, name string) (events []unitstate.Event) {
+	unit, app, err := state.Unit(name)
+	if err != nil || !isInstalled(state, name) {
+		return nil
+	}
 	for _, s := range unit.Storage {
-		if _, declared := charm.Storage[s.Name()]; declared && !slices.Contains(unit.Pending, s.Event(unitstate.StorageAttached)) {
+		if _, declared := app.Charm.Storage[s.Name()]; declared && !slices.Contains(unit.Pending, s.Event(unitstate.StorageAttached)) {
 			events = append(events, s.Event(unitstate.StorageDetaching))
 		}
 	}
-	return append(events, unitstate.Event{Kind: unitstate.Stop}, unitstate.Event{Kind: unitstate.Remove})
+	return events
 }
 
 // releaseStorage comes after the commit that removes the unit, so that no data

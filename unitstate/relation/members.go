@@ -83,12 +83,18 @@ func Remove(s *unitstate.State, r *unitstate.Relation) {
 	forgetFailures(s)
 }
 
-// RemoveAll is Remove for each relation between the application and another.
+// ToOthers returns the relations between a local application and another.
+func ToOthers(s *unitstate.State, app string) []*unitstate.Relation {
+	return slices.DeleteFunc(slices.Clone(s.Relations), func(r *unitstate.Relation) bool {
+		own, _ := r.SidesOf(app)
+		return own == nil || r.IsPeer()
+	})
+}
+
+// RemoveAll is Remove for each relation of ToOthers.
 func RemoveAll(s *unitstate.State, app string) {
-	for _, r := range slices.Clone(s.Relations) {
-		if own, _ := r.SidesOf(app); own != nil && !r.IsPeer() {
-			Remove(s, r)
-		}
+	for _, r := range ToOthers(s, app) {
+		Remove(s, r)
 	}
 }
 
