@@ -3,6 +3,7 @@ package lifecycle
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -181,6 +182,9 @@ func (m *Manager) discardUnit(ctx context.Context, op *hooks.Operation, unit str
 func (m *Manager) runLastHooks(ctx context.Context, op *hooks.Operation, unit string, events ...unitstate.Event) error {
 	for _, event := range events {
 		err := op.RunEvent(ctx, unit, event)
+		if err == nil && op.Failed(unit) && !m.Force { // only juju-reboot --now stops a hook with no error
+			return diag.Hinted(fmt.Errorf("%s is not removed, as its hook %q waits for a reboot", unit, event.Hook()), "try again after one, or pass --force")
+		}
 		if err == nil {
 			continue
 		}
