@@ -115,7 +115,8 @@ func TestWatchOnEachBackend(t *testing.T) {
 			}
 			host.Sh("! grep -F '" + jujuapi.Password + "' model.json && portcullis follow --from model.json --trust related")
 			host.Expect(map[string]lab.Result{related + " 70/tcp": lab.Open, unrelated + " 70/tcp": lab.Drop})
-			lab.HasAll(t, "the log", host.Run("portcullis", "firewall", "log"), "default, for machine 1/lxd/0 (logs)", "web/0")
+			lab.HasAll(t, "the log", host.Run("portcullis", "firewall", "log"), "  default, for machine 1/lxd/0 (logs)\n", "web/0")
+			lab.HasAll(t, "its JSON", host.Run("portcullis", "firewall", "log", "--format", "json"), `"machine":{"id":"1/lxd/0",`, `"applications":["logs"]}`)
 		})
 	}
 }

@@ -5,10 +5,12 @@ import (
 	"net"
 	"net/netip"
 	"slices"
+	"strconv"
 
 	"portcullis/render/firewall/backend"
 	"portcullis/render/firewall/nftables"
 	"portcullis/unitstate"
+	"portcullis/unitstate/jujumodel"
 	"portcullis/unitstate/policy"
 )
 
@@ -25,8 +27,26 @@ type LogEntry struct {
 	Rule     string `json:"rule" yaml:"rule"`
 	Enforced bool   `json:"enforced" yaml:"enforced"`
 	Packets  uint64 `json:"packets" yaml:"packets"`
-	// Machine is the followed model's machine at the remote address, as in "machine 2 (keystone)".
-	Machine string `json:"machine,omitempty" yaml:"machine,omitempty"`
+	// Machine is the followed model's machine at the remote address, if it has one there.
+	Machine *jujumodel.Host `json:"machine,omitempty" yaml:"machine,omitempty"`
+}
+
+// LogHeadings names the columns of LogEntry.Row.
+func LogHeadings() []string {
+	return []string{"Direction", "Source", "Destination", "Port", "Verdict", "Packets", "Rule"}
+}
+
+// Row returns the entry for people to read in a table.
+func (l LogEntry) Row() []string {
+	service := policy.Service{Protocol: l.Protocol, Ports: policy.PortRange{From: l.Port, To: l.Port}}
+	verdict, rule := string(l.Verdict), policy.Printable(cmp.Or(l.Rule, "-"))
+	if !l.Enforced {
+		verdict += " (audit)"
+	}
+	if l.Machine != nil {
+		rule += ", for " + l.Machine.String()
+	}
+	return []string{string(l.Direction), l.Source.String(), l.Destination.String(), service.String(), verdict, strconv.FormatUint(l.Packets, 10), rule}
 }
 
 func (l LogEntry) packet() policy.Packet {
@@ -102,15 +122,15 @@ func entriesOf(logged []nftables.Logged, in policy.Input, state *unitstate.State
 		} else if l.Direction == policy.In || state.Firewall.Backend != backend.Firewalld { // whose forward rules name zones
 			packet.Ingress = names[l.Interface]
 		}
-		if host, inModel := machines[packet.Remote]; inModel {
-			entry.Machine = host.String()
-		}
 		entry.Rule = in.Cause(packet, l.Verdict)
 		packets[entry] += l.Packets
 	}
 	entries := make([]LogEntry, 0, len(packets))
 	for entry, count := range packets {
 		entry.Packets = count
+		if host, inModel := machines[entry.packet().Remote]; inModel {
+			entry.Machine = &host
+		}
 		entries = append(entries, entry)
 	}
 	slices.SortFunc(entries, LogEntry.compare)

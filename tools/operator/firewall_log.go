@@ -2,14 +2,11 @@ package operator
 
 import (
 	"bytes"
-	"cmp"
-	"fmt"
 
 	"portcullis/render/firewall"
 	"portcullis/render/firewall/policyfile"
 	"portcullis/tools/cmdline"
 	"portcullis/tools/host"
-	"portcullis/unitstate/policy"
 )
 
 func firewallLogCommand() *cmdline.Command {
@@ -62,20 +59,14 @@ func printLog(p *cmdline.Page, entries []firewall.LogEntry) {
 		p.Linef("The log is empty.")
 		return
 	}
-	p.Table("Direction", "Source", "Destination", "Port", "Verdict", "Packets", "Rule")
+	p.Table(firewall.LogHeadings()...)
 	for _, entry := range entries {
-		verdict, colour := string(entry.Verdict), cmdline.Red
-		if !entry.Enforced {
-			verdict, colour = verdict+" (audit)", cmdline.Yellow
+		p.Row(entry.Row()...)
+		if entry.Enforced {
+			p.Colour(4, cmdline.Red)
+		} else {
+			p.Colour(4, cmdline.Yellow)
 		}
-		service := policy.Service{Protocol: entry.Protocol, Ports: policy.PortRange{From: entry.Port, To: entry.Port}}
-		rule := cmp.Or(entry.Rule, "-")
-		if entry.Machine != "" {
-			rule += ", for " + entry.Machine
-		}
-		p.Row(string(entry.Direction), entry.Source.String(), entry.Destination.String(), service.String(),
-			verdict, fmt.Sprint(entry.Packets), policy.Printable(rule))
-		p.Colour(4, colour)
 	}
 }
 

@@ -7,7 +7,6 @@ import (
 
 	"portcullis/render/firewall"
 	"portcullis/tools/cmdline"
-	"portcullis/unitstate/policy"
 )
 
 func logCommand() *cmdline.Command {
@@ -76,19 +75,17 @@ func printLog(p *cmdline.Page, entries []logEntry) {
 		p.Linef("Nothing is logged.")
 		return
 	}
-	p.Table("Machine", "Applications", "Direction", "Source", "Destination", "Port", "Verdict", "Packets", "Rule")
+	p.Table(append([]string{"Machine", "Applications"}, firewall.LogHeadings()...)...)
 	for _, logged := range entries {
-		entry, rule := logged.Entry, cmp.Or(logged.Entry.Rule, "-")
-		if entry.Machine != "" {
-			rule += ", for " + entry.Machine
+		row := []string{logged.Machine, list(logged.Applications)}
+		for _, cell := range logged.Entry.Row() {
+			row = append(row, oneLine(cell))
 		}
-		verdict, colour := oneLine(string(entry.Verdict)), cmdline.Red
-		if !entry.Enforced {
-			verdict, colour = verdict+" (audit)", cmdline.Yellow
+		p.Row(row...)
+		if logged.Entry.Enforced {
+			p.Colour(6, cmdline.Red)
+		} else {
+			p.Colour(6, cmdline.Yellow)
 		}
-		service := policy.Service{Protocol: entry.Protocol, Ports: policy.PortRange{From: entry.Port, To: entry.Port}}
-		p.Row(logged.Machine, list(logged.Applications), oneLine(string(entry.Direction)), entry.Source.String(), entry.Destination.String(),
-			service.String(), verdict, fmt.Sprint(entry.Packets), oneLine(rule))
-		p.Colour(6, colour)
 	}
 }

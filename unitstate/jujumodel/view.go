@@ -32,12 +32,12 @@ func (v View) Following() bool { return v.Machine != "" }
 
 // Host is a machine or container of the model, as a source of packets.
 type Host struct {
-	ID        string       `json:"id"`
-	Addresses []netip.Addr `json:"addresses,omitempty"`
+	ID        string       `json:"id" yaml:"id"`
+	Addresses []netip.Addr `json:"addresses,omitempty" yaml:"addresses,omitempty"`
 	// Applications have a unit on it.
-	Applications []string `json:"applications,omitempty"`
+	Applications []string `json:"applications,omitempty" yaml:"applications,omitempty"`
 	// Trusted hosts may reach every port.
-	Trusted bool `json:"trusted,omitempty"`
+	Trusted bool `json:"trusted,omitempty" yaml:"trusted,omitempty"`
 }
 
 // String gives "machine 2 (keystone, nrpe)".
