@@ -30,6 +30,7 @@ type Queue struct {
 	written chan struct{} // closed when the backlog next shrinks; nil while there is none
 	lost    error
 	hurried bool
+	stalled chan struct{} // written, as it was when Flush last gave up
 }
 
 // Streams returns the queues for standard output and error. If those are one
@@ -114,16 +115,27 @@ func (q *Queue) WaitForRoom(stop <-chan struct{}) { q.waitUntil(maxBacklog, stop
 // Flush waits until all that is queued has been written, and reports whether it
 // has. The caller must hold no lock.
 func (q *Queue) Flush() bool {
-	stop := make(chan struct{})
 	q.mu.Lock()
-	if q.hurried {
+	hurried, stalled := q.hurried, q.written != nil && q.written == q.stalled
+	q.mu.Unlock()
+	if stalled {
+		return false
+	}
+	stop := make(chan struct{})
+	if hurried {
 		defer time.AfterFunc(grace, func() { close(stop) }).Stop()
 	}
-	q.mu.Unlock()
-	return q.waitUntil(0, stop)
+	if q.waitUntil(0, stop) {
+		return true
+	}
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.stalled = q.written
+	return false
 }
 
-// Hurry makes every later Flush give up after a second.
+// Hurry makes every later Flush give up after a second, or at once if the reader
+// has taken nothing since one gave up.
 func (q *Queue) Hurry() {
 	q.mu.Lock()
 	defer q.mu.Unlock()

@@ -6,7 +6,11 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/signal"
+	"syscall"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"portcullis/unitstate/output"
 )
@@ -55,6 +59,29 @@ func TestAStalledStreamHoldsUpNeitherTheOtherNorAnInterruptedExit(t *testing.T) 
 	if stdout.Hurry(); stdout.Flush() {
 		t.Error("Flush says that unread output was written")
 	}
+}
+
+func TestAnInterruptedExitWaitsOnceForAStalledReader(t *testing.T) {
+	// The runtime's goroutines for signals must not start inside the bubble.
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, syscall.SIGPIPE)
+	defer signal.Stop(signals)
+	synctest.Test(t, func(t *testing.T) {
+		r, w := io.Pipe()
+		queue, _ := output.Streams(w, w)
+		fmt.Fprint(queue, "first")
+		queue.Hurry()
+		began := time.Now()
+		if first, second := queue.Flush(), queue.Flush(); first || second || time.Since(began) != time.Second {
+			t.Errorf("two flushes for a stalled reader took %s on the fake clock, want both to give up within 1s", time.Since(began))
+		}
+		go func() { _, _ = io.Copy(io.Discard, r) }()
+		defer w.Close()
+		synctest.Wait()
+		if fmt.Fprint(queue, "last"); !queue.Flush() {
+			t.Error("Flush gave up on a reader that has come back")
+		}
+	})
 }
 
 func TestOnlyAReaderThatLeftLosesOutputQuietly(t *testing.T) {
