@@ -13,7 +13,7 @@ func configGet(unit caller) *cmdline.Command {
 		Examples: []string{"config-get port", "config-get --all --format json"},
 		Flags:    outputFlags(cmdline.Flag{Name: "all", Aliases: []string{"a"}, Usage: "Include the options that have no value"}),
 		Run: unit.reading(toolapi.ConfigPart, func(c *cmdline.Call, v toolapi.UnitView) error {
-			if len(c.Args) == 1 {
+			if keyAt(c, 0) != "" {
 				if c.Bool("all") {
 					return cmdline.Usagef("cannot use argument --all together with key %q", c.Args[0])
 				}

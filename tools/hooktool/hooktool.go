@@ -176,6 +176,17 @@ func outputFlags(own ...cmdline.Flag) []cmdline.Flag {
 	return append(own, cmdline.FormatFlagOf(cmdline.Smart, cmdline.JSON, cmdline.YAML), cmdline.OutputFlag())
 }
 
+// deprecatedFormatFlag is the --format that Juju still takes for a tool that prints nothing.
+func deprecatedFormatFlag() cmdline.Flag {
+	return cmdline.Flag{Name: "format", Value: "FORMAT", Usage: "Deprecated, and ignored"}
+}
+
+func warnOfFormat(c *cmdline.Call) {
+	if c.String("format") != "" {
+		fmt.Fprintf(c.Stderr, "--format flag deprecated for command %q", c.Command.Name) // Juju ends it with no newline
+	}
+}
+
 // printText prints a value whose smart form is one line, or nothing if that is empty.
 func printText[T any](c *cmdline.Call, value T, text string) error {
 	return cmdline.Print(c, value, func(p *cmdline.Page) {

@@ -1,7 +1,6 @@
 package hooktool
 
 import (
-	"fmt"
 	"strings"
 
 	"portcullis/hooks/toolapi"
@@ -38,7 +37,7 @@ func portTool(unit caller, verb string, wrap func(*toolapi.Port) toolapi.Change)
 		MinArgs: 1, MaxArgs: 1, Missing: "no port or range specified",
 		Flags: []cmdline.Flag{
 			{Name: "endpoints", Value: "ENDPOINTS", Usage: "The endpoints to " + verb + " it on, separated by commas (default all)"},
-			{Name: "format", Value: "FORMAT", Usage: "Deprecated, and ignored"},
+			deprecatedFormatFlag(),
 		},
 		Run: func(c *cmdline.Call) error {
 			r, err := ports.Parse(c.Args[0])
@@ -52,9 +51,7 @@ func portTool(unit caller, verb string, wrap func(*toolapi.Port) toolapi.Change)
 			if toolapi.InJujuHook(c.Env) {
 				return unit.outside.MirrorPortCall(c, jujuArgs(c, port), wrap(port))
 			}
-			if c.String("format") != "" {
-				fmt.Fprintf(c.Stderr, "--format flag deprecated for command %q", c.Command.Name) // Juju ends it with no newline
-			}
+			warnOfFormat(c)
 			return unit.changing(func(*cmdline.Call) (toolapi.Change, error) { return wrap(port), nil })(c)
 		},
 	}

@@ -131,13 +131,14 @@ runs relation-changed once this hook has succeeded, if the data then differs.`,
 		Flags: []cmdline.Flag{
 			relationFlag(), settingsFileFlag(),
 			{Name: "app", Usage: "Write the application's data, which only the leader may"},
-			{Name: "format", Value: "FORMAT", Hidden: true}, // Juju still takes it, to no effect
+			deprecatedFormatFlag(),
 		},
 		Run: unit.inSession(func(c *cmdline.Call, session toolapi.Session) error {
 			id, _, err := askRelation(c, session, "")
 			if err != nil {
 				return err
 			}
+			warnOfFormat(c)
 			set, err := givenSettings(c)
 			if err == nil {
 				_, err = session.Apply(toolapi.Change{Relation: &toolapi.RelationData{ID: id, Application: c.Bool("app"), Set: set}})

@@ -51,7 +51,7 @@ func secretGet(unit caller) *cmdline.Command {
 }
 
 func printSecret(c *cmdline.Call, content unitstate.SecretContent) error {
-	if len(c.Args) < 2 {
+	if keyAt(c, 1) == "" {
 		texts := map[string]string{}
 		for key, value := range content {
 			texts[key] = string(value)

@@ -27,9 +27,20 @@ func settingsChange(c *cmdline.Call, scope toolapi.Scope) (toolapi.Change, error
 	return toolapi.Change{Settings: settings}, err
 }
 
+// keyAt returns the argument at that index, or "". As in Juju, a key that is empty counts as left out.
+func keyAt(c *cmdline.Call, index int) string {
+	if index >= len(c.Args) {
+		return ""
+	}
+	return c.Args[index]
+}
+
+// wantsAll reports whether the arguments name no one key of a store.
+func wantsAll(c *cmdline.Call) bool { return keyAt(c, 0) == "" || c.Args[0] == "-" }
+
 // printSettings prints all of a store, or the key that the arguments name.
 func printSettings(c *cmdline.Call, settings map[string]string, missing *string) error {
-	if len(c.Args) == 0 || c.Args[0] == "-" {
+	if wantsAll(c) {
 		all := map[string]string{}
 		maps.Copy(all, settings)
 		return cmdline.Print(c, all, nil)
@@ -49,7 +60,7 @@ func leaderGet(unit caller) *cmdline.Command {
 		Examples: []string{"leader-get secret"},
 		Flags:    outputFlags(),
 		Run: unit.reading(toolapi.LeaderSettingsPart, func(c *cmdline.Call, v toolapi.UnitView) error {
-			if len(c.Args) == 1 && strings.Contains(c.Args[0], "=") {
+			if strings.Contains(keyAt(c, 0), "=") {
 				return cmdline.Usagef("invalid key %q", c.Args[0])
 			}
 			return printSettings(c, v.Settings, nil)
@@ -75,7 +86,7 @@ func stateGet(unit caller) *cmdline.Command {
 		Examples: []string{"state-get port"},
 		Flags:    outputFlags(cmdline.Flag{Name: "strict", Usage: "Fail if the key is not there"}),
 		Run: unit.reading(toolapi.CharmStatePart, func(c *cmdline.Call, v toolapi.UnitView) error {
-			if c.Bool("strict") && len(c.Args) == 1 && c.Args[0] != "-" {
+			if c.Bool("strict") && !wantsAll(c) {
 				if _, ok := v.Settings[c.Args[0]]; !ok {
 					return fmt.Errorf("%q not found", c.Args[0])
 				}

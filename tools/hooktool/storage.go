@@ -21,7 +21,7 @@ func storageList(unit caller) *cmdline.Command {
 		Run: unit.reading(toolapi.StoragePart, func(c *cmdline.Call, v toolapi.UnitView) error {
 			var ids []string
 			for _, s := range v.Storage {
-				if len(c.Args) == 0 || s.Name() == c.Args[0] {
+				if keyAt(c, 0) == "" || s.Name() == c.Args[0] {
 					ids = append(ids, s.ID)
 				}
 			}
@@ -50,7 +50,7 @@ func storageGet(unit caller) *cmdline.Command {
 				return cmdline.Usagef("invalid value %q for option -s: storage %[1]q not found", id)
 			}
 			values := map[string]string{"kind": "filesystem", "location": v.Storage[i].Dir}
-			if len(c.Args) == 0 {
+			if keyAt(c, 0) == "" {
 				return cmdline.Print(c, values, nil)
 			}
 			value, ok := values[c.Args[0]]
