@@ -54,9 +54,13 @@ func (s *settling) resume(state *unitstate.State, unit string) {
 
 // held reports whether a unit waits for the operator, as an earlier command left it failed, half set up or half removed.
 func held(start, now *unitstate.State, unit string) bool {
-	was := start.Units[unit]
-	return was != nil && (was.Awaits(unitstate.ConfigChanged) || was.Awaits(unitstate.Start) || relation.Blocked(now, unit) ||
-		now.Units[unit].Failure != nil && relation.Leaving(now, unit))
+	return !isNew(start, unit) && (start.Units[unit].Awaits(unitstate.ConfigChanged) || start.Units[unit].Awaits(unitstate.Start) ||
+		relation.Blocked(now, unit) || now.Units[unit].Failure != nil && relation.Leaving(now, unit))
+}
+
+// isNew reports whether the unit has had no chance to run by start: it did not exist, or its principal was not installed.
+func isNew(start *unitstate.State, unit string) bool {
+	return start.Units[unit] == nil || relation.AwaitsPrincipal(start, unit)
 }
 
 // waiting returns the units that have hooks to run now.
@@ -66,26 +70,29 @@ func (s *settling) waiting(state *unitstate.State) []string {
 	})
 	return slices.DeleteFunc(slices.Concat(s.named, others), func(unit string) bool {
 		_, err := Runnable(state, unit)
-		return err != nil || slices.Contains(s.failed, unit) || len(relation.Due(state, unit)) == 0
+		return err != nil || slices.Contains(s.failed, unit) || relation.AwaitsPrincipal(state, unit) || len(relation.Due(state, unit)) == 0
 	})
 }
 
 // woken reports whether the operation has changed something that the unit follows.
 func (s *settling) woken(state *unitstate.State, unit string) bool {
-	was := s.start.Units[unit]
-	return was == nil || !slices.Equal(was.Pending, state.Units[unit].Pending) ||
+	return isNew(s.start, unit) || !slices.Equal(s.start.Units[unit].Pending, state.Units[unit].Pending) ||
 		!slices.EqualFunc(relation.Of(s.start, unit), relation.Of(state, unit), func(a, b relation.Place) bool { return a.ID == b.ID && a.Version == b.Version })
 }
 
 // warnOfHeld names the units that the operation has woken, and that could not follow.
 func (s *settling) warnOfHeld(console diag.Console, state *unitstate.State) {
 	for _, unit := range state.UnitNames() {
-		if !held(s.start, state, unit) || slices.Contains(s.failed, unit) || slices.Contains(s.warned, unit) || !s.woken(state, unit) {
-			continue
-		}
-		if due := relation.DueHooks(state, unit); len(due) > 0 {
+		switch {
+		case slices.Contains(s.failed, unit) || slices.Contains(s.warned, unit):
+		case relation.AwaitsPrincipal(state, unit) && (s.start.Units[unit] == nil || slices.Contains(s.named, unit)):
 			s.warned = append(s.warned, unit)
-			console.Warn("%s has yet to run %s, and waits for: portcullis resolved %[1]s", unit, strings.Join(due, ", "))
+			console.Warn("%s is installed only after its principal, and waits for: portcullis resolved %s", unit, state.Units[unit].Principal)
+		case held(s.start, state, unit) && s.woken(state, unit):
+			if due := relation.DueHooks(state, unit); len(due) > 0 {
+				s.warned = append(s.warned, unit)
+				console.Warn("%s has yet to run %s, and waits for: portcullis resolved %[1]s", unit, strings.Join(due, ", "))
+			}
 		}
 	}
 }

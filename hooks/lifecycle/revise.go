@@ -120,18 +120,12 @@ func (m *Manager) revise(ctx context.Context, request hooks.Request, revisions [
 	return collectAfter(runner, err)
 }
 
-// unitsOf returns the units of the revised applications. Subordinates come last,
-// since their charms expect the principal to be installed.
-func unitsOf(state *unitstate.State, revisions []*Revision) []string {
-	var principals, subordinates []string
+// unitsOf returns the units of the revised applications.
+func unitsOf(state *unitstate.State, revisions []*Revision) (units []string) {
 	for _, r := range revisions {
-		if units := state.UnitsOf(r.Application); state.Applications[r.Application].Charm.Subordinate {
-			subordinates = append(subordinates, units...)
-		} else {
-			principals = append(principals, units...)
-		}
+		units = append(units, state.UnitsOf(r.Application)...)
 	}
-	return append(principals, subordinates...)
+	return units
 }
 
 // skipHooks counts every event of the units as done.

@@ -9,6 +9,7 @@ import (
 	"portcullis/tools/cmdline"
 	"portcullis/tools/host"
 	"portcullis/unitstate"
+	"portcullis/unitstate/relation"
 )
 
 func statusColour(s report.WorkloadStatus) cmdline.Colour {
@@ -121,7 +122,10 @@ func printSummary(p *cmdline.Page, state *unitstate.State, status report.Status)
 		switch unit, due := state.Units[name], shown.Pending; {
 		case unit.Failure != nil:
 			p.Linef("%s %s of %s: %s; run it again with: portcullis resolved %s", p.Paint(cmdline.Red, "Failed:"), unit.Failure.Event.Hook(), name, unit.Failure.Cause, name)
-		case len(due) > 0 && !shown.Dying && status.Running == "":
+		case shown.Dying || status.Running != "":
+		case relation.AwaitsPrincipal(state, name):
+			p.Linef("%s %s is installed only after its principal, %s", p.Paint(cmdline.Yellow, "Unfinished:"), name, unit.Principal)
+		case len(due) > 0:
 			p.Linef("%s %s has yet to run %s; go on with: portcullis resolved %s", p.Paint(cmdline.Yellow, "Unfinished:"), name, strings.Join(due, ", "), name)
 		}
 	}

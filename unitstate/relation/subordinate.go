@@ -27,6 +27,12 @@ func Subordinates(s *unitstate.State, principal string) []string {
 	return slices.DeleteFunc(s.UnitNames(), func(unit string) bool { return s.Units[unit].Principal != principal })
 }
 
+// AwaitsPrincipal reports whether the unit is a subordinate that cannot be installed yet, as its principal is not.
+func AwaitsPrincipal(s *unitstate.State, unit string) bool {
+	host := s.Units[s.Units[unit].Principal]
+	return host != nil && host.Awaits(unitstate.Install) && s.Units[unit].Awaits(unitstate.Install)
+}
+
 // Detached returns the subordinates that are to be removed: their principal is
 // gone or going, or no relation attaches them to it any more.
 func Detached(s *unitstate.State) []string {
