@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strings"
 
@@ -102,6 +103,7 @@ func (s *settling) warnOfHeld(console diag.Console, state *unitstate.State) {
 // Their output goes to standard error. A unit stops at its first failure; the others go on.
 func (op *Operation) RunPending(ctx context.Context, units ...string) (err error) {
 	op.settling.name(units...)
+	recurring := map[string]bool{}
 	for round := 0; !op.settling.stopped && !op.interrupted; round++ {
 		state, loadErr := op.runner.Store.Load()
 		if loadErr != nil {
@@ -113,9 +115,15 @@ func (op *Operation) RunPending(ctx context.Context, units ...string) (err error
 			op.settling.warnOfHeld(op.runner.Console, state)
 			break
 		}
+		// In a ring of charms, one round shows only the hook whose turn it is.
+		if round > MaxRounds/2 {
+			for _, unit := range waiting {
+				recurring[strings.Join(relation.DueHooks(state, unit), ", ")+" of "+unit] = true
+			}
+		}
 		if round == MaxRounds {
 			op.settling.stopped = true
-			return errors.Join(err, unsettled(state, waiting))
+			return errors.Join(err, unsettled(slices.Sorted(maps.Keys(recurring)), waiting[0]))
 		}
 		for _, unit := range waiting {
 			if !op.interrupted {
@@ -161,13 +169,9 @@ func (op *Operation) runRound(ctx context.Context, unit string, stdout io.Writer
 	}
 }
 
-func unsettled(state *unitstate.State, waiting []string) error {
-	var hooks []string
-	for _, unit := range waiting {
-		hooks = append(hooks, strings.Join(relation.DueHooks(state, unit), ", ")+" of "+unit)
-	}
-	return diag.Hinted(fmt.Errorf("the charms were still waking each other after %d rounds of hooks, and are stopped before: %s", MaxRounds, strings.Join(hooks, "; ")),
-		"look for a hook that writes a new value every time; refresh the charm, or go on with: portcullis resolved "+waiting[0])
+func unsettled(hooks []string, next string) error {
+	return diag.Hinted(fmt.Errorf("the charms were still waking each other after %d rounds of hooks, and are stopped: %s", MaxRounds, strings.Join(hooks, "; ")),
+		"look for a hook that writes a new value every time; refresh the charm, or go on with: portcullis resolved "+next)
 }
 
 // finish runs the hooks that the operation's commits have called for, and that its
