@@ -21,20 +21,34 @@ type HookError struct {
 
 func (e *HookError) Error() string {
 	if e.Hook == "" {
-		return e.Summary()
+		return e.summary()
 	}
 	return fmt.Sprintf("%s\nfix the cause, then run it again with: portcullis hook %s %s\n"+
 		"if the fix is in the charm, give the unit the new one with: portcullis refresh %s --path CHARM",
-		e.Summary(), e.Unit, e.Hook, unitstate.ApplicationOf(e.Unit))
+		e.summary(), e.Unit, e.Hook, unitstate.ApplicationOf(e.Unit))
 }
 
-// Summary is the error without its advice.
-func (e *HookError) Summary() string {
+func (e *HookError) summary() string {
 	what := "the command on " + e.Unit
 	if e.Hook != "" {
 		what = fmt.Sprintf("hook %q of %s", e.Hook, e.Unit)
 	}
 	return fmt.Sprintf("%s failed, and none of its changes were made: %v", what, e.Err)
+}
+
+// WithoutAdvice returns err with each HookError in it cut to its first line, for hooks that are not to be run again.
+func WithoutAdvice(err error) error {
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
+		var all []error
+		for _, one := range joined.Unwrap() {
+			all = append(all, WithoutAdvice(one))
+		}
+		return errors.Join(all...)
+	}
+	if failed, ok := errors.AsType[*HookError](err); ok {
+		return errors.New(failed.summary())
+	}
+	return err
 }
 
 func (e *HookError) Unwrap() error { return e.Err }

@@ -112,8 +112,8 @@ func (op *Operation) runHook(ctx context.Context, start *unitstate.State, dir, u
 		err = fmt.Errorf("exit status %d", status)
 	}
 	if err == nil && changes.rebootNow != nil {
-		op.settling.failed = append(op.settling.failed, unit)
-		r.Console.Warn("%s wants a reboot before it can finish hook %q; reboot, or go on without by: portcullis resolved %[1]s", unit, event.Hook())
+		op.settling.failed, op.rebooting = append(op.settling.failed, unit), append(op.rebooting, unit)
+		r.Console.Warn("%s wants a reboot before it can finish hook %q", unit, event.Hook())
 		return op.Commit(ctx, reason+" wants a reboot", changes.replay)
 	}
 	if err == nil {

@@ -15,6 +15,7 @@ import (
 	"portcullis/hooks/unitdir"
 	"portcullis/unitstate"
 	"portcullis/unitstate/diag"
+	"portcullis/unitstate/relation"
 )
 
 // nestedPatience is how long a process that a hook started waits for the hook
@@ -41,8 +42,10 @@ type Operation struct {
 	total       unitstate.Result
 	interrupted bool
 	// recopy lists the units whose charm is to be copied again, even if it is the same one.
-	recopy   []string
-	settling settling
+	recopy []string
+	// rebooting lists the units whose hook ended with juju-reboot --now.
+	rebooting []string
+	settling  settling
 }
 
 // Check returns the error that Do would refuse the request with, before it takes any lock.
@@ -69,7 +72,7 @@ func (r *Runner) Do(ctx context.Context, request Request, work func(*Operation) 
 	}
 	op := &Operation{runner: r}
 	if op.settling.start, err = r.Store.Load(); err == nil {
-		err = errors.Join(work(op), op.finish(ctx))
+		err = errors.Join(work(op), op.finish(ctx), op.adviseOnReboots())
 	}
 	if op.total.Stored {
 		KeepTimer(context.WithoutCancel(ctx), r, false)
@@ -84,6 +87,24 @@ func (r *Runner) Do(ctx context.Context, request Request, work func(*Operation) 
 		return diag.AfterDiskFault(err, "part of the change is stored, and the command may have to be given again")
 	}
 	return err
+}
+
+// adviseOnReboots says how to go on without a reboot. It comes last, since
+// that does not apply to a hook that the operation has gone on to drop.
+func (op *Operation) adviseOnReboots() error {
+	if len(op.rebooting) == 0 {
+		return nil
+	}
+	state, err := op.runner.Store.Load()
+	if err != nil {
+		return err
+	}
+	for _, unit := range slices.Compact(op.rebooting) {
+		if state.Units[unit] != nil && !relation.Dying(state, unit) && len(relation.Due(state, unit)) > 0 {
+			op.runner.Console.Note("reboot, or go on without by: portcullis resolved %s", unit)
+		}
+	}
+	return nil
 }
 
 func (r *Runner) lock(ctx context.Context, request Request) (unlock func(), err error) {

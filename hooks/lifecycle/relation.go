@@ -73,7 +73,7 @@ func (m *Manager) RemoveRelation(ctx context.Context, names []string) error {
 		err = op.RunPending(ctx, relation.UnitsLeaving(state, id)...)
 		if m.Force && !op.Interrupted() { // A unit that waits for a reboot holds it up with no error.
 			if err != nil {
-				m.Runner.Console.Warn("%v", err)
+				m.Runner.Console.Warn("%v", hooks.WithoutAdvice(err))
 			}
 			err = op.Commit(ctx, request.String()+" --force", func(state *unitstate.State) error {
 				return relation.Delete(state, id)

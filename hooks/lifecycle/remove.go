@@ -188,9 +188,7 @@ func (m *Manager) runLastHooks(ctx context.Context, op *hooks.Operation, unit st
 		if err == nil {
 			continue
 		}
-		if failed, ok := errors.AsType[*hooks.HookError](err); ok {
-			err = errors.New(failed.Summary())
-		}
+		err = hooks.WithoutAdvice(err)
 		if !m.Force || op.Interrupted() {
 			return diag.Hinted(err, unit+" is not removed; fix the cause and try again, or pass --force")
 		}
