@@ -4,7 +4,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"math/big"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/google/jsonschema-go/jsonschema"
@@ -72,8 +75,7 @@ func (a Action) Check(params Tree) (complete json.RawMessage, warnings []string,
 		return nil, nil, err
 	}
 	if err := schema.Validate(params); err != nil {
-		cause := strings.NewReplacer("validating root: ", "", "validating /properties/", "", "/properties/", ".", "<invalid reflect.Value>", "null").Replace(err.Error())
-		return nil, nil, fmt.Errorf("validation failed for action %q: %s", a.Name, cause)
+		return nil, nil, fmt.Errorf("validation failed for action %q: %s", a.Name, plainCause(err))
 	}
 	declared := schema.Schema()
 	names := slices.Sorted(maps.Keys(declared.Properties))
@@ -84,6 +86,22 @@ func (a Action) Check(params Tree) (complete json.RawMessage, warnings []string,
 	}
 	complete, err = json.Marshal(withDefaults(declared, params))
 	return complete, warnings, err
+}
+
+// plainCause rewrites the library's error with names and numbers as the user types them.
+// It writes a value that is out of bounds as a fraction, and the bound with six decimals.
+func plainCause(err error) string {
+	cause := strings.NewReplacer("validating root: ", "", "validating /properties/", "", "/properties/", ".", "<invalid reflect.Value>", "null").Replace(err.Error())
+	return regexp.MustCompile(`-?\d+/\d+ is [a-z ]+ -?\d+\.\d{6}`).ReplaceAllStringFunc(cause, func(comparison string) string {
+		words := strings.Fields(comparison)
+		for i, word := range words {
+			if exact, ok := new(big.Rat).SetString(word); ok {
+				number, _ := exact.Float64()
+				words[i] = strconv.FormatFloat(number, 'f', -1, 64)
+			}
+		}
+		return strings.Join(words, " ")
+	})
 }
 
 // withDefaults returns a copy of params with the defaults that it lacks, at any
