@@ -156,7 +156,10 @@ func secretsCommand() *cmdline.Command {
 		Name: "secrets", Aliases: []string{"list-secrets"},
 		Summary:  "List the operator's secrets and the charms', without their content",
 		Examples: []string{"portcullis secrets", "portcullis secrets --format yaml"},
-		Flags:    []cmdline.Flag{cmdline.FormatFlag(), cmdline.OutputFlag(), modelFlag()},
+		Flags: []cmdline.Flag{
+			{Name: "owner", Value: "OWNER", Usage: "List only those of this application or unit, by its name or by Juju's tag, as in unit-db-0"},
+			cmdline.FormatFlag(), cmdline.OutputFlag(), modelFlag(),
+		},
 		Run: viewing(func(c *cmdline.Call, h *host.Host, state *unitstate.State) error {
 			secrets, err := state.Secrets.Load()
 			if err != nil {
@@ -164,6 +167,9 @@ func secretsCommand() *cmdline.Command {
 			}
 			reports := map[string]secretReport{}
 			for id, s := range secrets {
+				if owner := c.String("owner"); owner != "" && owner != s.Owner && owner != secret.Tag(state, s.Owner) {
+					continue
+				}
 				report := secretReport{
 					Revision: s.Newest().Number, Expires: s.Newest().Expires, Rotation: s.Rotation, Rotates: s.Rotates, Owner: s.Owner,
 					Description: s.Description, Label: s.Label, Created: s.Created, Updated: s.Updated, Access: secret.AccessTo(state, s),

@@ -121,14 +121,22 @@ func kindOf(name string) string {
 	return "application"
 }
 
+// Tag returns Juju's tag for a unit or an application, and the model's for Operator.
+func Tag(s *unitstate.State, name string) string {
+	if name == Operator {
+		return "model-" + s.ModelUUID
+	}
+	return kindOf(name) + "-" + strings.ReplaceAll(name, "/", "-")
+}
+
 // AccessTo lists a secret's grants.
 func AccessTo(s *unitstate.State, secret *unitstate.SecretMetadata) (access []Access) {
 	for _, grant := range secret.Grants {
-		scope := "model-" + s.ModelUUID
+		scope := Tag(s, Operator)
 		if r := relationOf(s, grant); r != nil {
 			scope = "relation-" + strings.NewReplacer(":", ".", " ", "#").Replace(r.String())
 		}
-		access = append(access, Access{Target: kindOf(grant.Target) + "-" + strings.ReplaceAll(grant.Target, "/", "-"), Scope: scope, Role: "view"})
+		access = append(access, Access{Target: Tag(s, grant.Target), Scope: scope, Role: "view"})
 	}
 	return access
 }
