@@ -17,6 +17,7 @@ import (
 type verdictReport struct {
 	Verdict  policy.Verdict `json:"verdict" yaml:"verdict"`
 	Rule     string         `json:"rule,omitempty" yaml:"rule,omitempty"`
+	Relation string         `json:"relation,omitempty" yaml:"relation,omitempty"`
 	Rejected bool           `json:"rejected,omitempty" yaml:"rejected,omitempty"`
 	// Mode is given only if it is audit.
 	Mode         firewall.Mode `json:"mode,omitempty" yaml:"mode,omitempty"`
@@ -79,7 +80,8 @@ func explain(c *cmdline.Call, h *host.Host) error {
 		c.Warn("the allow is overridden: %s stops the packet", explanation.ShutBy)
 	}
 	report := verdictReport{
-		Verdict: explanation.Verdict, Rule: explanation.Rule, Rejected: explanation.Rejected, ShutBy: explanation.ShutBy, Caveats: explanation.Caveats,
+		Verdict: explanation.Verdict, Rule: explanation.Rule, Relation: explanation.Relation,
+		Rejected: explanation.Rejected, ShutBy: explanation.ShutBy, Caveats: explanation.Caveats,
 	}
 	if explanation.Mode == firewall.Audit {
 		report.Mode = firewall.Audit

@@ -57,6 +57,8 @@ type Explanation struct {
 	Origin Origin // where that rule was written, if it was
 	// Reason gives the cause in words.
 	Reason string
+	// Relation names the relation that lets the packet in, if one does.
+	Relation string
 	// Rejected is set if a Denied packet is answered with an error rather than dropped.
 	Rejected bool
 	// Undecided labels the rules, sorted, that would change the verdict if they
@@ -128,7 +130,7 @@ func (in Input) exposures(packet Packet) []candidate {
 			rule.Source.Prefixes = exposed.Sources
 			if c, matches := in.Bindings.match(&rule, packet); matches {
 				c.reason = fmt.Sprintf("unit %s has %s open and exposed to this source", exposed.Unit, exposed.Service)
-				if exposed.Relation != "" {
+				if c.relation = exposed.Relation; c.relation != "" {
 					c.reason = fmt.Sprintf("unit %s has %s open, and this source is a remote unit in relation %q", exposed.Unit, exposed.Service, exposed.Relation)
 				}
 				found = append(found, c)
@@ -217,6 +219,7 @@ type candidate struct {
 	portWidth             int
 	undecided             bool   // it depends on a part of the packet that is not known
 	reason                string // empty for the rule's own description
+	relation              string // as in Explanation
 }
 
 // compare puts the more specific candidate first: by remote address, then port,
@@ -246,7 +249,7 @@ func (c candidate) explain(verdict Verdict) Explanation {
 	default:
 		reason = "matches " + Printable(c.rule.Name) + ": " + c.rule.String()
 	}
-	return Explanation{Verdict: verdict, Rule: c.rule.Label(), Origin: c.rule.Origin, Reason: reason}
+	return Explanation{Verdict: verdict, Rule: c.rule.Label(), Origin: c.rule.Origin, Reason: reason, Relation: c.relation}
 }
 
 // match reports whether the rule matches the packet, or may.
