@@ -42,7 +42,7 @@ func Documents(file string, text []byte, problems *diag.Problems) []Node {
 	}
 	var docs []Node
 	aliases := newAliasBudget(len(text))
-	decoder := yaml.NewDecoder(bytes.NewReader(joinSurrogates(text)))
+	decoder := yaml.NewDecoder(bytes.NewReader(rewriteEscapes(text)))
 	for {
 		var doc yaml.Node
 		if err := decoder.Decode(&doc); errors.Is(err, io.EOF) {
