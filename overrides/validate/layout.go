@@ -30,7 +30,8 @@ func (c *checker) place(entries []archive.Entry) []*override {
 			continue
 		}
 		service, ok := c.serviceOf(entry.Path, known)
-		if !ok && flat {
+		// There only a project's name gives a file to another: Cinder's backup_policy.yaml is not for the service "backup".
+		if project, _ := enforcer.ProjectOfFile(entry.Path); flat && (!ok || project != service.Project) {
 			service, ok = c.opts.Base.Services[0], true
 		}
 		if !ok {

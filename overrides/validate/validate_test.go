@@ -244,6 +244,14 @@ func TestKollasFilesNeedNoFolder(t *testing.T) {
 	}
 }
 
+func TestAServiceKeepsItsFilesThatAreNamedForATopic(t *testing.T) {
+	entries := files{"backup_policy.yaml": builder, "image_policy.yaml": builder, "freezer_policy.yaml": builder}
+	result, err := validate.Archive("p.zip", zipOf(t, entries), validate.Options{Base: openstack.Bare("cinder")})
+	if diff := cmp.Diff(files{"backup_policy.yaml": staged, "image_policy.yaml": staged}, texts(result)); err != nil || diff != "" {
+		t.Errorf("%v\n%s", err, diff)
+	}
+}
+
 func TestProtectedRulesCanBeAllowed(t *testing.T) {
 	data := zipOf(t, files{"identity/x.yaml": "admin_required: role:boss\ncloud_admin: rule:admin_required\n"})
 	result, err := validate.Archive("p.zip", data, validate.Options{Base: base(t), AllowProtected: true})
