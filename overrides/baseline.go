@@ -1,6 +1,8 @@
 package overrides
 
 import (
+	"os"
+
 	"portcullis/overrides/enforcer"
 	"portcullis/overrides/horizon"
 	"portcullis/overrides/openstack"
@@ -23,6 +25,17 @@ type Baseline struct {
 	// Stale says that the site's policy has changed since Horizon's copy of it was
 	// made, so that InForce holds only after the next converge.
 	Stale bool
+
+	clashes func(validate.Result) error
+}
+
+// Clashes returns the refusal that apply would give an archive for replacing a
+// service's own files. It is nil too where there is no telling whose they are.
+func (b Baseline) Clashes(result validate.Result) error {
+	if b.clashes == nil {
+		return nil
+	}
+	return b.clashes(result)
 }
 
 // BaselineOf returns the baseline of a target with no overrides, on a machine
@@ -40,7 +53,8 @@ func BaselineOf(dir, target string) (Baseline, error) {
 // installed the error wraps horizon.ErrNotInstalled, unless the target is a
 // service, which needs none.
 func ReadBaseline(t *render.Tracker, target string) (Baseline, error) {
-	s := Direct{Tracker: t, Target: target}.newStage(false)
+	d := Direct{Tracker: t, Target: target}
+	s := d.newStage(false)
 	if unit := charmOwner(t); unit != "" && target == unitstate.Horizon && !s.last.on() {
 		s.last = readNote(t, unit)
 		s.next.AllowProtected = s.last.AllowProtected
@@ -59,6 +73,10 @@ func ReadBaseline(t *render.Tracker, target string) (Baseline, error) {
 	s.base.Policies = s.base.With(rendered, s.last.MainFiles)
 	b := Baseline{Options: s.options(), InForce: s.base.WithOverrides(s.staged), Warnings: s.next.Notices}
 	b.Stale = s.last.Packaged != "" && s.last.Packaged != s.base.fingerprint
+	// Another user has a state of their own, which does not list the files that root staged.
+	if t.Root.Scratch() || os.Geteuid() == 0 {
+		b.clashes = func(result validate.Result) error { return d.clashes(s, result) }
+	}
 	if target == unitstate.Horizon && len(t.OwnersOf(TreePath)) == 0 && s.base.treeHoldsOverrides() {
 		tree, err := s.base.installation.Tree()
 		b.InForce, b.ForeignTree = s.base.With(tree, nil), len(tree) > 0

@@ -137,11 +137,7 @@ func (d Direct) validate(s *stage, source string, data archive.Content, checks [
 	}
 	var problems diag.Problems
 	problems.Add(err)
-	for _, file := range result.Sources {
-		if foreign := d.foreignFile(s, file.Staged); foreign != nil {
-			problems.Add(diag.Problem{File: file.Entry, Cause: foreign.Error(), Fix: "rename it"})
-		}
-	}
+	problems.Add(d.clashes(s, result))
 	if len(problems) == 0 && strict && len(warnings) > 0 {
 		return result, StrictError(source)
 	}
@@ -169,6 +165,17 @@ func zipName(source string) string {
 		return source
 	}
 	return "FILE.zip"
+}
+
+// clashes returns a problem for each file that would replace another's.
+func (d Direct) clashes(s *stage, result validate.Result) error {
+	var problems diag.Problems
+	for _, file := range result.Sources {
+		if foreign := d.foreignFile(s, file.Staged); foreign != nil {
+			problems.Add(diag.Problem{File: file.Entry, Cause: foreign.Error(), Fix: "rename it"})
+		}
+	}
+	return problems.Err()
 }
 
 // foreignFile returns an error if staging a service's file of that name would replace another's.

@@ -52,6 +52,9 @@ and exits 1 if they would refuse the overrides. It needs no root, and with
 				return err
 			}
 			result, refusal := validateSource(c, c.Args[0], baseline.Options)
+			if refusal == nil {
+				refusal = baseline.Clashes(result)
+			}
 			for _, warning := range baseline.Warnings {
 				result.Warnings = append(result.Warnings, diag.Problem{Cause: warning})
 			}
