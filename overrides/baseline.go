@@ -22,9 +22,8 @@ type Baseline struct {
 	// ForeignTree says that InForce has overrides that this state did not stage.
 	// They are a Juju charm's, or root's while someone else is asking.
 	ForeignTree bool
-	// Stale says that the site's policy has changed since Horizon's copy of it was
-	// made, so that InForce holds only after the next converge.
-	Stale bool
+	// Stale, unless empty, says why InForce holds only after the next converge.
+	Stale string
 
 	clashes func(validate.Result) error
 }
@@ -72,7 +71,9 @@ func ReadBaseline(t *render.Tracker, target string) (Baseline, error) {
 	}
 	s.base.Policies = s.base.With(rendered, s.last.MainFiles)
 	b := Baseline{Options: s.options(), InForce: s.base.WithOverrides(s.staged), Warnings: s.next.Notices}
-	b.Stale = s.last.Packaged != "" && s.last.Packaged != s.base.fingerprint
+	if b.Stale = s.misplaced(); s.last.Packaged != "" && s.last.Packaged != s.base.fingerprint {
+		b.Stale = "Horizon reads a stale copy of the site's policy"
+	}
 	// Another user has a state of their own, which does not list the files that root staged.
 	if t.Root.Scratch() || os.Geteuid() == 0 {
 		b.clashes = func(result validate.Result) error { return d.clashes(s, result) }

@@ -137,16 +137,27 @@ func (s *stage) changedSinceCopy() string {
 	return fmt.Sprintf("Horizon's settings, or the policy files in %s, have changed since they were copied", s.base.site.Folder)
 }
 
+// misplaced says so if a service's overrides are not in the folder where its
+// policy_dirs now wants them. Otherwise it is empty.
+func (s *stage) misplaced() string {
+	if s.last.Good == nil || s.last.folder() == s.next.folder() {
+		return ""
+	}
+	return fmt.Sprintf("the overrides are in %s, and %s's policy_dirs now wants them in %s", s.last.folder(), s.next.Target, s.next.folder())
+}
+
 func staleness(t *render.Tracker, owner string, n note) []string {
 	var reasons []string
-	if n.Target == unitstate.Horizon {
-		s := newStage(t, owner, n.Target)
-		s.base.reader.Ignore(n.Ignored...)
-		if s.readBase(); s.base.err != nil {
-			reasons = append(reasons, s.base.err.Error())
-		} else if s.base.fingerprint != n.Packaged {
-			reasons = append(reasons, s.changedSinceCopy())
-		}
+	s := newStage(t, owner, n.Target)
+	s.base.reader.Ignore(n.Ignored...)
+	switch s.readBase(); {
+	case s.misplaced() != "":
+		reasons = append(reasons, s.misplaced())
+	case n.Target != unitstate.Horizon: // A service reads its own files, not a copy.
+	case s.base.err != nil:
+		reasons = append(reasons, s.base.err.Error())
+	case s.base.fingerprint != n.Packaged:
+		reasons = append(reasons, s.changedSinceCopy())
 	}
 	for _, path := range t.Drifted(owner) {
 		reasons = append(reasons, path+" has been changed or removed")

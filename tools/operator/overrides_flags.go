@@ -87,8 +87,8 @@ func validateSource(c *cmdline.Call, source string, opts validate.Options) (vali
 func policiesToAsk(c *cmdline.Call) (policies, before enforcer.Policies, err error) {
 	baseline, err := overridesBaseline(c)
 	if err != nil || !c.IsSet("with") {
-		if baseline.Stale {
-			c.Warn("Horizon reads a stale copy of the site's policy, so these answers hold only after: portcullis sync")
+		if baseline.Stale != "" {
+			c.Warn("%s, so these answers hold only after: portcullis sync", baseline.Stale)
 		}
 		return baseline.InForce, baseline.Base, err
 	}
