@@ -79,12 +79,10 @@ type comparison struct {
 }
 
 func compare(before, after enforcer.Policies, service enforcer.Service, user enforcer.User) (*comparison, error) {
-	old, err := before.Rules(service, nil)
-	if err != nil {
-		return nil, err
-	}
-	next, err := after.Rules(service, nil)
-	if err != nil {
+	old, oldErr := before.Rules(service, nil)
+	next, nextErr := after.Rules(service, nil)
+	// A service's own broken file is the same on both sides, and checking the overrides warns of it.
+	if err := cmp.Or(oldErr, nextErr); err != nil && !after.Behavior.API {
 		return nil, err
 	}
 	return newComparison(old, next, user), nil
