@@ -23,7 +23,7 @@ from typing import Any, NoReturn
 QUESTION = json.loads(sys.argv[1])
 ROOT = QUESTION["root"]
 STANDARD_LIBRARY = os.path.dirname(os.__file__)
-real_open = open
+real_open, real_readlink = open, os.readlink
 read: "set[str]" = set()  # the paths that the settings looked at
 skipped: "list[str]" = []  # why Horizon passes over a file
 
@@ -36,7 +36,7 @@ def resolve(path: str) -> str:
             return done
         step = os.path.normpath(os.path.join(done, todo.pop(0)))
         try:
-            target = os.readlink(ROOT + step)
+            target = real_readlink(ROOT + step)
         except OSError:
             done = step
         else:
@@ -67,7 +67,9 @@ def intercept(module: types.ModuleType, name: str, suffix: str = "") -> None:
                 return io.StringIO()
             if called_by_settings():
                 read.add(os.path.abspath(str(path)) + suffix)
-                path = ROOT + resolve(str(path)) if ROOT else path
+                # A call that asks about a link must not have it followed.
+                folder, last = os.path.split(str(path)) if name in ("lstat", "readlink") else (str(path), "")
+                path = os.path.join(ROOT + resolve(folder), last).rstrip("/") if ROOT else path
         return original(path, *args, **kwargs)
 
     # Before Python 3.11, pathlib keeps these in a class, where a plain function would become a method.
@@ -202,6 +204,7 @@ def answer() -> "dict[str, object]":
         intercept(module, name)
     for name in "listdir", "scandir":
         intercept(os, name, "/")
+    intercept(os, "readlink")  # for os.path.realpath
     values = import_settings() if importable else run_settings_files()
     return {
         "path": os.path.abspath(text(values["POLICY_FILES_PATH"])),
@@ -219,7 +222,7 @@ def main() -> None:
     try:
         reply["answer"] = answer()
     except SystemExit as refusal:
-        reply["error"] = str(refusal) or "the settings exit"
+        reply["error"] = refusal.code if isinstance(refusal.code, str) else "they call sys.exit"
     except Exception as error:
         reply["error"] = describe(QUESTION["file"], error)
     with real_open(3, "w") as output:

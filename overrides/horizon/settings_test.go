@@ -38,6 +38,9 @@ func TestSettingsAreWhatPythonSays(t *testing.T) {
 		// Paths are inside the root, through links too.
 		{main: "if os.path.isdir('/etc/link') and not os.path.exists('/proc'):\n  exec(open('/etc/link/more').read())",
 			files: map[string]string{"/etc/link": "->/srv", "/srv/more": "POLICY_FILES_PATH = '/srv'"}, want: "/srv "},
+		{main: "POLICY_FILES_PATH = os.path.realpath('/etc/link/p')", files: map[string]string{"/etc/link": "->/srv", "/srv/p/x": ""}, want: "/srv/p "},
+		{main: "import pathlib\nPOLICY_FILES_PATH = pathlib.Path('/etc/link').resolve().parent",
+			files: map[string]string{"/etc/link": "->../srv/p/x", "/srv/p/x": ""}, want: "/srv/p "},
 		{main: "POLICY_FILES_PATH = '/main'", want: "/sub b.json",
 			files: map[string]string{
 				snippets + "_1.py": "POLICY_FILES_PATH = '/one'\nPOLICY_FILES = {'compute': 'a.json'}", snippets + "a/0.py": "POLICY_FILES_PATH = '/sub'",
@@ -48,6 +51,7 @@ func TestSettingsAreWhatPythonSays(t *testing.T) {
 		{files: map[string]string{snippets + "a.py": "POLICY_FILES_PATH = '/no'\n("}, want: "/conf nova_policy.yaml [nova_policy.d] [a.py: SyntaxError"},
 
 		{main: "(", want: "error: " + etc + "/local_settings.py: SyntaxError"},
+		{main: "raise SystemExit(0)", want: "error: they call sys.exit"},
 		{main: "POLICY_FILES_PATH = None", want: "error: a policy setting holds None where a path belongs"},
 		{main: "from our_site import *", want: "error: " + etc + "/local_settings.py: RuntimeError: it depends on our_site"},
 		{main: "import our_site\nPOLICY_FILES_PATH = our_site.BASE + '/policy'", want: "RuntimeError: it depends on our_site"},
