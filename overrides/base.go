@@ -76,6 +76,9 @@ func (b *base) readHorizon(last note) (err error) {
 		return err
 	}
 	b.site, err = b.installation.Site(settings, b.tree)
+	if err == nil && len(b.site.Files) == 0 {
+		b.notice("none of the policy files that Horizon's settings name exists, so it allows all that no override denies; check POLICY_FILES_PATH, which is %s", settings.Path)
+	}
 	if b.Policies = b.site.Policies; b.settings == nil {
 		// Horizon may be reading the files in the folders that overrides go to, so they stay.
 		beside := maps.Clone(b.tree)

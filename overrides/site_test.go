@@ -194,6 +194,7 @@ func TestTheSitesFilesInTheTreeOutlastTheSecondApply(t *testing.T) {
 
 func TestSettingsThatDefeatTheOverridesAreNamed(t *testing.T) {
 	for settings, want := range map[string]string{
+		`POLICY_FILES_PATH = "/srv/misspelt"`:               "check POLICY_FILES_PATH, which is /srv/misspelt",
 		"POLICY_CHECK_FUNCTION = None":                      "POLICY_CHECK_FUNCTION is empty",
 		`POLICY_DIRS = {"compute": ["` + TreePath + `/d"]}`: "any edit there is undone",
 	} {
