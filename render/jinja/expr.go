@@ -72,7 +72,7 @@ type (
 )
 
 func (e constant) eval(*run, *scope) Value      { return e.value }
-func (e nameExpr) eval(r *run, s *scope) Value  { return r.note(r.lookup(string(e), s)) }
+func (e nameExpr) eval(r *run, s *scope) Value  { return r.noteName(string(e), r.lookup(string(e), s)) }
 func (e listExpr) eval(r *run, s *scope) Value  { return NewList(r.evalAll(e, s)...) }
 func (e tupleExpr) eval(r *run, s *scope) Value { return tuple(r.evalAll(e, s)) }
 func (e notExpr) eval(r *run, s *scope) Value   { return Bool(!isTrue(r, r.eval(e.value, s))) }

@@ -114,11 +114,12 @@ func (e *Expression) Holds(vars map[string]Value) (holds bool, err error) {
 }
 
 // Undefined describes each name that the expression reads but that has no value,
-// as in `"tsl"`. It leaves out those under "is defined" or "default".
-func (e *Expression) Undefined(vars map[string]Value) (names []string, err error) {
+// as in `"tsl"`. It leaves out those under "is defined" or "default". Computed has
+// what Undefined said of the vars that came from expressions, and stands in for them.
+func (e *Expression) Undefined(vars map[string]Value, computed map[string][]string) (names []string, err error) {
 	defer catch(&err)
 	r := newRun(nil)
-	r.undefined = []string{}
+	r.undefined, r.computed = []string{}, computed
 	e.eval(r, vars)
 	return r.undefined, nil
 }

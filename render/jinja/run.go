@@ -29,6 +29,8 @@ type run struct {
 
 	// undefined, unless nil, collects the names that were read and had no value.
 	undefined []string
+	// computed has, by variable, the undefined names that went into its value.
+	computed map[string][]string
 }
 
 func newRun(load Loader) *run {
@@ -80,6 +82,18 @@ func (r *run) capture(render func()) String {
 	text := r.out.String()
 	r.out = outer
 	return String(text)
+}
+
+// noteName is note for the value of a variable.
+func (r *run) noteName(name string, v Value) Value {
+	behind, computed := r.computed[name]
+	if !computed {
+		return r.note(v)
+	}
+	for _, what := range behind {
+		r.note(undefined{what: what})
+	}
+	return v
 }
 
 // note returns v, having added it to r.undefined if it belongs there.

@@ -69,13 +69,19 @@ func (m *Manifest) Render(f File, c Context) (content []byte, wanted bool, err e
 }
 
 // UndefinedInCondition returns a warning if f's condition reads a name that has no
-// value, which is how a misspelt name shows. Otherwise it returns nil.
+// value, itself or through the manifest's variables, which is how a misspelt name
+// shows. Otherwise it returns nil.
 func (m *Manifest) UndefinedInCondition(f File, c Context) error {
-	vars, err := m.vars(c)
-	if err != nil || f.when == nil {
-		return err
+	if f.when == nil {
+		return nil
 	}
-	names, err := f.when.Undefined(vars)
+	vars, computed := c.vars(), map[string][]string{}
+	for _, v := range m.variables {
+		// Render has reported any error.
+		computed[v.name], _ = v.value.Undefined(vars, computed)
+		vars[v.name], _ = v.value.Value(vars)
+	}
+	names, err := f.when.Undefined(vars, computed)
 	// This one is built in, and is meant to be undefined while no tree is staged.
 	if names = slices.DeleteFunc(names, func(name string) bool { return name == `"policy"` }); len(names) == 0 {
 		return located(err, f.line)
@@ -105,7 +111,20 @@ func (m *Manifest) ServicesFor(c Context) (map[string]Service, error) {
 	return services, nil
 }
 
+// vars returns the context's variables and the manifest's own.
 func (m *Manifest) vars(c Context) (map[string]jinja.Value, error) {
+	vars := c.vars()
+	for _, v := range m.variables {
+		value, err := v.value.Value(vars)
+		if err != nil {
+			return nil, located(err, v.line)
+		}
+		vars[v.name] = value
+	}
+	return vars, nil
+}
+
+func (c Context) vars() map[string]jinja.Value {
 	application, number, _ := strings.Cut(c.Unit, "/")
 	index, _ := strconv.Atoi(number)
 	config := jinja.NewDict()
@@ -125,14 +144,7 @@ func (m *Manifest) vars(c Context) (map[string]jinja.Value, error) {
 		vars[underscored(name)] = c.Values[name]
 	}
 	maps.Copy(vars, c.Extra)
-	for _, v := range m.variables {
-		value, err := v.value.Value(vars)
-		if err != nil {
-			return nil, located(err, v.line)
-		}
-		vars[v.name] = value
-	}
-	return vars, nil
+	return vars
 }
 
 // relationsValue lists the relations of each endpoint that has any, under its name and with underscores.

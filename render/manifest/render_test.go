@@ -169,11 +169,13 @@ func TestABadValueGivesOneProblem(t *testing.T) {
 
 func TestUndefinedInCondition(t *testing.T) {
 	t.Parallel()
+	const variables = "variables: {alias: tsl, equal: alias == 1, guarded: tsl | default(false)}\n"
 	for when, want := range map[string]string{
 		`tsl`: `"tsl"`, `tsl or tsl or sll == 1`: `"tsl" or "sll"`, `config.tsl`: `"tsl" of a dict`, `config["tsl"]`: `"tsl" of a dict`,
 		`tls`: "", `tls and tsl`: "", `tsl is defined and tsl`: "", `tsl | default(false)`: "", `policy`: "",
+		`alias`: `"tsl"`, `equal or tls`: `"tsl"`, `alias is defined`: "", `guarded`: "",
 	} {
-		m := mustLoad(t, newCharm(t, files{"render.yaml": "files:\n- path: /a\n  when: " + when}))
+		m := mustLoad(t, newCharm(t, files{"render.yaml": variables + "files:\n- path: /a\n  when: " + when}))
 		err := m.UndefinedInCondition(m.Files[0], manifest.Context{Config: map[string]jinja.Value{"tls": jinja.Bool(false)}})
 		if (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), "nothing defines "+want+";") {
 			t.Errorf("%s: got %v, want a warning of %s", when, err, want)
