@@ -42,6 +42,9 @@ func AlwaysEnforcesScope(osloPolicy Version) bool { return osloPolicy.AtLeast(6)
 
 // HorizonBehavior returns what a version of Horizon does on a version of oslo.policy.
 func HorizonBehavior(horizon, osloPolicy Version) Behavior {
+	if osloPolicy == nil && horizon.AtLeast(25) {
+		osloPolicy = Version{4, 4} // That came out with it.
+	}
 	b := OsloBehavior(osloPolicy)
 	// Until 25.1 Horizon took the library's defaults. Since then it turns both off.
 	if b.Horizon = horizon; horizon.AtLeast(25, 1) {

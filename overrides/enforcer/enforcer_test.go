@@ -51,6 +51,7 @@ func TestVerdictsFollowHorizonsVersion(t *testing.T) {
 		{version{23, 0, 0}, version{4, 0, 0}, "allow allow deny deny"},
 		{version{25, 0, 0}, version{4, 3, 0}, "allow allow deny deny"},
 		{version{25, 0, 0}, version{4, 4, 0}, "deny deny deny deny"},
+		{version{25, 0, 0}, nil, "deny deny deny deny"},
 		{version{25, 1, 0}, version{4, 4, 0}, "allow allow deny allow"},
 		{version{25, 3, 0}, version{4, 5, 0}, "allow allow deny allow"},
 		{version{26, 0, 0}, version{6, 0, 0}, "deny deny deny allow"},
