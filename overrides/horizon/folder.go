@@ -109,7 +109,7 @@ func readTree(r *probe.Reader, top string) (map[string][]byte, error) {
 func plugInFiles(r *probe.Reader, packages probe.Packages) (map[string][]byte, error) {
 	all := map[string][]byte{}
 	for _, name := range packages {
-		if name == "openstack_dashboard" || !strings.HasSuffix(name, "dashboard") && !strings.HasSuffix(name, "ui") && !strings.HasSuffix(name, "_horizon") {
+		if !isPlugIn(r, name) {
 			continue
 		}
 		files, err := readTree(r, path.Join(probe.PackagesDir, name, "conf"))
@@ -119,4 +119,17 @@ func plugInFiles(r *probe.Reader, packages probe.Packages) (map[string][]byte, e
 		maps.Copy(all, files)
 	}
 	return all, nil
+}
+
+// isPlugIn reports whether a package is named like a plug-in, or has the folder
+// "enabled" from which a plug-in adds its panels.
+func isPlugIn(r *probe.Reader, name string) bool {
+	switch {
+	case name == "openstack_dashboard" || strings.Contains(name, "."):
+		return false
+	case strings.HasSuffix(name, "dashboard") || strings.HasSuffix(name, "ui") || strings.HasSuffix(name, "_horizon"):
+		return true
+	}
+	_, err := r.Root.Stat(path.Join(probe.PackagesDir, name, "enabled")) // The list of packages is watched instead.
+	return err == nil
 }

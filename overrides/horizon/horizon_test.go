@@ -116,6 +116,8 @@ func TestPlugInsFilesAreOfferedButNotLoaded(t *testing.T) {
 		packages + "manila_ui/conf/default_policies/manila.yaml":             defaults,
 		packages + "designatedashboard/conf/default_policies/designate.yaml": defaults,
 		packages + "horizon/conf/not_a_plugin_policy.yaml":                   "",
+		packages + "monitoring/enabled/_50_panel.py":                         "",
+		packages + "monitoring/conf/monitoring_policy.yaml":                  "",
 		packages + "acme_dashboard/conf/acme_policy.yaml":                    "",
 		debian + "/local/local_settings.d/_90_acme.py":                       "from django.conf import settings\nsettings.POLICY_FILES.update({'widgets': 'acme_policy.yaml'})",
 	})
@@ -128,7 +130,7 @@ func TestPlugInsFilesAreOfferedButNotLoaded(t *testing.T) {
 		}
 	}
 	want := map[string]int{
-		"compute nova_policy.d": 0, "orchestration heat_policy.d": 2, "share manila_policy.d": 1,
+		"compute nova_policy.d": 0, "orchestration heat_policy.d": 2, "share manila_policy.d": 1, "monitoring monitoring_policy.d": 1,
 		"dns designate_policy.d": 1, "load-balancer octavia_policy.d": 1, "widgets acme_policy.d": 1,
 	}
 	if diff := cmp.Diff(want, got); diff != "" || len(site.Files) != 1 {
