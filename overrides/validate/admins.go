@@ -12,8 +12,8 @@ import (
 // administrator to ordinary users. Such a rule is one that others build on, and
 // that the stock policy lets an administrator pass but no ordinary user.
 func (s *serviceCheck) checkAdministrators() {
-	// These are the roles that nearly everyone holds. The last stands for any other.
-	ordinary := [][]string{{"member"}, {"reader"}, {"*"}}
+	// These are the roles that nearly everyone holds, _member_ in older clouds. The last stands for any other.
+	ordinary := [][]string{{"member"}, {"_member_"}, {"reader"}, {"*"}}
 	type view struct{ before, after func(string) oslo.Verdicts }
 	var views []view
 	for _, otherProject := range []bool{false, true} {
@@ -21,7 +21,12 @@ func (s *serviceCheck) checkAdministrators() {
 		views = append(views, view{s.stock.Verdicts(user, ordinary), s.rules.Verdicts(user, ordinary)})
 	}
 	passes := func(verdicts oslo.Verdicts) bool {
-		return verdicts.Of(0) == oslo.Allow || verdicts.Of(1) == oslo.Allow || verdicts.Of(2) == oslo.Allow
+		for user := range ordinary {
+			if verdicts.Of(user) == oslo.Allow {
+				return true
+			}
+		}
+		return false
 	}
 	warned := map[*oslo.Definition]bool{}
 	for _, name := range s.sharedRules() {

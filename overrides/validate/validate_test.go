@@ -222,6 +222,7 @@ func TestOpeningAdministrationToEveryoneIsWarnedOfOnce(t *testing.T) {
 	for text, want := range map[string]string{
 		"superuser: '@'":                        `rule "superuser": it makes nearly everyone an administrator, as ordinary users now pass "superuser";`,
 		"admin_required: role:member":           `rule "admin_required": it makes nearly everyone an administrator`,
+		"superuser: role:_member_":              `rule "superuser": it makes nearly everyone an administrator`,
 		"admin_required: not role:guest":        `rule "admin_required": it makes nearly everyone an administrator`,
 		"superuser: rule:all\nall: role:reader": `rule "superuser": it makes nearly everyone an administrator`,
 		"same_user: role:member":                `rule "same_user": it makes nearly everyone an administrator, as ordinary users now pass "same_user" in every project;`,
