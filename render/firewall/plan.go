@@ -70,6 +70,7 @@ func (e *Enforcer) plan(state *unitstate.State, needs *hostNeeds) backend.Plan {
 func (e *Enforcer) planForHost(state *unitstate.State, options backend.Options) (backend.Plan, error) {
 	needs, err := e.hostNeeds(options.DryRun)
 	plan := e.plan(state, needs)
+	plan.UDPListeners = sockets.UDPPorts
 	if plan.Options = options; options.Provisional {
 		// What hooks do meanwhile is not undone, so a port that they close must stay shut at boot.
 		undone := state.Clone()

@@ -75,11 +75,37 @@ func (f flow) resume() lab.Result {
 	return lab.Open
 }
 
+// connectFixed returns a UDP flow between two fixed ports, whose server takes datagrams from anyone.
+func connectFixed(t *testing.T, client *lab.Machine, from netip.AddrPort, server *lab.Machine, to netip.AddrPort) (f flow) {
+	t.Helper()
+	f.name = fmt.Sprintf("udp from %s to %s", from, to)
+	if err := errors.Join(client.Net().Do(func() (err error) {
+		f.client, err = net.DialUDP("udp", net.UDPAddrFromAddrPort(from), net.UDPAddrFromAddrPort(to))
+		return err
+	}), server.Net().Do(func() error {
+		listener, err := net.ListenUDP("udp", net.UDPAddrFromAddrPort(to))
+		f.server = answering{listener, from}
+		return err
+	})); err != nil {
+		t.Fatal(f.name, err)
+	}
+	t.Cleanup(func() { _, _ = f.client.Close(), f.server.Close() })
+	return f
+}
+
+// answering is a UDP listener that writes to one client.
+type answering struct {
+	*net.UDPConn
+	client netip.AddrPort
+}
+
+func (a answering) Write(data []byte) (int, error) { return a.WriteToUDPAddrPort(data, a.client) }
+
 func TestDenyCutsConnectionsOlderThanEnable(t *testing.T) {
 	backend.OnEach(t, lab.Options{}, func(t *testing.T, h backend.Host) {
 		acceptEverything(h)
 		guest, host, peer := h.Behind(), h.Machine, h.Client
-		var flows []flow
+		var flows, tracked []flow // tracking meets the latter before the table is there
 		port := uint16(7000)
 		for _, addresses := range [][2]string{{"10.2.0.1", "10.3.0.1"}, {"fd02::1", "fd03::1"}} {
 			unwelcome, forbidden := addresses[0], addresses[1] // denied as a client, and as a server
@@ -101,9 +127,21 @@ func TestDenyCutsConnectionsOlderThanEnable(t *testing.T) {
 						f := connect(t, protocol, c.client, c.from, c.server, netip.AddrPortFrom(netip.MustParseAddr(c.to), port))
 						f.serverFirst, f.want = serverFirst, c.want
 						flows = append(flows, f)
+						if c.want == lab.Drop || !serverFirst {
+							port++
+							f = connect(t, protocol, c.client, c.from, c.server, netip.AddrPortFrom(netip.MustParseAddr(c.to), port))
+							f.name, f.serverFirst, f.want = "tracked "+f.name, serverFirst, c.want
+							tracked = append(tracked, f)
+						}
 					}
 				}
 			}
+			// With fixed ports at both ends, the side that was listening is the server.
+			here, there := netip.MustParseAddr(own), netip.MustParseAddr(unwelcome)
+			served := connectFixed(t, peer, netip.AddrPortFrom(there, 6001), host, netip.AddrPortFrom(here, 6000))
+			asked := connectFixed(t, host, netip.AddrPortFrom(here, 6003), peer, netip.AddrPortFrom(there, 6002))
+			served.serverFirst, served.want, asked.want = true, lab.Drop, lab.Open
+			flows = append(flows, served, asked)
 		}
 		// With high ports at both ends, a deny of either wins in TCP, and a unit's range tells in UDP.
 		for _, protocol := range []string{"tcp", "udp"} {
@@ -118,8 +156,17 @@ func TestDenyCutsConnectionsOlderThanEnable(t *testing.T) {
 - {action: deny, direction: out, destination: [10.3.0.1, "fd03::1"]}
 - {action: deny, direction: forward, ingress: any, egress: any, destination: [10.3.0.1, "fd03::1"]}
 `)
-		h.Sh("portcullis firewall enable --force; conntrack --flush") // a front end has been tracking them
+		// Another table turns tracking on, and a front end forgets how the connections began.
+		h.Sh(`nft 'add table inet other; add chain inet other input { type filter hook input priority 0; }; add rule inet other input ct state new'
+conntrack --flush`)
+		for i, got := range lab.All(tracked, flow.resume) {
+			if got != lab.Open {
+				t.Fatalf("%s, with the firewall off: %s", tracked[i].name, got)
+			}
+		}
+		h.Sh("portcullis firewall enable --force")
 
+		flows = append(flows, tracked...)
 		for i, got := range lab.All(flows, flow.resume) {
 			if f := flows[i]; got != f.want {
 				t.Errorf("%s, server first %v: %s, want %s", f.name, f.serverFirst, got, f.want)

@@ -38,6 +38,9 @@ type Plan struct {
 	// UnitsOnly promises that a plan with this PolicyID, Mark and Audit was put in force
 	// whole. A backend may then leave all else unchecked.
 	UnitsOnly bool
+	// UDPListeners returns the ports on which the host's programs take datagrams from
+	// anyone. It is called only when the table is made, and may be nil.
+	UDPListeners func() []uint16
 	// Undone is what a reboot should bring in place of a Provisional plan, or nil
 	// if that is no firewall. Only its Units, PolicyID, Mark and Audit are read.
 	Undone *Plan

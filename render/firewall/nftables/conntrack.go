@@ -41,7 +41,9 @@ func isReply() term {
 type label uint
 
 const (
-	forHostLabel label = 30 // the connection was made to one of the host's addresses
+	servedLabel  label = 28 // the connection was first seen as a datagram from a server that is older than the table
+	seenLabel    label = 29 // the table was there when its tracking began
+	forHostLabel label = 30 // it was made to one of the host's addresses
 	olderLabel   label = 31 // it may be older than its tracking
 )
 

@@ -16,7 +16,7 @@ type expiringSet struct {
 	key     []dataType
 	size    int // the most elements that it takes
 	timeout time.Duration
-	initial [][]byte // the keys that it holds when we make it
+	initial func() [][]byte // the keys that it holds when we make it; nil for none
 }
 
 // collectEvery is how often the kernel frees expired elements, which takes a walk of the whole set.
@@ -39,8 +39,12 @@ func (s expiringSet) appendText(text []byte) []byte {
 func (s expiringSet) addTo(batch *kernel.Batch) {
 	_, described := s.describe()
 	batch.AddSet(described)
+	if s.initial == nil {
+		return
+	}
+	keys := s.initial()
 	batch.AddElements(s.name, func(yield func(kernel.Element) bool) {
-		for _, key := range s.initial {
+		for _, key := range keys {
 			if !yield(kernel.Element{Key: key}) {
 				return
 			}

@@ -47,7 +47,7 @@ func frame(owner string, plan backend.Plan) table {
 		// ufw has seen the bit by now. Others compare the whole mark, as wg-quick does, and any bit would spoil that.
 		t.addBaseChain("unmark", unix.NF_INET_POST_ROUTING, beforeMangle, changeMark(plan.Mark, false))
 	}
-	t.addOlder()
+	t.addOlder(plan.UDPListeners)
 	t.addUnitSets(plan.Units)
 	t.addSparedSets(plan.Units)
 	t.addInbound(inbound())
@@ -72,7 +72,7 @@ func (t *table) addInput(mark uint32) {
 		changeMark(mark, false),
 		join(ingress().isLoopback(), accept()),
 		join(hasLabel(olderLabel), jump(in+olderRules)),
-		join(isReply(), accept()),
+		join(isReply(), goTo(in+replyRules)),
 		join(isNeighbourDiscovery(), accept()),
 		join(isRedirected(), jump(original+denyRules)),
 		jump(in+denyRules),
@@ -93,7 +93,7 @@ func (t *table) addForward(mark uint32) {
 	t.addBaseChain("forward", unix.NF_INET_FORWARD, beforeFilter,
 		changeMark(mark, false),
 		join(hasLabel(olderLabel), jump(forward+olderRules)),
-		join(isReply(), accept()),
+		join(isReply(), goTo(forward+replyRules)),
 		join(isNeighbourDiscovery(), accept()),
 		join(isRedirected(), jump(original+denyRules)),
 		jump(routedChain),
@@ -117,7 +117,7 @@ func (t *table) addForward(mark uint32) {
 		join(isRedirected(), accept()), // the forward hook has judged it
 		join(hasLabel(olderLabel), jump(passRepliesChain)),
 		join(hasLabel(olderLabel), goTo(hairpinDeny)),
-		join(isReply(), accept()),
+		join(isReply(), goTo(hairpinChain+replyRules)),
 		join(isNeighbourDiscovery(), accept()),
 		goTo(hairpinDeny))
 }
@@ -127,8 +127,9 @@ func (t *table) addOutput(mark uint32) {
 		changeMark(mark, false),
 		join(egress().isLoopback(), accept()),
 		join(isNew(), jump(labelOlderChain)),
+		labelServed(),
 		join(hasLabel(olderLabel), jump(out+olderRules)),
-		join(isReply(), accept()),
+		join(isReply(), goTo(out+replyRules)),
 		join(isNeighbourDiscovery(), accept()),
 		passSSH(),
 		jump(out+denyRules),

@@ -64,6 +64,19 @@ func Listeners() ([]Listener, error) {
 	}), nil
 }
 
+// UDPPorts returns the ports of the public UDP listeners, in order, or none if they cannot be listed.
+func UDPPorts() []uint16 {
+	udp, _ := list(unix.IPPROTO_UDP, stateUnconnected)
+	var ports []uint16
+	for _, s := range udp {
+		if !s.Local.Addr().IsLoopback() {
+			ports = append(ports, s.Local.Port())
+		}
+	}
+	slices.Sort(ports)
+	return slices.Compact(ports)
+}
+
 func (c Connection) overLoopback() bool {
 	return c.Remote.Addr().IsLoopback() || c.Remote.Addr() == c.Local.Addr()
 }
