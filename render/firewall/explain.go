@@ -11,6 +11,7 @@ import (
 	"portcullis/render/firewall/firewalld"
 	"portcullis/render/firewall/route"
 	"portcullis/render/firewall/trace"
+	"portcullis/unitstate"
 	"portcullis/unitstate/policy"
 )
 
@@ -47,12 +48,7 @@ func (e *Enforcer) Explain(ctx context.Context, q Question) (Explanation, error)
 	if enforcement := e.Enforcement(ctx, state); !enforcement.Enforced {
 		e.Console.Warn("%s", enforcement.Problem)
 	}
-	x := explainer{in: in, mark: markOf(state), Explanation: Explanation{Mode: modeOf(state)}}
-	if state.Firewall.Backend == backend.Firewalld {
-		x.zoneOf = func(link string, far netip.Addr) (string, error) {
-			return firewalld.Backend{Root: e.Root}.ZoneOf(ctx, link, far)
-		}
-	}
+	x := explainer{in: in, mark: markOf(state), inZones: e.zoning(ctx, state), Explanation: Explanation{Mode: modeOf(state)}}
 	if state.Firewall.Enabled() && !q.Remote.IsLoopback() {
 		if x.others, err = trace.Read(); err == nil {
 			defer x.others.Close()
@@ -65,14 +61,22 @@ func (e *Enforcer) Explain(ctx context.Context, q Question) (Explanation, error)
 	return x.Explanation, nil
 }
 
+// zoning returns what gives a forwarded packet its zones, or nil if forward rules name interfaces.
+func (e *Enforcer) zoning(ctx context.Context, state *unitstate.State) func(policy.Packet) policy.Packet {
+	if state.Firewall.Backend != backend.Firewalld {
+		return nil
+	}
+	return firewalld.Backend{Root: e.Root}.Zoning(ctx)
+}
+
 // explainer works out one Explanation on a host whose firewall is on.
 type explainer struct {
 	Explanation
 	in     policy.Input
 	others *trace.Ruleset
 	mark   uint32
-	// zoneOf is nil unless forward rules name zones.
-	zoneOf func(link string, far netip.Addr) (string, error)
+	// inZones is nil unless forward rules name zones.
+	inZones func(policy.Packet) policy.Packet
 }
 
 func (x *explainer) caveat(format string, args ...any) {
@@ -115,7 +119,7 @@ func (x *explainer) follow(q Question) {
 // arriving explains a packet from elsewhere, which the host may translate, take, route or never see.
 func (x *explainer) arriving(q Question) {
 	onward, transit := towards(q.Local), q.Packet
-	if x.zoneOf != nil && q.Direction == policy.Forward { // the operator has named zones
+	if x.inZones != nil && q.Direction == policy.Forward { // the operator has named zones
 		transit.Ingress, transit.Egress = "", ""
 	}
 	transit.Direction = policy.Forward
@@ -195,12 +199,11 @@ func (x *explainer) translate(q Question, p policy.Packet) policy.Packet {
 
 // asRulesName returns a forwarded packet with zones for its interfaces, if rules name those.
 func (x *explainer) asRulesName(q Question, p policy.Packet) policy.Packet {
-	if x.zoneOf == nil {
+	if x.inZones == nil {
 		return p
 	}
 	// A zone that cannot be found stays unknown, and its rules are reported as left out.
-	p.Ingress, _ = x.zoneOf(p.Ingress, p.Remote)
-	p.Egress, _ = x.zoneOf(p.Egress, p.Local)
+	p = x.inZones(p)
 	if q.Direction == policy.Forward {
 		p.Ingress, p.Egress = cmp.Or(q.Ingress, p.Ingress), cmp.Or(q.Egress, p.Egress)
 	}

@@ -125,7 +125,7 @@ func (g *LockoutGuard) checkConnections(ctx context.Context, before, after *unit
 	if !before.Firewall.Enforces() && !after.Firewall.Enforces() {
 		return nil
 	}
-	change, err := lockoutChange(g.Enforcer, before, after)
+	change, err := lockoutChange(ctx, g.Enforcer, before, after)
 	switch {
 	case err != nil && g.Safety.Force:
 		return nil
@@ -142,7 +142,7 @@ func (g *LockoutGuard) checkConnections(ctx context.Context, before, after *unit
 	return nil
 }
 
-func lockoutChange(e *Enforcer, before, after *unitstate.State) (change lockout.Change, err error) {
+func lockoutChange(ctx context.Context, e *Enforcer, before, after *unitstate.State) (change lockout.Change, err error) {
 	if change.Sessions, err = sockets.Caller(); err != nil {
 		return change, err
 	}
@@ -165,7 +165,7 @@ func lockoutChange(e *Enforcer, before, after *unitstate.State) (change lockout.
 		if err != nil {
 			return change, err
 		}
-		change.After = &in
+		change.After, change.InZones = &in, e.zoning(ctx, after)
 	}
 	if used, err := e.backend(before.Firewall.Backend); err == nil && before.Firewall.Enforces() {
 		change.FrontEnd, _ = used.(lockout.FrontEnd) // the nftables backend has none

@@ -62,6 +62,13 @@ func namesConnectedPeers(h backend.Host) {
 	if strings.Contains(said, "10.2.0.1") || strings.Contains(said, "10.3.0.1") || strings.Contains(said, "5432") {
 		h.T.Errorf("expose names a peer that it does not shut out:\n%s", said)
 	}
+	way := "eth*"
+	if h.Kind == lab.Firewalld {
+		way = "public"
+	}
+	said = h.Warned(fmt.Sprintf(`echo 'rules: [{name: inner, action: deny, direction: forward, ingress: "%s", egress: any}]' >forward.yaml
+		portcullis firewall load policy.yaml forward.yaml --dry-run`, way))
+	lab.HasAll(h.T, "load", said, "10.2.0.1 to 8080/tcp (sent on to ", `rule "inner"`)
 	for _, flag := range []string{"--dry-run", "--force"} {
 		if said := h.Warned("portcullis unexpose u " + flag); !strings.Contains(said, "10.2.0.1 to 53/udp") || strings.Contains(said, "10.1.1.1") {
 			h.T.Errorf("unexpose %s:\n%s", flag, said)

@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"sync"
 
 	"go4.org/netipx"
 
@@ -100,15 +101,24 @@ func (z zones) links(wanted []string) map[string][]backend.Link {
 	return links
 }
 
-// ZoneOf returns the zone of packets that come from an address by an interface, or go to it.
-func (b Backend) ZoneOf(ctx context.Context, name string, far netip.Addr) (string, error) {
-	bus, err := b.connect(ctx)
-	if err != nil {
-		return "", err
+// Zoning returns a function that gives a forwarded packet its zones in place of its
+// interfaces. That asks firewalld once, when it is first called, and leaves both unknown if it gets no answer.
+func (b Backend) Zoning(ctx context.Context) func(policy.Packet) policy.Packet {
+	read := sync.OnceValue(func() zones {
+		bus, err := b.connect(ctx)
+		if err != nil {
+			return zones{}
+		}
+		defer bus.close()
+		if z := bus.zones(); bus.err == nil {
+			return z
+		}
+		return zones{}
+	})
+	return func(p policy.Packet) policy.Packet {
+		p.Ingress, p.Egress = read().of(p.Ingress, p.Remote), read().of(p.Egress, p.Local)
+		return p
 	}
-	defer bus.close()
-	zone := bus.zones().of(name, far)
-	return zone, bus.err
 }
 
 // of picks a zone as firewalld does: by source, then by interface, then the default.

@@ -33,6 +33,8 @@ type Change struct {
 	FrontEnd FrontEnd
 	// LeavesFrontEnd is set if they no longer reach through it afterwards.
 	LeavesFrontEnd bool
+	// InZones gives a forwarded packet its zones. It is nil if forward rules name interfaces.
+	InZones func(policy.Packet) policy.Packet
 	// Sessions are the caller's own SSH connections.
 	Sessions []sockets.Connection
 	// Peers are all the inbound connections.
@@ -62,7 +64,7 @@ func (c Change) checkSession(ctx context.Context, session sockets.Connection) er
 			peer = p
 		}
 	}
-	before, after := explainPeer(c.Before, peer), explainPeer(c.After, peer)
+	before, after := c.explainPeer(c.Before, peer), c.explainPeer(c.After, peer)
 	from, port := session.Remote.Addr(), session.Local.Port()
 	lead := fmt.Sprintf("this change would shut out your own SSH connection from %s to port %d", from, peer.Local.Port())
 	switch {

@@ -152,7 +152,7 @@ func TestRedirectedPeerIsJudgedAtBothPorts(t *testing.T) {
 		policy.Closed:  {Units: policy.Units{Guarded: []policy.UnitRange{{Service: delivered}}}},
 		policy.Allowed: {Policy: &policy.Policy{DenyIn: true, Ports: []policy.Service{delivered}}},
 	} {
-		if got := explainPeer(&in, redirected).Verdict; got != want {
+		if got := (Change{}).explainPeer(&in, redirected).Verdict; got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
 	}

@@ -43,7 +43,7 @@ func (c Change) distinctPeers(yield func(sockets.Peer) bool) {
 func (c Change) peersShutOut() []shutOut {
 	var found []shutOut
 	for peer := range c.distinctPeers {
-		if after := explainPeer(c.After, peer); !after.Verdict.Passes() && explainPeer(c.Before, peer).Verdict.Passes() {
+		if after := c.explainPeer(c.After, peer); !after.Verdict.Passes() && c.explainPeer(c.Before, peer).Verdict.Passes() {
 			found = append(found, shutOut{peer, after})
 		}
 	}
@@ -59,7 +59,7 @@ func (c Change) peersLeftToFrontEnd(ctx context.Context) (lines []string) {
 	filter := sync.OnceValue(func() Filter { return c.FrontEnd.Filter(ctx) })
 	links := sync.OnceValue(interfaceNames)
 	for peer := range c.distinctPeers {
-		if !peer.Delivered.IsValid() && c.leavesToFrontEnd(explainPeer(c.Before, peer), explainPeer(c.After, peer)) &&
+		if !peer.Delivered.IsValid() && c.leavesToFrontEnd(c.explainPeer(c.Before, peer), c.explainPeer(c.After, peer)) &&
 			!filter()(peer, links()[peer.Local.Addr()]) {
 			lines = append(lines, describePeer(peer))
 		}
@@ -137,7 +137,7 @@ func listPeers(lines []string) string {
 }
 
 // explainPeer gives the verdict on making a peer's connection again.
-func explainPeer(in *policy.Input, peer sockets.Peer) policy.Explanation {
+func (c Change) explainPeer(in *policy.Input, peer sockets.Peer) policy.Explanation {
 	arrived := policy.Packet{
 		Direction: policy.In, Protocol: policy.Protocol(peer.Protocol),
 		Remote: peer.Remote.Addr(), Local: peer.Local.Addr(), Port: peer.Local.Port(),
@@ -150,6 +150,9 @@ func explainPeer(in *policy.Input, peer sockets.Peer) policy.Explanation {
 	if delivered.Local, delivered.Port = peer.Delivered.Addr(), peer.Delivered.Port(); peer.Forwarded {
 		onward, _ := route.To(delivered.Local, netip.Addr{}) // with no route, rules that name an interface are left out
 		delivered.Direction, delivered.Egress = policy.Forward, onward.Interface
+		if c.InZones != nil {
+			delivered = c.InZones(delivered)
+		}
 	}
 	return in.ExplainTranslated(policy.Translated{Arrived: arrived, Delivered: delivered, ForHost: true})
 }
