@@ -15,17 +15,12 @@ import (
 	"portcullis/unitstate/policy"
 )
 
-// Question is a packet to explain.
-type Question struct {
-	policy.Packet
-	// Directed is set if the operator gave the direction. If not, the host's addresses and routes may correct it.
-	Directed bool
-}
-
 // Explanation is our verdict on a packet, and what else the host does with it.
 type Explanation struct {
 	policy.Explanation
-	Mode Mode
+	// Packet is what the question was taken to mean.
+	Packet policy.Packet
+	Mode   Mode
 	// Translation is where DNAT sends the packet, if it does.
 	Translation *trace.Translation
 	// ShutBy is somebody else's rule that stops a packet which our verdict passes.
@@ -48,7 +43,8 @@ func (e *Enforcer) Explain(ctx context.Context, q Question) (Explanation, error)
 	if enforcement := e.Enforcement(ctx, state); !enforcement.Enforced {
 		e.Console.Warn("%s", enforcement.Problem)
 	}
-	x := explainer{in: in, mark: markOf(state), inZones: e.zoning(ctx, state), Explanation: Explanation{Mode: modeOf(state)}}
+	q = q.readBy(in.Policy, e.Console.Warn)
+	x := explainer{in: in, mark: markOf(state), inZones: e.zoning(ctx, state), Explanation: Explanation{Packet: q.Packet, Mode: modeOf(state)}}
 	if state.Firewall.Enabled() && !q.Remote.IsLoopback() {
 		if x.others, err = trace.Read(); err == nil {
 			defer x.others.Close()

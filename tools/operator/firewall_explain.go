@@ -3,6 +3,7 @@ package operator
 import (
 	"errors"
 	"net/netip"
+	"strconv"
 	"strings"
 
 	"portcullis/render/firewall"
@@ -36,16 +37,19 @@ func firewallExplainCommand() *cmdline.Command {
 		Details: `The verdict is deny (a rule refuses it), allow, closed (nothing allows it) or
 unmanaged (the host's own firewall decides). No packet is sent.
 
-With --from, the packet is inbound; with only --to, outbound; with --ingress or
---egress, forwarded, unless --direction says otherwise. An inbound or outbound
-packet takes the interface that the host's routes give it, unless one is named.
+With --from, the packet is inbound; with only --to, outbound; with --ingress and
+--egress, forwarded, unless --direction says otherwise. With --from and just one
+of those, it is forwarded too, unless the policy's in or out rules name
+interfaces. An inbound or outbound packet takes the interface that the host's
+routes give it, unless one is named.
 
 While the firewall is on, it also follows the host's addresses, routes, bridges
 and NAT, names anyone else's rule that stops the packet, and warns of whatever
 it cannot work out.
 
 The protocol is tcp if left out. For one with no ports, write its name alone, as
-in vrrp or icmp (a ping), or its number after port 0, as in 0/47.`,
+in vrrp or icmp (a ping), or its number after port 0, as in 0/47. A bare 47 is
+a port, unless the policy names that protocol.`,
 		Examples: []string{
 			"portcullis firewall explain --from 10.1.1.7 443/tcp",
 			"portcullis firewall explain --to 10.0.0.53 53/udp --format json",
@@ -68,10 +72,11 @@ func explain(c *cmdline.Call, h *host.Host) error {
 	if err != nil {
 		return err
 	}
-	explanation, err := h.Enforcer.Explain(c.Context, firewall.Question{Packet: packet, Directed: c.IsSet("direction")})
+	explanation, err := h.Enforcer.Explain(c.Context, firewall.Question{Packet: packet, Directed: c.IsSet("direction"), OrProtocol: numbered(c.Args[0])})
 	if err != nil {
 		return err
 	}
+	packet = explanation.Packet
 	if undecided := explanation.Undecided; len(undecided) > 0 {
 		c.Warn("the verdict leaves out rules that depend on more of the packet, such as %q; give %s", undecided[0], missingOptions(packet))
 	}
@@ -118,7 +123,7 @@ func missingOptions(packet policy.Packet) string {
 	case packet.Direction == policy.Forward:
 		return "--to, --ingress and --egress"
 	case packet.Direction == policy.In && packet.Local.IsValid():
-		return "--ingress and --direction in"
+		return "--ingress"
 	case packet.Direction == policy.In:
 		return "--to"
 	case packet.Local.IsValid():
@@ -170,17 +175,24 @@ func packetOf(c *cmdline.Call) (policy.Packet, error) {
 		err = cmdline.Usagef("an inbound packet has no --egress; remove it, or use --direction forward")
 	case packet.Direction == policy.Out && packet.Ingress != "":
 		err = cmdline.Usagef("an outbound packet has no --ingress; remove it, or use --direction forward")
-	case !c.IsSet("direction") && c.IsSet("ingress") != c.IsSet("egress"):
-		c.Warn("the packet is taken to be forwarded; for one to or from this host, add --direction in or out")
 	}
 	return packet, err
+}
+
+// numbered returns the protocol that a bare number stands for, or AnyProtocol if there is none.
+func numbered(text string) policy.Protocol {
+	number, err := strconv.ParseUint(text, 10, 8)
+	if err != nil {
+		return policy.AnyProtocol
+	}
+	return policy.ProtocolOf(uint8(number))
 }
 
 func directionOf(c *cmdline.Call) policy.Direction {
 	switch {
 	case c.IsSet("direction"):
 		return policy.Direction(strings.ToLower(c.String("direction")))
-	case c.IsSet("ingress") || c.IsSet("egress"):
+	case c.IsSet("ingress") || c.IsSet("egress") && c.IsSet("from"):
 		return policy.Forward
 	case c.IsSet("from"):
 		return policy.In
