@@ -3,6 +3,7 @@
 package packets_test
 
 import (
+	"errors"
 	"fmt"
 	"testing"
 
@@ -87,6 +88,7 @@ rules:
 - {action: deny, port: 81}
 - {action: deny, direction: forward, ingress: any, egress: any, port: 81}
 - {action: reject, direction: forward, ingress: any, egress: any, port: 82}
+- {action: deny, direction: forward, ingress: any, egress: any, destination: "ff02::16"}
 `)
 		h.Run("portcullis", "firewall", "enable", "--force")
 		expectCrossings(t,
@@ -99,6 +101,16 @@ rules:
 		if !lab.Echoes(older) {
 			t.Error("a connection between tenants was cut")
 		}
+
+		// A bridge with no link-local address reports its groups from "::", and that is not forwarding either.
+		const sent = "grep Icmp6OutMLDv2Reports /proc/net/dev_snmp6/br0"
+		before := h.Sh("ip -6 addr flush dev br0 scope link; " + sent + "; ip addr add ff05::77/128 dev br0 autojoin")
+		lab.Eventually(t, func() error {
+			if h.Sh(sent) == before {
+				return errors.New("the host's own MLD report has not left")
+			}
+			return nil
+		})
 		h.ExpectInSync()
 	})
 }

@@ -114,7 +114,8 @@ func (t *table) addForward(mark uint32) {
 	t.addBaseChain("postrouting", unix.NF_INET_POST_ROUTING, beforeFilter,
 		join(isFromBridge(), sameBridge, isFromElsewhere(), goTo(hairpinChain)))
 	t.addChain(hairpinChain,
-		join(isRedirected(), accept()), // the forward hook has judged it
+		join(isRedirected(), accept()),  // the forward hook has judged it
+		join(isUnaddressed(), accept()), // the host's own MLD, which names the bridge as its input too
 		join(hasLabel(olderLabel), jump(passRepliesChain)),
 		join(hasLabel(olderLabel), goTo(hairpinDeny)),
 		join(isReply(), goTo(hairpinChain+replyRules)),

@@ -3,8 +3,10 @@ package nftables
 import (
 	"encoding/binary"
 	"fmt"
+	"net/netip"
 	"strings"
 
+	"go4.org/netipx"
 	"golang.org/x/sys/unix"
 
 	"portcullis/render/firewall/kernel"
@@ -165,6 +167,12 @@ func isForHost() term {
 // isFromElsewhere matches packets whose source is none of the host's own addresses.
 func isFromElsewhere() term {
 	return newTerm("fib saddr type != local", loadAddressType(unix.NFTA_FIB_F_SADDR), differs(native(unix.RTN_LOCAL)...))
+}
+
+// isUnaddressed matches IPv6 packets whose sender has no address yet. Those are never routed.
+func isUnaddressed() term {
+	none := netip.IPv6Unspecified()
+	return join(isFamily(policy.IPv6), source(policy.IPv6).isAddress(netipx.IPRangeFrom(none, none)))
 }
 
 // changeMark sets or clears one bit of the packet mark. With no bit, it does nothing.
