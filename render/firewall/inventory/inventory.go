@@ -84,7 +84,7 @@ func Parse(reader *rulespec.Reader, document yamlnode.Node) *Inventory {
 	known := len(reader.Problems)
 	spec := rulespec.Fields(rulespec.Fields(document, "apiVersion", "kind", "metadata", "spec")["spec"], "config", "hosts")
 	config := rulespec.Fields(spec["config"], "profiles", "trustedSources", "cluster-cidr", "service-cidr",
-		"loadbalancer", "tlsSan", "registries", "values")
+		"loadbalancer", "tlsSan", "registries", "values", "type")
 	profiles := readProfiles(reader, config["profiles"])
 
 	inventory := &Inventory{File: document.File(), trusted: trustedNetworks(reader, document, config)}
@@ -137,7 +137,7 @@ func isLocal(node yamlnode.Node) bool {
 
 func readHost(reader *rulespec.Reader, node yamlnode.Node, profiles *profiles, hasPeers bool) Host {
 	fields := rulespec.Fields(node, "hostname", "privateAddress", "privateInterface", "profile", "role", "host",
-		"ssh", "openSSH", "localhost", "winRM", "engine", "environment", "files",
+		"ssh", "openSSH", "localhost", "winRM", "engine", "environment", "files", "binaryPath", "dataDir", "installPath", "kubeletRootDir",
 		"ports", "policy", "labels", "taints") // early inventories have these outside "host" and "engine"
 	host := Host{
 		Name:     strings.TrimSpace(fields["hostname"].Text()),

@@ -145,7 +145,7 @@ func TestEarlyInventoriesLoad(t *testing.T) {
 	t.Parallel()
 	got := read(t, "a", files{"p.yaml": `kind: ZarfCluster
 spec:
-  config: {cluster-cidr: [], service-cidr: [], profiles: [{name: big, engineConfig: {}, kubeletConfig: {}}]}
+  config: {type: k3s, cluster-cidr: [], service-cidr: [], profiles: [{name: big, engineConfig: {}, kubeletConfig: {}}]}
   hosts:
     - hostname: a
       role: controller+worker
@@ -153,6 +153,10 @@ spec:
       localhost: {enabled: true}
       labels: {a: b}
       taints: [t]
+      binaryPath: /b
+      dataDir: /d
+      installPath: /i
+      kubeletRootDir: /k
       ports: [{port: 6443, protocol: tcp}]
       policy: {p: {target: DROP, ingress: {name: a}, egress: {name: b}}}
 `})
