@@ -76,6 +76,7 @@ func TestAnErrorPageOrACutOffListIsRefusedWhole(t *testing.T) {
 		spamhausRecords[:70]:                                     `l:2: the line is not one whole JSON object`,
 		`{"cidr":"::1"}` + "\n" + spamhausEnd:                    `l: the list says that it has 2 records, and it has 1`,
 		"1.0.0.0\t1.0.0.255\t9\n2.0.0.0\t2.0.0.2":                `l:2: the file is cut off inside its last row`,
+		"1.0.0.0\t1.0.0.255\n2.0.0.0\t2.0.":                      `l:2: the file is cut off inside its last row`,
 		"192.0.2.1,9\n192.0.2.2":                                 `l:2: the file is cut off inside its last row`,
 		"10.0.0.1,192.168.0.1\n":                                 `l:1: "10.0.0.1" and "192.168.0.1" do not look like the first and last address of a range`,
 		"10.0.0.0\t255.255.255.255\n":                            `l:1: "10.0.0.0" and "255.255.255.255" do not look like`,

@@ -27,6 +27,7 @@ type listParser struct {
 	headerError error // what to say if no entry follows the header; nil if there is none
 	namesLast   bool  // the header calls the second column a range's last address
 	columns     int   // how many every row so far has had; -1 if they differ
+	pairs       bool  // the row before had a range's first and last address
 
 	// Spamhaus ends a list with a line that counts its records.
 	records, announced int
@@ -157,17 +158,24 @@ func (p *listParser) parseRow(line string, cut int, ended bool) error {
 	case err != nil:
 		return err
 	case r.IsValid():
-		p.prefixes = r.AppendPrefixes(p.prefixes)
+		p.prefixes, p.pairs = r.AppendPrefixes(p.prefixes), true
 		return nil
+	case p.pairs && !ended:
+		return p.cutOff()
 	}
+	p.pairs = false
 	return p.addOrSkipHeader(cells[0], rest)
+}
+
+func (p *listParser) cutOff() error {
+	return p.problem("the file is cut off inside its last row", downloadAgain+", or end the row with a line break if it is whole")
 }
 
 // countColumns refuses a last line that has no end and is shorter than every row before it.
 func (p *listParser) countColumns(columns int, ended bool) error {
 	switch {
 	case !ended && columns < p.columns:
-		return p.problem("the file is cut off inside its last row", downloadAgain+", or end the row with a line break if it is whole")
+		return p.cutOff()
 	case p.columns == 0:
 		p.columns = columns
 	case p.columns != columns:
