@@ -25,7 +25,7 @@ func Target(service string) (string, error) {
 	if service == "" || strings.EqualFold(service, unitstate.Horizon) {
 		return unitstate.Horizon, nil
 	}
-	project := enforcer.Named(service).Project
+	project := enforcer.ForAPI(service).Project
 	if !enforcer.IsProjectName(project) {
 		return "", fmt.Errorf("%q is not the name of a service; name its folder in /etc, such as nova", service)
 	}

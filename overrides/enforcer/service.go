@@ -10,6 +10,7 @@ import (
 type Service struct {
 	Name     string // as Horizon calls it: "compute"
 	Project  string // "nova"
+	Alias    string // another word for it, or empty
 	File     string // the main policy file
 	Defaults string // the default rules; empty in the older JSON layout
 	// Dir is the folder that overrides are staged in.
@@ -48,10 +49,11 @@ func services(pairs string) []Service {
 	return list
 }
 
-// Is reports whether word is the service's name, project or usual folder, in
-// any letter case.
+// Is reports whether word is the service's name, alias, project or usual folder,
+// in any letter case.
 func (s Service) Is(word string) bool {
-	return strings.EqualFold(word, s.Name) || strings.EqualFold(word, s.Project) || strings.EqualFold(word, s.Project+"_policy.d")
+	return strings.EqualFold(word, s.Name) || s.Alias != "" && strings.EqualFold(word, s.Alias) ||
+		strings.EqualFold(word, s.Project) || strings.EqualFold(word, s.Project+"_policy.d")
 }
 
 // Find returns the first of services that word stands for.
@@ -71,6 +73,22 @@ func Named(word string) Service {
 	}
 	word = strings.ToLower(word)
 	return NewService(word, word)
+}
+
+// ForAPI returns the service that word stands for as the value of --service. Only
+// Core and Heat go by Horizon's names there. Any other word is a project and its
+// folder in /etc, even one such as "backup" that is a plug-in's name for another.
+func ForAPI(word string) Service {
+	known := Named(word)
+	if _, core := Find(Core(), word); core || known.Project == "heat" {
+		return known
+	}
+	word = strings.ToLower(word)
+	s := NewService(word, word)
+	if known.Project == word {
+		s.Alias = known.Name
+	}
+	return s
 }
 
 // IsProjectName reports whether word can be a project's name, and so part of a path.

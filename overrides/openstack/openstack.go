@@ -28,7 +28,7 @@ func UsualFolder(project string) string { return "/etc/" + project + "/policy.d"
 
 // Bare returns the policy of a project of which nothing is known.
 func Bare(project string) enforcer.Policies {
-	service := enforcer.Named(project)
+	service := enforcer.ForAPI(project)
 	service.File, service.Dir = "", UsualFolder(project)
 	return enforcer.Policies{
 		Files: map[string][]byte{}, Services: []enforcer.Service{service}, Behavior: enforcer.Behavior{API: true, Partial: true},
