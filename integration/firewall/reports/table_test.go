@@ -104,6 +104,18 @@ func TestSyncRepairsDrift(t *testing.T) {
 	h.ExpectInSync()
 }
 
+func TestARuleComesWithItsCounter(t *testing.T) {
+	t.Parallel()
+	h := backend.NewHost(t, lab.Options{})
+	h.Enable()
+	before := h.Generation()
+	h.Load("rules: [{name: echo, action: deny, protocol: tcp, port: 7}]\n")
+	if made := h.Generation() - before; made != 1 {
+		t.Errorf("a rule that needs no set took %d transactions", made)
+	}
+	h.ExpectInSync()
+}
+
 func TestPortCallLeavesTheLargeHalfAlone(t *testing.T) {
 	t.Parallel()
 	h := backend.NewHost(t, lab.Options{Firewall: lab.UFW})

@@ -76,8 +76,8 @@ type edit struct {
 	// brings the rules that use them. Within one transaction the kernel would switch
 	// to new rules a moment before it filled their sets, and let denied packets in.
 	stage, commit kernel.Batch
-	// counters adds the rules that only count. They come afterwards, since in a user
-	// namespace they could make commit larger than a transaction can be.
+	// counters adds the rules that only count afterwards, in a user namespace. There
+	// they could make commit larger than a transaction can be.
 	counters kernel.Batch
 	actions  []string
 	// structural is set if more changes than a port call can account for: the elements of sets, and the groups.
@@ -119,7 +119,7 @@ func (e *edit) run() error {
 
 // fill adds a chain's rules.
 func (e *edit) fill(c chain) {
-	if c.countsOnly {
+	if c.countsOnly && kernel.BufferIsLimited() {
 		addRules(&e.counters, c)
 	} else {
 		addRules(&e.commit, c)
