@@ -106,7 +106,7 @@ func TestSyncRepairsDrift(t *testing.T) {
 
 func TestARuleComesWithItsCounter(t *testing.T) {
 	t.Parallel()
-	h := backend.NewHost(t, lab.Options{})
+	h := backend.NewHost(t, lab.Options{Firewall: lab.NFTables})
 	h.Enable()
 	before := h.Generation()
 	h.Load("rules: [{name: echo, action: deny, protocol: tcp, port: 7}]\n")
