@@ -26,6 +26,8 @@ func FuzzListInEveryForm(f *testing.F) {
 			}
 			networks = append(networks, netip.PrefixFrom(address, int(raw[4])%(address.BitLen()+1)).Masked())
 		}
+		// The last address of ::/80 is ::ffff:255.255.255.255, which stands for an IPv4 one. Such a range is refused.
+		endsInIPv4 := slices.ContainsFunc(networks, func(n netip.Prefix) bool { return netipx.PrefixLastIP(n).Is4In6() })
 		// The operands are the CIDR, its first address, its last, and the comment.
 		for _, form := range []struct{ header, row string }{
 			{"", "%[1]s"}, {"# list\n", " %[1]s # %[4]s"}, {"; list\n", "%[1]s ; %[4]s"}, {"", "%[2]s - %[3]s"}, {"", `{"cidr":"%[1]s"}`},
@@ -35,7 +37,12 @@ func FuzzListInEveryForm(f *testing.F) {
 			for _, network := range networks {
 				text = fmt.Appendf(text, form.row+"\n", network, network.Addr(), netipx.PrefixLastIP(network), comment)
 			}
-			if got, err := new(listParser).parse(string(text), len(networks)); err != nil || !slices.Equal(covered(got), covered(networks)) {
+			got, err := new(listParser).parse(string(text), len(networks))
+			if endsInIPv4 && strings.Contains(form.row, "%[3]s") {
+				if err == nil && !strings.Contains(form.row, ";") { // After a semicolon, what ends no range is a comment.
+					t.Errorf("%q has a range from IPv6 to IPv4, and reads as %v", text, got)
+				}
+			} else if err != nil || !slices.Equal(covered(got), covered(networks)) {
 				t.Errorf("%q reads as %v, %v", text, got, err)
 			}
 		}
