@@ -71,7 +71,7 @@ func ReadBaseline(t *render.Tracker, target string) (Baseline, error) {
 	}
 	s.base.Policies = s.base.With(rendered, s.last.MainFiles)
 	b := Baseline{Options: s.options(), InForce: s.base.WithOverrides(s.staged), Warnings: s.next.Notices}
-	if b.Stale = s.misplaced(); s.last.Packaged != "" && s.last.Packaged != s.base.fingerprint {
+	if b.Stale = misplaced(s.last, s.next); s.last.Packaged != "" && s.last.Packaged != s.base.fingerprint {
 		b.Stale = "Horizon reads a stale copy of the site's policy"
 	}
 	// Another user has a state of their own, which does not list the files that root staged.

@@ -139,11 +139,11 @@ func (s *stage) changedSinceCopy() string {
 
 // misplaced says so if a service's overrides are not in the folder where its
 // policy_dirs now wants them. Otherwise it is empty.
-func (s *stage) misplaced() string {
-	if s.last.Good == nil || s.last.folder() == s.next.folder() {
+func misplaced(last, next note) string {
+	if last.Good == nil || last.folder() == next.folder() {
 		return ""
 	}
-	return fmt.Sprintf("the overrides are in %s, and %s's policy_dirs now wants them in %s", s.last.folder(), s.next.Target, s.next.folder())
+	return fmt.Sprintf("the overrides are in %s, and %s's policy_dirs now wants them in %s", last.folder(), next.Target, next.folder())
 }
 
 func staleness(t *render.Tracker, owner string, n note) []string {
@@ -151,8 +151,8 @@ func staleness(t *render.Tracker, owner string, n note) []string {
 	s := newStage(t, owner, n.Target)
 	s.base.reader.Ignore(n.Ignored...)
 	switch s.readBase(); {
-	case s.misplaced() != "":
-		reasons = append(reasons, s.misplaced())
+	case misplaced(s.last, s.next) != "":
+		reasons = append(reasons, misplaced(s.last, s.next))
 	case n.Target != unitstate.Horizon: // A service reads its own files, not a copy.
 	case s.base.err != nil:
 		reasons = append(reasons, s.base.err.Error())
