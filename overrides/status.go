@@ -150,9 +150,10 @@ func staleness(t *render.Tracker, owner string, n note) []string {
 	var reasons []string
 	s := newStage(t, owner, n.Target)
 	s.base.reader.Ignore(n.Ignored...)
-	switch s.readBase(); {
-	case misplaced(s.last, s.next) != "":
-		reasons = append(reasons, misplaced(s.last, s.next))
+	s.readBase()
+	switch elsewhere := misplaced(s.last, s.next); {
+	case elsewhere != "":
+		reasons = append(reasons, elsewhere)
 	case n.Target != unitstate.Horizon: // A service reads its own files, not a copy.
 	case s.base.err != nil:
 		reasons = append(reasons, s.base.err.Error())
