@@ -7,10 +7,9 @@ import (
 	"errors"
 	"net"
 	"net/netip"
-	"os"
 	"slices"
-	"strconv"
-	"strings"
+
+	"portcullis/render/firewall/route"
 )
 
 // Info is the answer of network-get.
@@ -48,8 +47,7 @@ func Primary() (Info, error) {
 	if err != nil {
 		return Info{}, err
 	}
-	routes, _ := os.ReadFile("/proc/net/route") // with none, the order of the rest decides
-	routed := defaultRoute(string(routes))
+	routed := route.DefaultInterface()
 	rank := func(i net.Interface) int {
 		switch {
 		case i.Name == routed:
@@ -77,31 +75,11 @@ func PrimaryAddress() string {
 	return info.Address()
 }
 
-// defaultRoute returns the interface of the best default route in the text of /proc/net/route.
-func defaultRoute(table string) string {
-	const name, destination, metric, mask = 0, 1, 6, 7
-	best, lowest := "", 0
-	for line := range strings.Lines(table) {
-		if f := strings.Fields(line); len(f) > mask && f[destination] == "00000000" && f[mask] == "00000000" {
-			if cost, err := strconv.Atoi(f[metric]); err == nil && (best == "" || cost < lowest) {
-				best, lowest = f[name], cost
-			}
-		}
-	}
-	return best
-}
-
 func usable(i net.Interface) []netip.Prefix {
-	addresses, err := i.Addrs()
-	if err != nil || i.Flags&net.FlagUp == 0 {
+	if i.Flags&net.FlagUp == 0 {
 		return nil
 	}
-	var found []netip.Prefix
-	for _, address := range addresses {
-		if p, err := netip.ParsePrefix(address.String()); err == nil && !p.Addr().IsLinkLocalUnicast() {
-			found = append(found, p)
-		}
-	}
+	found := slices.DeleteFunc(route.Addresses(i), func(p netip.Prefix) bool { return p.Addr().IsLinkLocalUnicast() })
 	slices.SortStableFunc(found, func(a, b netip.Prefix) int { return cmp.Compare(a.Addr().BitLen(), b.Addr().BitLen()) })
 	return found
 }

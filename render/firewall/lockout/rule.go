@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"slices"
 
+	"portcullis/render/firewall/route"
 	"portcullis/render/firewall/sockets"
 	"portcullis/unitstate/policy"
 )
@@ -43,11 +44,8 @@ func interfaceNames() map[netip.Addr]string {
 	names := map[netip.Addr]string{}
 	links, _ := net.Interfaces() // a rule that names an interface then matches nothing
 	for _, link := range links {
-		assigned, _ := link.Addrs()
-		for _, a := range assigned {
-			if prefix, err := netip.ParsePrefix(a.String()); err == nil {
-				names[prefix.Addr()] = cmp.Or(names[prefix.Addr()], link.Name)
-			}
+		for _, prefix := range route.Addresses(link) {
+			names[prefix.Addr()] = cmp.Or(names[prefix.Addr()], link.Name)
 		}
 	}
 	return names

@@ -53,9 +53,7 @@ func single(addr netip.Addr) netip.Prefix { return netip.PrefixFrom(addr, addr.B
 func subnets(links []net.Interface) []Neighbour {
 	var found []Neighbour
 	for _, link := range links {
-		addresses, _ := link.Addrs()
-		for _, address := range addresses {
-			prefix, _ := netip.ParsePrefix(address.String())
+		for _, prefix := range route.Addresses(link) {
 			if subnet := (Neighbour{prefix.Masked(), link.Name}); link.Flags&net.FlagUp != 0 &&
 				prefix.Addr().IsGlobalUnicast() && !prefix.IsSingleIP() && !slices.Contains(found, subnet) {
 				found = append(found, subnet)

@@ -1,15 +1,13 @@
 package route
 
 import (
-	"encoding/binary"
 	"net"
+	"net/netip"
 	"os"
 	"strings"
-	"syscall"
 
-	"golang.org/x/sys/unix"
+	"github.com/vishvananda/netlink"
 
-	"portcullis/render/firewall/kernel"
 	"portcullis/unitstate/policy"
 )
 
@@ -38,17 +36,18 @@ func isOn(setting string) bool {
 // IsBridge reports whether an interface is known to be a bridge. It does not look
 // in /sys, which may show another network namespace.
 func IsBridge(name string) bool {
-	link, err := net.InterfaceByName(name)
-	if err != nil {
-		return false
-	}
-	listing, _ := syscall.NetlinkRIB(unix.RTM_GETLINK, unix.AF_UNSPEC)
-	messages, _ := syscall.ParseNetlinkMessage(listing)
-	for _, m := range messages {
-		const indexOffset = 4 // in struct ifinfomsg
-		if m.Header.Type == unix.RTM_NEWLINK && int(binary.NativeEndian.Uint32(m.Data[indexOffset:])) == link.Index {
-			return kernel.Attrs(m.Data[unix.SizeofIfInfomsg:]).Get(unix.IFLA_LINKINFO).Text(unix.IFLA_INFO_KIND) == "bridge"
+	link, err := netlink.LinkByName(name)
+	return err == nil && link.Type() == "bridge"
+}
+
+// Addresses returns an interface's addresses, each with the length of its subnet. It returns none if they cannot be read.
+func Addresses(link net.Interface) []netip.Prefix {
+	assigned, _ := link.Addrs()
+	var prefixes []netip.Prefix
+	for _, address := range assigned {
+		if prefix, err := netip.ParsePrefix(address.String()); err == nil {
+			prefixes = append(prefixes, prefix)
 		}
 	}
-	return false
+	return prefixes
 }

@@ -1,18 +1,19 @@
-// Package route asks the kernel which way it would send a packet, in the caller's
-// network namespace. It sends nothing.
+// Package route asks the kernel about its interfaces, and which way it would send a
+// packet, in the caller's network namespace. It sends nothing.
 package route
 
 import (
-	"encoding/binary"
 	"fmt"
 	"net"
 	"net/netip"
-	"slices"
-	"syscall"
+	"os"
+	"strconv"
+	"strings"
+
+	"github.com/vishvananda/netlink"
+	"golang.org/x/sys/unix"
 
 	"portcullis/unitstate/policy"
-
-	"golang.org/x/sys/unix"
 )
 
 // Route is the first hop towards an address.
@@ -26,24 +27,16 @@ type Route struct {
 // To returns the route to an address, as policy routing picks it for one of the
 // host's own addresses. With a zero from, the kernel chooses the source.
 func To(to, from netip.Addr) (Route, error) {
-	kind, attrs, err := ask(request(to.Unmap(), from.Unmap()))
+	routes, err := netlink.RouteGetWithOptions(to.AsSlice(), &netlink.RouteGetOptions{SrcAddr: from.AsSlice()})
 	if err != nil {
 		return Route{}, fmt.Errorf("cannot find the route to %s: %w", to, err)
 	}
-	found := Route{Delivered: kind != unix.RTN_UNICAST}
-	for _, attr := range attrs {
-		switch attr.Attr.Type {
-		case unix.RTA_GATEWAY:
-			found.Gateway, _ = netip.AddrFromSlice(attr.Value)
-		case unix.RTA_OIF:
-			link, err := net.InterfaceByIndex(int(binary.NativeEndian.Uint32(attr.Value)))
-			if err != nil {
-				return Route{}, err
-			}
-			found.Interface = link.Name
-		}
+	link, err := net.InterfaceByIndex(routes[0].LinkIndex)
+	if err != nil {
+		return Route{}, err
 	}
-	return found, nil
+	gateway, _ := netip.AddrFromSlice(routes[0].Gw)
+	return Route{Interface: link.Name, Gateway: gateway, Delivered: routes[0].Type != unix.RTN_UNICAST}, nil
 }
 
 // WithInterface gives an inbound or outbound packet that names no interface the one that leads
@@ -64,49 +57,21 @@ func WithInterface(packet policy.Packet) policy.Packet {
 	return packet
 }
 
-func request(to, from netip.Addr) []byte {
-	body := make([]byte, unix.SizeofRtMsg) // its family, then the lengths of its destination and source
-	if body[0] = unix.AF_INET6; to.Is4() {
-		body[0] = unix.AF_INET
-	}
-	body[1], body[2] = byte(to.BitLen()), byte(from.BitLen())
-	add := func(kind uint16, addr netip.Addr) {
-		body = binary.NativeEndian.AppendUint16(body, uint16(unix.SizeofRtAttr+addr.BitLen()/8))
-		body = append(binary.NativeEndian.AppendUint16(body, kind), addr.AsSlice()...)
-	}
-	if add(unix.RTA_DST, to); from.IsValid() {
-		add(unix.RTA_SRC, from)
-	}
-	header := make([]byte, unix.SizeofNlMsghdr)
-	binary.NativeEndian.PutUint32(header, uint32(len(header)+len(body)))
-	binary.NativeEndian.PutUint16(header[4:], unix.RTM_GETROUTE)
-	binary.NativeEndian.PutUint16(header[6:], unix.NLM_F_REQUEST)
-	return slices.Concat(header, body)
+// DefaultInterface returns the interface of the cheapest IPv4 default route, or "" if none can be read.
+func DefaultInterface() string {
+	table, _ := os.ReadFile("/proc/net/route")
+	return defaultInterface(string(table))
 }
 
-// ask returns the type and attributes of the one route that the kernel answers with.
-func ask(request []byte) (uint8, []syscall.NetlinkRouteAttr, error) {
-	fd, err := unix.Socket(unix.AF_NETLINK, unix.SOCK_RAW|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, unix.NETLINK_ROUTE)
-	if err != nil {
-		return 0, nil, err
+func defaultInterface(table string) string {
+	const name, destination, metric, mask = 0, 1, 6, 7
+	best, lowest := "", 0
+	for line := range strings.Lines(table) {
+		if f := strings.Fields(line); len(f) > mask && f[destination] == "00000000" && f[mask] == "00000000" {
+			if cost, err := strconv.Atoi(f[metric]); err == nil && (best == "" || cost < lowest) {
+				best, lowest = f[name], cost
+			}
+		}
 	}
-	defer unix.Close(fd)
-	if err := unix.Sendto(fd, request, 0, &unix.SockaddrNetlink{Family: unix.AF_NETLINK}); err != nil {
-		return 0, nil, err
-	}
-	reply := make([]byte, 4096)
-	n, err := unix.Read(fd, reply)
-	if err != nil {
-		return 0, nil, err
-	}
-	messages, err := syscall.ParseNetlinkMessage(reply[:n])
-	if err != nil {
-		return 0, nil, err
-	}
-	if messages[0].Header.Type == unix.NLMSG_ERROR {
-		return 0, nil, unix.Errno(-int32(binary.NativeEndian.Uint32(messages[0].Data)))
-	}
-	const typeOffset = 7 // in struct rtmsg
-	attrs, err := syscall.ParseNetlinkRouteAttr(&messages[0])
-	return messages[0].Data[typeOffset], attrs, err
+	return best
 }

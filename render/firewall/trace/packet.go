@@ -4,14 +4,13 @@ import (
 	"encoding/binary"
 	"net"
 	"net/netip"
-	"os"
 	"slices"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
 	"portcullis/render/firewall/kernel"
 	"portcullis/render/firewall/nftables"
+	"portcullis/render/firewall/route"
 	"portcullis/unitstate/policy"
 )
 
@@ -52,21 +51,15 @@ func (l link) address(like netip.Addr) (netip.Addr, bool) {
 // readLinks returns the interfaces that are up, the default route's first. With
 // none to be had, packets are traced as if they came in on no interface.
 func readLinks() []link {
-	routes, _ := os.ReadFile("/proc/net/route")
+	routed := route.DefaultInterface()
 	interfaces, _ := net.Interfaces()
 	var links []link
 	for _, i := range interfaces {
 		if i.Flags&net.FlagUp == 0 || i.Flags&net.FlagLoopback != 0 {
 			continue
 		}
-		l := link{name: i.Name, index: i.Index}
-		assigned, _ := i.Addrs()
-		for _, address := range assigned {
-			if prefix, err := netip.ParsePrefix(address.String()); err == nil && prefix.Addr().IsGlobalUnicast() {
-				l.addresses = append(l.addresses, prefix)
-			}
-		}
-		if strings.Contains(string(routes), "\n"+i.Name+"\t00000000\t") {
+		global := slices.DeleteFunc(route.Addresses(i), func(p netip.Prefix) bool { return !p.Addr().IsGlobalUnicast() })
+		if l := (link{i.Name, i.Index, global}); i.Name == routed {
 			links = slices.Insert(links, 0, l)
 		} else {
 			links = append(links, l)
