@@ -4,9 +4,7 @@ package action
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"io/fs"
 	"path/filepath"
 	"strings"
 
@@ -64,13 +62,7 @@ func Read(shown string, read func(name string) ([]byte, error)) (map[string]Acti
 
 // ReadDir is Read for the copy of a charm in a folder.
 func ReadDir(shown, dir string) (map[string]Action, error) {
-	return Read(shown, func(name string) ([]byte, error) {
-		text, err := textfile.ReadFile(filepath.Join(dir, name), maxFile)
-		if errors.Is(err, fs.ErrNotExist) {
-			return nil, nil
-		}
-		return append([]byte{}, text...), err
-	})
+	return Read(shown, func(name string) ([]byte, error) { return textfile.ReadIfThere(filepath.Join(dir, name), maxFile) })
 }
 
 func readAction(declared yamlnode.Pair) Action {

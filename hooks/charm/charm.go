@@ -113,19 +113,13 @@ func (c *Charm) readFile(name string) ([]byte, error) {
 		return nil, damaged(c.path, name, err)
 	}
 	if len(data) > maxMetadata {
-		return nil, diag.Problem{File: shown, Cause: "the file is over the limit of " + diag.Size(maxMetadata), Fix: "make it smaller"}
+		return nil, diag.TooLarge(shown, maxMetadata)
 	}
 	text, err := textfile.Decode(shown, data)
 	return append([]byte{}, text...), err
 }
 
-func readIfThere(path string) ([]byte, error) {
-	text, err := textfile.ReadFile(path, maxMetadata)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
-	return append([]byte{}, text...), err // an empty file is still there
-}
+func readIfThere(path string) ([]byte, error) { return textfile.ReadIfThere(path, maxMetadata) }
 
 // Describe reads only the metadata of the charm in a folder that is not ours to copy.
 func Describe(dir string) (unitstate.Charm, error) {

@@ -17,6 +17,9 @@ const inMemory = 16 << 20
 // ErrTooLarge is input that is over the caller's limit.
 var ErrTooLarge = errors.New("the input is over the limit")
 
+// ErrNoRoom is input that could not be written to a temporary file.
+var ErrNoRoom = errors.New("it is too large for memory, and cannot be kept in $TMPDIR")
+
 // Content is input that can be read at any offset. Close it when done.
 type Content struct {
 	*io.SectionReader
@@ -87,5 +90,5 @@ func within(f *os.File, size, limit int64) (Content, error) {
 
 // noRoom does not wrap err, which would pass for a fault of the input's own path.
 func noRoom(err error) error {
-	return fmt.Errorf("it is too large for memory, and cannot be kept in $TMPDIR: %s", err.Error())
+	return fmt.Errorf("%w: %s", ErrNoRoom, err.Error())
 }

@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"io/fs"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
@@ -25,10 +26,18 @@ func ReadFile(path string, limit int64) ([]byte, error) {
 	return Decode(path, data)
 }
 
+// ReadIfThere is ReadFile, but returns nil for a file that does not exist. An empty file is not nil.
+func ReadIfThere(path string, limit int64) ([]byte, error) {
+	text, err := ReadFile(path, limit)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	return append([]byte{}, text...), err
+}
+
 // Read is ReadFile for a stream, which messages call name.
 func Read(name string, r io.Reader, limit int64) ([]byte, error) {
-	content, err := spool.Read(r, limit)
-	data, err := readAll(name, content, limit, err)
+	data, err := ReadAll(name, r, limit)
 	if err != nil {
 		return nil, err
 	}
@@ -49,11 +58,17 @@ func ReadArgument(path string, stdin io.Reader, limit int64) (name string, text 
 // ReadBytes is ReadFile for a file that need not be text.
 func ReadBytes(path string, limit int64) ([]byte, error) {
 	content, err := spool.Open(path, limit)
-	return readAll(path, content, limit, err)
+	return bytesOf(path, content, limit, err)
 }
 
-// readAll returns and closes the content, unless err says why there is none.
-func readAll(name string, content spool.Content, limit int64, err error) ([]byte, error) {
+// ReadAll is Read for a stream that need not be text.
+func ReadAll(name string, r io.Reader, limit int64) ([]byte, error) {
+	content, err := spool.Read(r, limit)
+	return bytesOf(name, content, limit, err)
+}
+
+// bytesOf returns and closes the content, unless err says why there is none.
+func bytesOf(name string, content spool.Content, limit int64, err error) ([]byte, error) {
 	if errors.Is(err, spool.ErrTooLarge) {
 		return nil, diag.TooLarge(name, limit)
 	} else if err != nil {

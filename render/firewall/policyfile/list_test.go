@@ -92,6 +92,26 @@ func TestAnErrorPageOrACutOffListIsRefusedWhole(t *testing.T) {
 	}
 }
 
+func TestOnlyAMissingRelativeListIsBlamedOnItsFolder(t *testing.T) {
+	t.Parallel()
+	for name, want := range map[string]string{
+		"gone":         "; check the path, which starts from this file's folder",
+		"/no/such/one": "; check the path",
+		".":            "; give a file",
+	} {
+		if got := read(t, "", files{"p.yaml": "rules: [{action: deny, source-file: " + name + "}]"}); !strings.HasSuffix(got.err, want) {
+			t.Errorf("%s: got %q, want it to end in %q", name, got.err, want)
+		}
+	}
+}
+
+func TestSoundGzipWithNoRoomIsNotCalledDamaged(t *testing.T) {
+	t.Setenv("TMPDIR", t.TempDir()+"/absent") // later calls of TempDir stay beside the first
+	if got := readList(t, strings.Repeat(gzipped(strings.Repeat("#", 1<<20)), 17)); !strings.Contains(got.err, "cannot be kept in $TMPDIR") {
+		t.Errorf("got %q", got.err)
+	}
+}
+
 func TestListWarnings(t *testing.T) {
 	t.Parallel()
 	for text, want := range map[string]string{

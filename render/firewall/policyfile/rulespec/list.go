@@ -5,7 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
+	"io/fs"
 	"path/filepath"
 	"strings"
 
@@ -62,7 +62,10 @@ func (r *Reader) list(node yamlnode.Node) *policy.List {
 		return r.addList(listKey{path: path}, name, &listParser{file: path}, string(text))
 	}
 	if problem, ok := errors.AsType[diag.Problem](err); ok && problem.Err != nil {
-		node.Fail(fmt.Sprintf("cannot read list file %q: %s", path, problem.Cause), problem.Fix+", which starts from this file's folder")
+		if errors.Is(err, fs.ErrNotExist) && !filepath.IsAbs(name) {
+			problem.Fix += ", which starts from this file's folder"
+		}
+		node.Fail(fmt.Sprintf("cannot read list file %q: %s", path, problem.Cause), problem.Fix)
 	} else {
 		r.Problems.Add(err)
 	}
@@ -104,17 +107,14 @@ func readListFile(path string) ([]byte, error) {
 	return textfile.DecodeLossy(path, data)
 }
 
-func gunzip(path string, packed []byte) ([]byte, error) {
-	var content spool.Content
+func gunzip(path string, packed []byte) (data []byte, err error) {
 	unpacked, err := gzip.NewReader(bytes.NewReader(packed))
 	if err == nil {
-		content, err = spool.Read(unpacked, maxFileSize)
+		data, err = textfile.ReadAll(path, unpacked, maxFileSize)
 	}
-	if errors.Is(err, spool.ErrTooLarge) {
-		return nil, diag.TooLarge(path, maxFileSize)
-	} else if err != nil {
-		return nil, diag.Problem{File: path, Cause: "the gzip file is cut off or damaged", Fix: downloadAgain}
+	problem, ok := errors.AsType[diag.Problem](err)
+	if tooLarge := ok && problem.Err == nil; err == nil || tooLarge || errors.Is(err, spool.ErrNoRoom) {
+		return data, err
 	}
-	defer content.Close()
-	return io.ReadAll(content)
+	return nil, diag.Problem{File: path, Cause: "the gzip file is cut off or damaged", Fix: downloadAgain}
 }
