@@ -32,21 +32,17 @@ func (b *Bundle) merge(doc yamlnode.Node, isBase bool) {
 	}
 }
 
-// pick warns of unknown keys, as Juju does. A slip for exposed-endpoints is
+// pick warns of unknown keys, as Juju does. A misspelt exposed-endpoints is
 // refused instead: without that section, an application may be open to all.
 func (b *Bundle) pick(node yamlnode.Node, known ...string) map[string]yamlnode.Node {
 	fields, others := node.Pick(known...)
 	for _, pair := range others {
-		cause, near := fmt.Sprintf("unknown key %q", pair.Name), diag.Nearest(pair.Name, known)
+		cause := fmt.Sprintf("unknown key %q", pair.Name)
 		if diag.Nearest(pair.Name, []string{exposedEndpoints, toSpaces, toCIDRs}) != "" {
 			pair.Key.Fail(cause, fmt.Sprintf("write %s and %s under an endpoint, in an application's %s", toSpaces, toCIDRs, exposedEndpoints))
 			continue
 		}
-		p := diag.Problem{File: pair.Key.File(), Line: pair.Key.Line(), Cause: cause + " is ignored"}
-		if near != "" {
-			p.Fix = fmt.Sprintf("did you mean %q?", near)
-		}
-		b.warnings = append(b.warnings, p.Error())
+		b.warn(pair.Key, cause+" is ignored", diag.SuggestOr(pair.Name, known, ""))
 	}
 	return fields
 }
@@ -106,9 +102,8 @@ func (b *Bundle) mergeMap(a *application, key string, value yamlnode.Node, exist
 			spaces, cidrs := sources(pair.Value)
 			empty = existed && len(spaces)+len(cidrs) == 0
 			if _, had := a.maps[key][pair.Name]; empty && !had {
-				b.warnings = append(b.warnings, diag.Problem{File: pair.Key.File(), Line: pair.Key.Line(),
-					Cause: fmt.Sprintf("endpoint %q names no source, so it neither opens nor shuts anything", pair.Name),
-					Fix:   fmt.Sprintf("give it %s or %s", toCIDRs, toSpaces)}.Error())
+				b.warn(pair.Key, fmt.Sprintf("endpoint %q names no source, so it neither opens nor shuts anything", pair.Name),
+					fmt.Sprintf("give it %s or %s", toCIDRs, toSpaces))
 			}
 		}
 		if a.maps[key][pair.Name] = pair; empty {

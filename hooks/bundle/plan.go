@@ -18,6 +18,7 @@ import (
 	"portcullis/unitstate"
 	"portcullis/unitstate/diag"
 	"portcullis/unitstate/expose"
+	"portcullis/unitstate/relation"
 	"portcullis/unitstate/textfile"
 	"portcullis/unitstate/yamlnode"
 )
@@ -247,7 +248,7 @@ func included(node yamlnode.Node, kind unitstate.OptionType) string {
 
 func (b *Bundle) verifyBindings(name string, declared unitstate.Charm) {
 	for _, pair := range b.apps[name].sorted("bindings") {
-		if pair.Name != "" && pair.Name != "juju-info" && !declared.Endpoints.Has(pair.Name) {
+		if pair.Name != "" && pair.Name != relation.JujuInfo && !declared.Endpoints.Has(pair.Name) {
 			b.failf(pair.Key, diag.Suggest(pair.Name, declared.Endpoints.Names()),
 				"application %q wants to bind endpoint %q to space %q, but the endpoint is not defined by the charm", name, pair.Name, pair.Value.Text())
 		}

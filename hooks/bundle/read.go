@@ -38,8 +38,8 @@ type Bundle struct {
 	warnings []string
 	// problems is what is wrong so far. The nodes add to it as they are read.
 	problems diag.Problems
-	// jujus holds the causes that are in Juju's words.
-	jujus map[string]bool
+	// inJujuWords holds the causes that failf recorded.
+	inJujuWords map[string]bool
 }
 
 // application holds an application's keys, by whether they overwrite or merge.
@@ -76,7 +76,7 @@ func isText(path string) bool {
 // Read reads the bundle at path, and merges in its later documents and then the
 // overlays. It fails only if a file cannot be parsed: Plan reports the rest.
 func Read(path string, overlays []string) (*Bundle, error) {
-	b := &Bundle{path: file(path), apps: map[string]*application{}, ignored: map[string]bool{}, jujus: map[string]bool{}}
+	b := &Bundle{path: file(path), apps: map[string]*application{}, ignored: map[string]bool{}, inJujuWords: map[string]bool{}}
 	base, err := b.documents(b.path)
 	if err == nil && len(base) == 0 {
 		err = diag.Hinted(errors.New("malformed bundle: bundle is empty not valid"), `give `+path+` an "applications:" section`)
@@ -123,15 +123,19 @@ func (e *Error) Error() string {
 // scripts may match it; the place and the fix follow on another.
 func (b *Bundle) failf(at yamlnode.Node, fix, format string, args ...any) {
 	cause := fmt.Sprintf(format, args...)
-	b.jujus[cause] = true
-	b.problems.Add(diag.Problem{File: at.File(), Line: at.Line(), Cause: cause, Fix: fix})
+	b.inJujuWords[cause] = true
+	b.problems.Add(at.Problem(cause, fix))
+}
+
+func (b *Bundle) warn(at yamlnode.Node, cause, fix string) {
+	b.warnings = append(b.warnings, at.Problem(cause, fix).Error())
 }
 
 func (b *Bundle) err() error {
 	var lines []string
 	for _, p := range b.problems {
 		line := p.Error()
-		if b.jujus[p.Cause] {
+		if b.inJujuWords[p.Cause] {
 			if line = p.Cause; p.Fix != "" {
 				line += "\n  " + diag.Problem{File: cmp.Or(p.File, b.path), Line: p.Line, Cause: p.Fix}.Error()
 			}

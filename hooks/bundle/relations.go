@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"portcullis/unitstate"
-	"portcullis/unitstate/diag"
 	"portcullis/unitstate/relation"
 )
 
@@ -33,8 +32,7 @@ func planRelations(b *Bundle, plan *Plan, state *unitstate.State) {
 			plan.Relations = append(plan.Relations, [2]string{ends[0], ends[1]})
 			plan.Steps = append(plan.Steps, fmt.Sprintf("add relation %s - %s", r.Sides[0], r.Sides[1]))
 		case !errors.Is(err, relation.ErrExists):
-			b.warnings = append(b.warnings, diag.Problem{File: node.File(), Line: node.Line(),
-				Cause: fmt.Sprintf("relation %q is skipped: %s", ends, strings.ReplaceAll(err.Error(), "\n", "; "))}.Error())
+			b.warn(node, fmt.Sprintf("relation %q is skipped: %s", ends, strings.ReplaceAll(err.Error(), "\n", "; ")), "")
 		}
 	}
 }

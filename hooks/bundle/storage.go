@@ -9,7 +9,6 @@ import (
 
 	"portcullis/hooks/storage"
 	"portcullis/unitstate"
-	"portcullis/unitstate/diag"
 	"portcullis/unitstate/yamlnode"
 )
 
@@ -35,7 +34,7 @@ func planStorage(b *Bundle, state *unitstate.State, app *application, charm unit
 			planned[pair.Name] = dirs
 			continue
 		}
-		b.warnings = append(b.warnings, diag.Problem{File: pair.Key.File(), Line: pair.Key.Line(), Cause: fmt.Sprintf("storage %q is skipped: %v", pair.Name, err)}.Error())
+		b.warn(pair.Key, fmt.Sprintf("storage %q is skipped: %v", pair.Name, err), "")
 	}
 	return planned
 }

@@ -12,7 +12,6 @@ import (
 	"slices"
 	"syscall"
 
-	"portcullis/unitstate/diag"
 	"portcullis/unitstate/disk"
 	"portcullis/unitstate/textfile"
 )
@@ -80,7 +79,7 @@ func write(charm string, entries []entry, dir string) error {
 			continue
 		}
 		if _, err := root.Stat(e.name); err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) {
-			return diag.Problem{File: charm, Cause: fmt.Sprintf("link %q leads outside the charm, or in a circle", e.name), Fix: "put a copy of its target there"}
+			return escapes(charm, e.name)
 		}
 	}
 	return nil

@@ -7,7 +7,6 @@ import (
 	"path"
 	"strings"
 
-	"portcullis/render/manifest"
 	"portcullis/unitstate/diag"
 	"portcullis/unitstate/disk"
 )
@@ -27,7 +26,7 @@ func (c *Charm) verify() error {
 	var problems diag.Problems
 	for _, e := range c.entries {
 		if e.link != "" && !staysInside(e.name, links) {
-			problems.Add(diag.Problem{File: c.path, Cause: fmt.Sprintf("link %q leads outside the charm, or in a circle", e.name), Fix: "put a copy of its target there"})
+			problems.Add(escapes(c.path, e.name))
 		}
 		if e.open != nil {
 			problems.Add(c.readable(e))
@@ -38,10 +37,14 @@ func (c *Charm) verify() error {
 		return problems
 	case c.archive == nil:
 		return c.checkTemplates(c.path)
-	case c.index(manifest.FileName) >= 0:
+	case c.Renders:
 		return c.checkPackedTemplates()
 	}
 	return nil
+}
+
+func escapes(charm, link string) error {
+	return diag.Problem{File: charm, Cause: fmt.Sprintf("link %q leads outside the charm, or in a circle", link), Fix: "put a copy of its target there"}
 }
 
 // staysInside follows name through the links. Each of those stays inside by

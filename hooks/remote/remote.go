@@ -85,8 +85,8 @@ func entriesIn(node yamlnode.Node) []yamlnode.Node {
 	for _, pair := range others {
 		if _, _, isUnit := unitstate.SplitUnit(pair.Name); isUnit {
 			entries = append(entries, entriesIn(pair.Value)...)
-		} else if near := diag.Nearest(pair.Name, []string{"relation-info", "related-units"}); near != "" {
-			pair.Key.Fail(fmt.Sprintf("unknown key %q", pair.Name), fmt.Sprintf("did you mean %q?", near))
+		} else if fix := diag.SuggestOr(pair.Name, []string{"relation-info", "related-units"}, ""); fix != "" {
+			pair.Key.Fail(fmt.Sprintf("unknown key %q", pair.Name), fix)
 		}
 	}
 	return entries

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"portcullis/overrides/oslo"
 	"portcullis/unitstate/diag"
@@ -83,13 +82,4 @@ func sorted(list []diag.Problem) diag.Problems {
 		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line))
 	})
 	return list
-}
-
-// splitFix parts a message of the form "cause; fix".
-func splitFix(message string) (cause, fix string) {
-	i := strings.LastIndex(message, "; ")
-	if i < 0 {
-		return message, ""
-	}
-	return message[:i], message[i+len("; "):]
 }

@@ -186,12 +186,12 @@ func (o *override) read(examine bool) {
 	for i, rule := range o.file.Rules {
 		expr, err := o.file.Rules[i].Parse()
 		if err != nil {
-			cause, fix := splitFix(err.Error())
+			cause, fix := diag.SplitFix(err.Error())
 			o.refuseRule(o.file, rule, cause, fix)
 			continue
 		}
 		for _, warning := range expr.Warnings() {
-			cause, fix := splitFix(warning)
+			cause, fix := diag.SplitFix(warning)
 			o.warnRule(o.file, rule, cause, fix)
 		}
 	}

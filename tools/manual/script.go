@@ -21,10 +21,7 @@ func Shells() []string { return []string{"bash", "zsh", "fish"} }
 // it passes the line to "portcullis manual complete", and reads a Completion.
 func Script(top *cmdline.Command, shell string) ([]byte, error) {
 	if !slices.Contains(Shells(), shell) {
-		if near := diag.Nearest(shell, Shells()); near != "" {
-			return nil, fmt.Errorf("unknown shell %q; did you mean %q?", shell, near)
-		}
-		return nil, fmt.Errorf("unknown shell %q; name one of %s", shell, strings.Join(Shells(), ", "))
+		return nil, fmt.Errorf("unknown shell %q; %s", shell, diag.SuggestOr(shell, Shells(), "name one of "+strings.Join(Shells(), ", ")))
 	}
 	script, err := scripts.ReadFile("shells/portcullis." + shell)
 	return bytes.ReplaceAll(script, []byte("@TOOLS@"), []byte(strings.Join(Tools(top), " "))), err

@@ -35,6 +35,14 @@ func (p Problem) Error() string {
 
 func (p Problem) Unwrap() error { return p.Err }
 
+// SplitFix splits a message of the form "cause; fix". The fix is empty if it has none.
+func SplitFix(message string) (cause, fix string) {
+	if i := strings.LastIndex(message, "; "); i >= 0 {
+		return message[:i], message[i+len("; "):]
+	}
+	return message, ""
+}
+
 // Problems gathers what is wrong, so that all of it is reported at once.
 type Problems []Problem //nolint:errname // as for Problem
 

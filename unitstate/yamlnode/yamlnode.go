@@ -120,6 +120,11 @@ func (n Node) IsMap() bool { return n.node != nil && n.node.Kind == yaml.Mapping
 // IsList reports whether the value is a list.
 func (n Node) IsList() bool { return n.node != nil && n.node.Kind == yaml.SequenceNode }
 
+// Problem returns a problem at the value's line, without recording it.
+func (n Node) Problem(cause, fix string) diag.Problem {
+	return diag.Problem{File: n.file, Line: n.Line(), Cause: cause, Fix: fix}
+}
+
 // Fail records a problem at the value's line. It must not be called on the zero
 // Node: report a missing key at the mapping that lacks it. If Text has just
 // refused the value, Fail adds nothing, since the caller is judging Text's "".

@@ -93,22 +93,16 @@ func (r *Reader) Err() error {
 
 // Warn records something that is allowed but probably not meant.
 func (r *Reader) Warn(at yamlnode.Node, cause, fix string) {
-	r.Warnings = append(r.Warnings, diag.Problem{File: at.File(), Line: at.Line(), Cause: cause, Fix: fix}.Error())
+	r.Warnings = append(r.Warnings, at.Problem(cause, fix).Error())
 }
 
 // Check records err, if there is one, as a problem at the node, and reports
 // whether there was none. Its text is "cause; fix".
 func Check(at yamlnode.Node, err error) bool {
-	if err == nil {
-		return true
+	if err != nil {
+		at.Fail(diag.SplitFix(err.Error()))
 	}
-	text := err.Error()
-	if split := strings.LastIndex(text, "; "); split >= 0 {
-		at.Fail(text[:split], text[split+2:])
-	} else {
-		at.Fail(text, "")
-	}
-	return false
+	return err == nil
 }
 
 // OriginOf returns where the node was written.
