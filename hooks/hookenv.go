@@ -15,12 +15,6 @@ import (
 	"portcullis/unitstate/secret"
 )
 
-// What hooks are told of their surroundings.
-const (
-	JujuVersion = charm.JujuVersion
-	ModelName   = "portcullis"
-)
-
 // hookEnv builds a hook's environment afresh, as Juju does, so that nothing of
 // the caller's can change how a charm behaves. event is zero for a command.
 func (r *Runner) hookEnv(state *unitstate.State, id toolapi.ContextID, event unitstate.Event, tools string) []string {
@@ -33,10 +27,10 @@ func (r *Runner) hookEnv(state *unitstate.State, id toolapi.ContextID, event uni
 		"JUJU_CONTEXT_ID=" + string(id),
 		"JUJU_UNIT_NAME=" + id.Unit(),
 		"JUJU_HOOK_NAME=" + hook,
-		"JUJU_MODEL_NAME=" + ModelName,
+		"JUJU_MODEL_NAME=portcullis",
 		"JUJU_MODEL_UUID=" + state.ModelUUID,
 		"JUJU_MACHINE_ID=0",
-		"JUJU_VERSION=" + JujuVersion,
+		"JUJU_VERSION=" + charm.JujuVersion,
 		"JUJU_AGENT_SOCKET_ADDRESS=" + id.Socket(),
 		"JUJU_AGENT_SOCKET_NETWORK=unix",
 		"JUJU_SLA=unsupported",

@@ -48,10 +48,7 @@ func (r *Runner) Units(command string, targets Targets) ([]string, error) {
 			return nil, err
 		}
 	}
-	units := slices.DeleteFunc(state.UnitNames(), func(unit string) bool {
-		_, err := Runnable(state, unit)
-		return err != nil || !targets.All && !slices.Contains(named, unit)
-	})
+	units := slices.DeleteFunc(runnableUnits(state), func(unit string) bool { return !targets.All && !slices.Contains(named, unit) })
 	if len(units) == 0 {
 		return nil, fmt.Errorf("there is no unit to run it on in %s; add one with portcullis deploy or add-unit", r.Store.Dir())
 	}

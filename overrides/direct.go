@@ -126,10 +126,13 @@ func (s *stage) checksFor(defaults string) ([]validate.Options, error) {
 // the first one's warnings, as the others would repeat or contradict them.
 func (d Direct) validate(s *stage, source string, data archive.Content, checks []validate.Options, strict bool) (result validate.Result, err error) {
 	warnings := slices.Clone(s.next.Notices)
-	for i := 0; i < len(checks) && err == nil; i++ {
-		result, err = validate.Archive(source, data, checks[i])
-		for j := 0; i == 0 && j < len(result.Warnings); j++ {
-			warnings = append(warnings, result.Warnings[j].Error())
+	result, err = validate.Archive(source, data, checks[0])
+	for _, warning := range result.Warnings {
+		warnings = append(warnings, warning.Error())
+	}
+	for _, check := range checks[1:] {
+		if err == nil {
+			result, err = validate.Archive(source, data, check)
 		}
 	}
 	for _, warning := range warnings {

@@ -29,7 +29,7 @@ func parseYAML(name string, text []byte) (yamlnode.Node, int, error) {
 	return doc, marks, nil
 }
 
-// atRule gives a syntax error its line, the rule on that line, and the fix for the usual slips.
+// atRule gives a syntax error its line, the rule on that line, and the fix for the usual mistakes.
 func atRule(p diag.Problem, text []byte) diag.Problem {
 	if !strings.HasPrefix(p.Cause, "invalid YAML") || strings.Contains(p.Cause, "control characters") {
 		return p

@@ -59,7 +59,7 @@ func textFilter(name string) filter {
 	return nil
 }
 
-// plainText is str for a filter that would keep markup as markup.
+// plainText is toString for a filter that would keep markup as markup.
 func plainText(r *run, v Value) string {
 	if is[markup](v) {
 		panic(misuse(r, "filter", v))

@@ -267,7 +267,7 @@ func parseLiteral(p *parser) expr {
 func parseVariable(p *parser, name string) expr {
 	switch name {
 	case "true", "True", "false", "False":
-		return constant{Bool(name[1] == 'r')}
+		return constant{Bool(oneOf(name, "true True"))}
 	case "none", "None":
 		return constant{None{}}
 	case "self", "caller", "varargs", "kwargs":

@@ -75,11 +75,7 @@ func NewList(items ...Value) *List { return &List{items: items} }
 
 // Strings returns a list of texts.
 func Strings(texts []string) *List {
-	items := make([]Value, len(texts))
-	for i, text := range texts {
-		items[i] = String(text)
-	}
-	return NewList(items...)
+	return NewList(mapped(texts, func(text string) Value { return String(text) })...)
 }
 
 // NewDict returns an empty dict.
@@ -220,6 +216,7 @@ func misuse(r *run, verb string, v Value) *Error {
 	return r.fault("cannot %s %s; check the value's type", verb, v.kind())
 }
 
+// count is 1 for true and 0 for false.
 func count[B ~bool](b B) int {
 	if b {
 		return 1

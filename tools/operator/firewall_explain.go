@@ -72,7 +72,7 @@ func explain(c *cmdline.Call, h *host.Host) error {
 	if err != nil {
 		return err
 	}
-	explanation, err := h.Enforcer.Explain(c.Context, firewall.Question{Packet: packet, Directed: c.IsSet("direction"), OrProtocol: numbered(c.Args[0])})
+	explanation, err := h.Enforcer.Explain(c.Context, firewall.Question{Packet: packet, Directed: c.IsSet("direction"), OrProtocol: protocolNumbered(c.Args[0])})
 	if err != nil {
 		return err
 	}
@@ -179,8 +179,8 @@ func packetOf(c *cmdline.Call) (policy.Packet, error) {
 	return packet, err
 }
 
-// numbered returns the protocol that a bare number stands for, or AnyProtocol if there is none.
-func numbered(text string) policy.Protocol {
+// protocolNumbered returns the protocol that a bare number stands for, or AnyProtocol if there is none.
+func protocolNumbered(text string) policy.Protocol {
 	number, err := strconv.ParseUint(text, 10, 8)
 	if err != nil {
 		return policy.AnyProtocol

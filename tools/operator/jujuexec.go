@@ -8,6 +8,7 @@ import (
 	"syscall"
 
 	"portcullis/hooks"
+	"portcullis/hooks/charm"
 	"portcullis/hooks/juju"
 	"portcullis/tools/cmdline"
 	"portcullis/tools/host"
@@ -113,7 +114,7 @@ func Jujud() *cmdline.Command {
 				if daemon := juju.Daemon(); daemon != "" { // Juju came after our link was made
 					return syscall.Exec(daemon, []string{daemon, "version"}, c.Env)
 				}
-				return c.Output(fmt.Appendf(nil, "%s-genericlinux-%s\n", hooks.JujuVersion, runtime.GOARCH))
+				return c.Output(fmt.Appendf(nil, "%s-genericlinux-%s\n", charm.JujuVersion, runtime.GOARCH))
 			},
 		}},
 	}

@@ -1,7 +1,6 @@
 package operator
 
 import (
-	"fmt"
 	"strings"
 
 	"portcullis/tools/cmdline"
@@ -64,7 +63,7 @@ func checkApplicationNames(names []string) error {
 		noun = "names"
 	}
 	if len(invalid) > 0 {
-		return &cmdline.UsageError{Err: fmt.Errorf("application %s %s not valid", noun, strings.Join(invalid, ", "))}
+		return cmdline.Usagef("application %s %s not valid", noun, strings.Join(invalid, ", "))
 	}
 	return nil
 }

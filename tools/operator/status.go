@@ -112,10 +112,10 @@ func printSummary(p *cmdline.Page, state *unitstate.State, status report.Status)
 		p.Linef("Running: %s", status.Running)
 	}
 	for _, name := range state.UnitNames() {
-		if status.Applications[unitstate.ApplicationOf(name)].Units[name].RebootWanted {
+		shown := status.Applications[unitstate.ApplicationOf(name)].Units[name]
+		if shown.RebootWanted {
 			p.Linef("%s by %s; Portcullis never reboots the machine itself", p.Paint(cmdline.Yellow, "Reboot wanted:"), name)
 		}
-		shown := status.Applications[unitstate.ApplicationOf(name)].Units[name]
 		if shown.Dying && status.Running == "" {
 			p.Linef("%s %s is partly removed; go on with: portcullis remove-unit %[2]s", p.Paint(cmdline.Yellow, "Unfinished:"), name)
 		}

@@ -110,21 +110,21 @@ never touched: to undo a change, see "portcullis rollback".`,
 		Flags:    []cmdline.Flag{cmdline.DryRunFlag()},
 		Run: host.Run(func(c *cmdline.Call, h *host.Host) error {
 			done, err := h.Upkeep.Restore(c.Context)
-			mood := ""
+			would := ""
 			if h.Store.DryRun() {
-				mood = "would have "
+				would = "would have "
 			}
 			if from := done.From; from != nil {
-				fmt.Fprintf(c.Stdout, "%srestored commit %d of %s (%s)\n", mood, from.Generation, from.Time.Format(time.RFC3339), from.Reason)
+				fmt.Fprintf(c.Stdout, "%srestored commit %d of %s (%s)\n", would, from.Generation, from.Time.Format(time.RFC3339), from.Reason)
 			}
 			for _, path := range done.Records {
-				fmt.Fprintf(c.Stdout, "%srestored %s\n", mood, path)
+				fmt.Fprintf(c.Stdout, "%srestored %s\n", would, path)
 			}
 			for _, path := range done.Lost {
-				fmt.Fprintf(c.Stdout, "%sstarted %s afresh, as its copy is damaged too\n", mood, path)
+				fmt.Fprintf(c.Stdout, "%sstarted %s afresh, as its copy is damaged too\n", would, path)
 			}
 			for _, path := range done.SetAside {
-				fmt.Fprintf(c.Stdout, "%skept the damaged file as %s\n", mood, path)
+				fmt.Fprintf(c.Stdout, "%skept the damaged file as %s\n", would, path)
 			}
 			if err == nil && !done.Any() {
 				c.Note("nothing to restore: the state in %s is sound", h.Store.Dir())

@@ -50,18 +50,22 @@ func (e Entry) IsWorld() bool {
 // CIDRHint is the fix for an error of ParseCIDR.
 const CIDRHint = "write an address with its prefix length, such as 10.0.0.0/24 or 10.0.0.1/32"
 
-// ParseCIDR returns the network that text names, with its host bits cleared.
-// An IPv4-mapped network is returned as IPv4, as its packets arrive.
+// ParseCIDR returns the network that text names, as Canonical leaves it.
 func ParseCIDR(text string) (netip.Prefix, error) {
 	prefix, err := netip.ParsePrefix(text)
 	if err != nil {
 		return netip.Prefix{}, fmt.Errorf("unable to parse %q as a CIDR: invalid CIDR address: %s", text, text)
 	}
+	return Canonical(prefix), nil
+}
+
+// Canonical clears a prefix's host bits, and turns an IPv4-mapped one into IPv4, as its packets arrive.
+func Canonical(prefix netip.Prefix) netip.Prefix {
 	const mappedBits = 96
 	if prefix.Addr().Is4In6() && prefix.Bits() >= mappedBits {
 		prefix = netip.PrefixFrom(prefix.Addr().Unmap(), prefix.Bits()-mappedBits)
 	}
-	return prefix.Masked(), nil
+	return prefix.Masked()
 }
 
 // Settings is an application's entries by endpoint. It is exposed if it has any.

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"go4.org/netipx"
+
+	"portcullis/unitstate/expose"
 )
 
 // Hosts is the union of some addresses. In a rule, the zero value means any
@@ -84,8 +86,7 @@ func comparePrefixes(a, b netip.Prefix) int {
 	return cmp.Compare(a.Bits(), b.Bits())
 }
 
-// ParsePrefix reads an address or a CIDR. It clears host bits, and turns an
-// IPv4-mapped IPv6 address into the IPv4 one that packets really carry.
+// ParsePrefix reads an address or a CIDR, and returns it as [expose.Canonical] does.
 func ParsePrefix(text string) (netip.Prefix, error) {
 	var prefix netip.Prefix
 	if strings.IndexByte(text, '/') >= 0 {
@@ -96,11 +97,7 @@ func ParsePrefix(text string) (netip.Prefix, error) {
 	if !prefix.IsValid() {
 		return prefix, fmt.Errorf("%q is not an address or a CIDR; write one such as 10.0.0.1, 10.0.0.0/24 or fd00::/64", text)
 	}
-	const mappedBits = 96
-	if prefix.Addr().Is4In6() && prefix.Bits() >= mappedBits {
-		prefix = netip.PrefixFrom(prefix.Addr().Unmap(), prefix.Bits()-mappedBits)
-	}
-	return prefix.Masked(), nil
+	return expose.Canonical(prefix), nil
 }
 
 // WidestLikelyPrefix is the length of the widest CIDR that is often meant.

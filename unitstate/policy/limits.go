@@ -1,6 +1,9 @@
 package policy
 
-import "fmt"
+import (
+	"fmt"
+	"net/netip"
+)
 
 // The most that one policy may hold.
 const (
@@ -15,20 +18,20 @@ const (
 func (p *Policy) Addresses() int {
 	total := 0
 	counted := map[listUse]bool{}
-	count := func(hosts Hosts, except Hosts) {
-		total += len(hosts.Prefixes) + len(except.Prefixes)
+	count := func(hosts Hosts, except []netip.Prefix) {
+		total += len(hosts.Prefixes) + len(except)
 		for _, list := range hosts.Lists {
-			if use := useOf(list, except.Prefixes); !counted[use] {
+			if use := useOf(list, except); !counted[use] {
 				counted[use] = true
 				total += len(list.Prefixes)
 			}
 		}
 	}
-	count(p.Trusted, Hosts{})
+	count(p.Trusted, nil)
 	for i := range p.Rules {
 		remote, local := p.Rules[i].Sides()
-		count(remote, Hosts{Prefixes: p.Rules[i].Except})
-		count(local, Hosts{})
+		count(remote, p.Rules[i].Except)
+		count(local, nil)
 	}
 	return total
 }

@@ -5,6 +5,7 @@
 package relation
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"slices"
@@ -80,15 +81,8 @@ func (p Place) Visible() []string {
 
 // sees reports whether the relation's scope holds both this unit and the named member.
 func (p Place) sees(name string, member *unitstate.Member) bool {
-	return p.Scope != unitstate.ContainerScope || container(name, member) == container(p.Unit, p.Member)
-}
-
-// container names the group of a principal and its subordinates that a member is in.
-func container(name string, member *unitstate.Member) string {
-	if member.Principal != "" {
-		return member.Principal
-	}
-	return name
+	// A container is a principal and its subordinates, and goes by the principal's name.
+	return p.Scope != unitstate.ContainerScope || cmp.Or(member.Principal, name) == cmp.Or(p.Member.Principal, p.Unit)
 }
 
 // Units returns the remote units for which this one has run relation-joined and

@@ -1,6 +1,6 @@
 // Package secret has the rules of secrets: who may read and change one, which
-// revision each reader sees, and which hooks a change calls for. The functions here
-// are pure; on error the state is as it was. No error of theirs holds a value.
+// revision each reader sees, and which hooks a change calls for. It does no I/O of its
+// own. On error the state is as it was, and no error holds a value.
 package secret
 
 import (

@@ -135,7 +135,7 @@ func isLocal(node yamlnode.Node) bool {
 	return node.Bool()
 }
 
-func readHost(reader *rulespec.Reader, node yamlnode.Node, profiles *profiles, hasPeers bool) Host {
+func readHost(reader *rulespec.Reader, node yamlnode.Node, profiles profiles, hasPeers bool) Host {
 	fields := rulespec.Fields(node, "hostname", "privateAddress", "privateInterface", "profile", "role", "host",
 		"ssh", "openSSH", "localhost", "winRM", "engine", "environment", "files", "binaryPath", "dataDir", "installPath", "kubeletRootDir",
 		"ports", "policy", "labels", "taints") // early inventories have these outside "host" and "engine"

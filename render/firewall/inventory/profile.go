@@ -87,38 +87,38 @@ func (s settings) over(base settings) settings {
 }
 
 // profiles is an inventory's profiles, by name.
-type profiles struct{ byName map[string]*profile }
+type profiles map[string]*profile
 
 type profile struct {
 	settings settings
 	inherit  yamlnode.Node // cleared once settings has what it inherits
 }
 
-func readProfiles(reader *rulespec.Reader, node yamlnode.Node) *profiles {
-	all := &profiles{byName: map[string]*profile{}}
+func readProfiles(reader *rulespec.Reader, node yamlnode.Node) profiles {
+	all := profiles{}
 	if node.IsList() { // as in early inventories, whose profiles set only the engine's options
 		for _, entry := range node.List() {
-			all.byName[rulespec.Fields(entry, "name", "engineConfig", "kubeletConfig")["name"].Text()] = &profile{}
+			all[rulespec.Fields(entry, "name", "engineConfig", "kubeletConfig")["name"].Text()] = &profile{}
 		}
 		return all
 	}
 	pairs := node.Pairs()
 	for _, pair := range pairs {
 		fields := rulespec.Fields(pair.Value, "inherit", "host", "engine", "concurrency")
-		all.byName[pair.Name] = &profile{settings: readSettings(reader, fields["host"]), inherit: fields["inherit"]}
+		all[pair.Name] = &profile{settings: readSettings(reader, fields["host"]), inherit: fields["inherit"]}
 	}
 	for _, pair := range pairs {
-		all.resolve(all.byName[pair.Name], []string{pair.Name})
+		all.resolve(all[pair.Name], []string{pair.Name})
 	}
 	return all
 }
 
 // resolve gives p what it inherits. The chain names the profiles that led to p, and p itself.
-func (all *profiles) resolve(p *profile, chain []string) {
+func (all profiles) resolve(p *profile, chain []string) {
 	inherit := p.inherit
 	p.inherit = yamlnode.Node{}
 	name := strings.TrimSpace(inherit.Text())
-	parent := all.byName[name]
+	parent := all[name]
 	switch {
 	case name == "":
 	case slices.Contains(chain, name):
@@ -134,18 +134,18 @@ func (all *profiles) resolve(p *profile, chain []string) {
 // selected returns the settings of the profile that a host names. Cargoship's own
 // generator names a profile after the host's role, whether or not there is one. Any
 // other unknown name is refused if it might be a typo for a profile that sets the firewall.
-func (all *profiles) selected(node, role yamlnode.Node) settings {
+func (all profiles) selected(node, role yamlnode.Node) settings {
 	name := strings.TrimSpace(node.Text())
-	if p := all.byName[name]; p != nil {
+	if p := all[name]; p != nil {
 		return p.settings
 	}
 	setsFirewall := func(p *profile) bool { return !p.settings.isEmpty() }
-	if name != "" && name != role.Text() && slices.ContainsFunc(slices.Collect(maps.Values(all.byName)), setsFirewall) {
+	if name != "" && name != role.Text() && slices.ContainsFunc(slices.Collect(maps.Values(all)), setsFirewall) {
 		all.failUnknown(node, name)
 	}
 	return settings{}
 }
 
-func (all *profiles) failUnknown(at yamlnode.Node, name string) {
-	at.Fail(fmt.Sprintf("profile %q is not defined", name), diag.Suggest(name, slices.Collect(maps.Keys(all.byName))))
+func (all profiles) failUnknown(at yamlnode.Node, name string) {
+	at.Fail(fmt.Sprintf("profile %q is not defined", name), diag.Suggest(name, slices.Collect(maps.Keys(all))))
 }

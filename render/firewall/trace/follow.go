@@ -42,9 +42,9 @@ func (r *Ruleset) Follow(p policy.Packet, mark uint32) Path {
 		return path
 	}
 	// The guess matters only if the packet would fare otherwise without it.
-	unlucky := r.build(p)
-	unlucky.skipsGuesses = true
-	if other := r.send(unlucky, mark); other.Stop != nil || other.Uncertain != nil || (other.Translation == nil) != (path.Translation == nil) {
+	unguessed := r.build(p)
+	unguessed.skipsGuesses = true
+	if other := r.send(unguessed, mark); other.Stop != nil || other.Uncertain != nil || (other.Translation == nil) != (path.Translation == nil) {
 		path.Uncertain = packet.guess
 	}
 	return path

@@ -1,4 +1,4 @@
-// Package trace finds the rules of others' that stop or translate a packet.
+// Package trace finds the rules in other tables that stop or translate a packet.
 //
 // It reads every other nftables table, which includes what ufw, firewalld and
 // iptables-nft have written, and runs made-up packets through them. Nothing is
@@ -83,20 +83,20 @@ func (r *Ruleset) read() error {
 	if err != nil {
 		return err
 	}
-	awake := map[kernel.Table]bool{}
+	active := map[kernel.Table]bool{}
 	for _, c := range chains {
 		if !slices.Contains([]kernel.Family{kernel.Inet, kernel.IPv4, kernel.IPv6}, c.Table.Family) {
 			continue
 		}
-		if _, seen := awake[c.Table]; !seen {
-			if awake[c.Table], err = r.readTable(c.Table); err != nil {
+		if _, seen := active[c.Table]; !seen {
+			if active[c.Table], err = r.readTable(c.Table); err != nil {
 				return err
 			}
 		}
-		if awake[c.Table] && c.Hook.Type != "" {
+		if active[c.Table] && c.Hook.Type != "" {
 			r.bases = append(r.bases, c)
 		}
-		if awake[c.Table] && !isOurs(c.Table) {
+		if active[c.Table] && !isOurs(c.Table) {
 			if r.rules[name{c.Table, c.Name}], err = r.conn.Rules(c.Table, c.Name); err != nil {
 				return err
 			}
@@ -106,7 +106,7 @@ func (r *Ruleset) read() error {
 	return nil
 }
 
-func (r *Ruleset) readTable(table kernel.Table) (awake bool, err error) {
+func (r *Ruleset) readTable(table kernel.Table) (active bool, err error) {
 	exists, dormant, err := r.conn.Lookup(table)
 	if err != nil || !exists || dormant {
 		return false, err
