@@ -16,9 +16,9 @@ func firewallStatusCommand() *cmdline.Command {
 		Name:    "status",
 		Summary: "Show what the kernel enforces, and what stands in its way",
 		Details: `It reads the kernel and shows packet counters, drift from the stored state,
-rules of others' that stop what we allow, allows of ufw's or firewalld's that we
-shut, and public listeners that are left to the host's own firewall. It changes
-nothing, and exits 0 whatever it finds.
+other tables' rules that drop what Portcullis allows, what ufw or firewalld
+allows but Portcullis drops, and public listeners that are left to the host's
+own firewall. It changes nothing, and exits 0 whatever it finds.
 
 The prometheus format suits node-exporter's textfile collector.`,
 		Examples: []string{"portcullis firewall status", "portcullis firewall status --format json"},
