@@ -131,7 +131,7 @@ func TestCharmFromDeployToRemoval(t *testing.T) {
 	await(t, d.Machine, stranger, "80/tcp", lab.Drop)
 
 	t.Log("options that cut the controller off, or are bad, are refused; the model is still followed")
-	d.Run("juju", "config", "portcullis", "trust=related", "policy=rules: [{action: reject, direction: out, port: 17070}]")
+	d.Run("juju", "config", "portcullis", "trusted-machines=related", "policy=rules: [{action: reject, direction: out, port: 17070}]")
 	d.awaitStatus(t, "portcullis/1", "went back to the last options")
 	d.Run("juju", "config", "portcullis", "policy=rules: [{action: permit}]")
 	d.awaitStatus(t, "portcullis/1", "option policy:1:")
@@ -158,7 +158,7 @@ func TestCharmFromDeployToRemoval(t *testing.T) {
 	d.Reboot()
 	d.Expect(map[string]lab.Result{stranger + " 70/tcp": lab.Drop, related + " 70/tcp": lab.Open})
 	d.awaitStatus(t, "portcullis/1", "old: cannot reach the controller")
-	d.Run("juju", "config", "portcullis", "trust=model")
+	d.Run("juju", "config", "portcullis", "trusted-machines=model")
 	d.awaitStatus(t, "portcullis/1", "must wait until they can be proved")
 	d.controller.SetAway(false)
 	d.awaitStatus(t, "portcullis/1", "active: enforce: ")

@@ -187,6 +187,7 @@ func (j *juju) change(command string, args []string, stdin func() string) {
 			}
 			j.Apps[args[0]].Options[name] = value
 		}
+		refuseIf(j.Apps[args[0]].Options["trust"] != "", "trust: expected bool") // the setting of "juju trust"
 	case "relate":
 		ours, principal := j.Apps[strings.TrimSuffix(args[0], ":juju-info")], strings.TrimSuffix(args[1], ":juju-info")
 		refuseIf(ours.Base != j.Apps[principal].Base, "principal and subordinate applications' bases must match")

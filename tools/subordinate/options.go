@@ -16,6 +16,7 @@ const off firewall.Mode = "off"
 // options are the charm's, as config.yaml describes them.
 type options struct {
 	Mode     string `json:"mode"`
+	Trusted  string `json:"trusted-machines"`
 	Trust    string `json:"trust"`
 	Policy   string `json:"policy"`
 	Interval string `json:"poll-interval"`
@@ -51,9 +52,13 @@ func (o options) settings() (settings, error) {
 	if strings.TrimSpace(s.Policy) == "" {
 		s.Policy = ""
 	}
+	name, trust := "trusted-machines", word(o.Trusted)
+	if trust == "" {
+		name, trust = "trust", word(o.Trust)
+	}
 	var err error
-	if s.Trust, err = jujumodel.ParseTrust(word(o.Trust)); err != nil {
-		return s, fmt.Errorf("option trust: %w", err)
+	if s.Trust, err = jujumodel.ParseTrust(trust); err != nil {
+		return s, fmt.Errorf("option %s: %w", name, err)
 	}
 	return s, nil
 }

@@ -1,7 +1,9 @@
 package subordinate
 
 import (
+	"encoding/json"
 	"errors"
+	"fmt"
 	"net/netip"
 	"testing"
 	"time"
@@ -40,6 +42,23 @@ func TestOnlyNewsIsShared(t *testing.T) {
 		}
 		if isNews != step.isNews || data != step.want {
 			t.Errorf("step %d: got %t, %+v", i, isNews, data)
+		}
+	}
+}
+
+func TestTrustHasANameThatJujuCanSet(t *testing.T) {
+	for text, want := range map[string]string{
+		`"trust":"model"`:                              "model",
+		`"trust":"related","trusted-machines":""`:      "related",
+		`"trust":"model","trusted-machines":"related"`: "related",
+		`"trust":"model","trusted-machines":"all"`:     `option trusted-machines: "all" is not a kind of trust; use model or related`,
+	} {
+		o := options{Mode: "audit"}
+		if err := json.Unmarshal([]byte("{"+text+"}"), &o); err != nil {
+			t.Fatal(err)
+		}
+		if s, err := o.settings(); string(s.Trust) != want && fmt.Sprint(err) != want {
+			t.Errorf("%s: got %q, %v", text, s.Trust, err)
 		}
 	}
 }

@@ -5,12 +5,18 @@ options:
     description: |
       "audit" drops nothing, and logs what it would. "enforce" drops it. "off"
       removes the firewall's rules.
+  trusted-machines:
+    type: string
+    default: ""
+    description: |
+      The machines that reach every port: the whole "model", or only those with
+      a unit "related" to one on this machine. Unless it is set, "trust" decides.
   trust:
     type: string
     default: model
     description: |
-      The machines that reach every port: the whole "model", or only those with
-      a unit "related" to one on this machine.
+      The first name of trusted-machines. Juju's client cannot set it, since it
+      takes "trust" for the setting of "juju trust".
   policy:
     type: string
     default: ""
