@@ -5,6 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -61,6 +65,32 @@ func TestTrustHasANameThatJujuCanSet(t *testing.T) {
 			t.Errorf("%s: got %q, %v", text, s.Trust, err)
 		}
 	}
+}
+
+func TestDispatchWithNoProgramForTheMachine(t *testing.T) {
+	root := t.TempDir()
+	write := func(path, command string) {
+		t.Helper()
+		path = filepath.Join(root, path)
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte("#!/bin/sh\n"+command), 0o755)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	expect := func(path, want string) {
+		t.Helper()
+		cmd := exec.Command("sh", "charm/dispatch")
+		cmd.Env = []string{"PATH=" + root + ":" + os.Getenv("PATH"), "PORTCULLIS_ROOT=" + root, "JUJU_DISPATCH_PATH=" + path}
+		if out, err := cmd.CombinedOutput(); err != nil || !strings.HasPrefix(string(out), want) {
+			t.Errorf("%s: got %q, %v; want %q", path, out, err, want)
+		}
+	}
+	write("uname", "echo s390x")
+	write("status-set", `echo "$@"`)
+	write("action-fail", `echo failed "$@"`)
+	expect("hooks/install", "blocked off; this charm has no program for s390x")
+	expect("actions/status", "failed this charm has no program for s390x")
+	write(program, `echo installed "$@"`)
+	expect("hooks/stop", "installed charm dispatch")
 }
 
 func TestStatusLine(t *testing.T) {
