@@ -18,6 +18,8 @@ const actionWait = "--wait=2m"
 
 // task is one unit's run of an action, as the client prints it.
 type task struct {
+	// Host is the unit. Only "juju show-operation" gives it.
+	Host    string `json:"host"`
 	Status  string `json:"status"`
 	Message string `json:"message"`
 	Results struct {
@@ -63,12 +65,7 @@ func byApplication(hosts []*host) (lists [][]string) {
 func ask[T any](j *client, hosts []*host, action ...string) map[*host]answer[T] {
 	byUnit := map[string]answer[T]{}
 	for _, units := range byApplication(hosts) {
-		// The client fails if any task does, and still prints them all.
-		text, err := j.run("", j.actionLine(units, action)...)
-		var tasks map[string]task
-		if bad := json.Unmarshal(text, &tasks); err == nil && bad != nil {
-			err = errors.New("the action could not be queued")
-		}
+		tasks, err := j.runTasks(units, action)
 		for _, unit := range units {
 			t, found := tasks[unit]
 			if !found { // Juju 2.9 gives the unit's tag
@@ -86,6 +83,35 @@ func ask[T any](j *client, hosts []*host, action ...string) map[*host]answer[T] 
 		}
 	}
 	return answers
+}
+
+// runTasks runs an action on units of one application, and returns its tasks by unit.
+func (j *client) runTasks(units, action []string) (tasks map[string]task, err error) {
+	// The client fails if any task does, and still prints them all.
+	text, err := j.run("", j.actionLine(units, action)...)
+	if json.Unmarshal(text, &tasks) == nil {
+		return tasks, err
+	} else if err == nil {
+		return nil, errors.New("the action could not be queued")
+	}
+	// If one is late it prints none, but from Juju 3.0 it has named the operation that holds them.
+	refused, _ := errors.AsType[refusal](err)
+	_, rest, named := strings.Cut(refused.progress, "Running operation ")
+	if !named {
+		return nil, err
+	}
+	id, _, _ := strings.Cut(rest, " ")
+	operation, showErr := read[struct {
+		Tasks map[string]task `json:"tasks"`
+	}](j, j.inModel("show-operation", id)...)
+	if showErr != nil {
+		return nil, err
+	}
+	tasks = map[string]task{}
+	for _, t := range operation.Tasks {
+		tasks[t.Host] = t
+	}
+	return tasks, nil
 }
 
 // answerOf decodes a task. clientErr is the cause if the task has none of its own.

@@ -97,6 +97,11 @@ func (j *client) inController(command string, args ...string) []string {
 	return slices.Concat([]string{command, "-c", j.about.Controller}, args)
 }
 
+// refusal is the error of a client that exited with one.
+type refusal struct{ progress, cause string }
+
+func (r refusal) Error() string { return r.cause }
+
 // run returns what the client prints, even if it fails.
 func (j *client) run(stdin string, args ...string) ([]byte, error) {
 	defer j.call.Progress("juju " + args[0])()
@@ -105,11 +110,8 @@ func (j *client) run(stdin string, args ...string) ([]byte, error) {
 	cmd.Env, cmd.Stdin, cmd.Stderr = j.call.Env, strings.NewReader(stdin), &stderr
 	stdout, err := cmd.Output()
 	if _, exited := errors.AsType[*exec.ExitError](err); exited {
-		said := strings.TrimSpace(stderr.String())
-		if _, cause, found := strings.Cut(said, "ERROR "); found { // what comes before is progress
-			said = cause
-		}
-		err = errors.New(cmp.Or(said, err.Error()))
+		progress, cause, _ := strings.Cut(strings.TrimSpace(stderr.String()), "ERROR ")
+		err = refusal{progress, cmp.Or(cause, progress, err.Error())}
 	}
 	if err != nil {
 		err = fmt.Errorf("juju %s: %w", args[0], err)

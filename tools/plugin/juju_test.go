@@ -20,6 +20,7 @@ import (
 //
 //	fail-COMMAND   the command fails
 //	lost-MACHINE   the machine's agent is away
+//	busy-MACHINE   a long hook there holds up every action
 //	stuck-MACHINE  its unit is blocked, and stays in audit mode
 //	drift-MACHINE  its kernel lacks some of its rules
 //	log-MACHINE    its log, as JSON
@@ -153,6 +154,20 @@ func (j *juju) read(command string, args []string) any {
 			}
 			reply[key] = j.act(unit, args[units], args[units+1:])
 		}
+		if tasks := must(json.Marshal(reply)); strings.Contains(string(tasks), `"status":"pending"`) {
+			must(0, os.WriteFile("operation-7", tasks, 0o644))
+			refuseIf(j.old, "timeout reached")
+			fmt.Fprintf(os.Stderr, "Running operation 7 with %d tasks\n", units)
+			refuseIf(true, "timed out waiting for results")
+		}
+	case "show-operation":
+		var byUnit map[string]object
+		must(0, json.Unmarshal(must(os.ReadFile("operation-"+args[0])), &byUnit))
+		tasks := object{}
+		for unit, task := range byUnit {
+			task["host"], tasks[fmt.Sprint(len(tasks))] = unit, task
+		}
+		reply["tasks"] = tasks
 	default:
 		return nil
 	}
@@ -282,10 +297,11 @@ func (j *juju) subordinates(principal, machine string) object {
 
 func (j *juju) act(unit, action string, parameters []string) object {
 	name, machine, _ := strings.Cut(unit, "/")
-	refuseIf(exists("lost-"+machine), "timed out waiting for results from: unit %s", unit)
 	mode := j.mode(name, machine)
 	results := object{"json": "[]"}
 	switch {
+	case exists("lost-"+machine) || exists("busy-"+machine):
+		return object{"status": "pending"}
 	case action == "status":
 		results["json"] = fmt.Sprintf(`{"enabled":%t,"mode":%q,"in-sync":%t}`, mode != "off", mode, !exists("drift-"+machine))
 	case action == "explain" && len(parameters) == 1:
