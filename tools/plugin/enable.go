@@ -51,16 +51,20 @@ func enable(j *client, m *model) error {
 		}
 		defer remove()
 	}
-	mode, err := p.apply(j, m, charm)
+	modes, err := p.apply(j, m, charm)
+	on := slices.DeleteFunc(slices.Sorted(maps.Keys(modes)), func(app string) bool { return modes[app] == off })
 	var result outcome
-	if err == nil && mode != off {
-		result.Machines, err = j.await(firewall.Audit, firewall.Enforce)
+	if err == nil && len(on) > 0 {
+		result.Machines, err = j.await(on, firewall.Audit, firewall.Enforce)
 	}
-	advice := map[firewall.Mode]string{
-		firewall.Audit: "Nothing is dropped yet. To see who would be shut out, run: juju portcullis log",
-		off:            "The charm is off. To turn it on, set its option mode to audit.",
+	var advice string
+	switch {
+	case len(on) == 0:
+		advice = "The charm is off. To turn it on, set its option mode to audit."
+	case !slices.ContainsFunc(on, func(app string) bool { return modes[app] != firewall.Audit }):
+		advice = "Nothing is dropped yet. To see who would be shut out, run: juju portcullis log"
 	}
-	return j.finish(result, advice[mode], err)
+	return j.finish(result, advice, err)
 }
 
 // applicationInfo is what "juju show-application" says.
@@ -141,18 +145,18 @@ func (m *model) plan(principals []string) (plan, error) {
 	return p, nil
 }
 
-// apply carries out the plan, and returns the model's mode. Each application gets
+// apply carries out the plan, and returns the mode of each application of ours. Each gets
 // its options before any relation, so none has a unit until it can log in.
-func (p plan) apply(j *client, m *model, charm string) (firewall.Mode, error) {
+func (p plan) apply(j *client, m *model, charm string) (map[string]firewall.Mode, error) {
 	// A new application takes its options from the first that has been set up.
 	var template options
-	unset := map[string]options{}
+	unset, modes := map[string]options{}, map[string]firewall.Mode{}
 	for _, app := range m.ours() {
 		o, err := j.readOptions(app)
 		if err != nil {
-			return "", err
+			return nil, err
 		}
-		if o.login() == nil {
+		if modes[app] = o.mode(); o.login() == nil {
 			unset[app] = o
 		} else if template == nil {
 			template = o
@@ -161,7 +165,7 @@ func (p plan) apply(j *client, m *model, charm string) (firewall.Mode, error) {
 	var err error
 	if template == nil {
 		if template, err = j.makeLogin(); err != nil {
-			return "", err
+			return nil, err
 		}
 	}
 	for _, app := range slices.Sorted(maps.Keys(p.deploy)) {
@@ -170,27 +174,26 @@ func (p plan) apply(j *client, m *model, charm string) (firewall.Mode, error) {
 			flag = "--base"
 		}
 		if _, err := j.change("", j.inModel("deploy", charm, app, flag, p.deploy[app])); err != nil {
-			return "", err
+			return nil, err
 		}
 		unset[app] = nil
 	}
-	mode := template.mode()
 	for _, app := range slices.Sorted(maps.Keys(unset)) {
 		o := maps.Clone(template)
 		maps.Copy(o, unset[app]) // what the operator has set stays
 		maps.Copy(o, template.login())
 		if err := j.setOptions(app, o); err != nil {
-			return "", err
+			return nil, err
 		}
-		mode = o.mode()
+		modes[app] = o.mode()
 	}
 	for _, principal := range slices.Sorted(maps.Keys(p.relate)) {
-		if mode == firewall.Enforce {
+		if modes[p.relate[principal]] == firewall.Enforce {
 			j.call.Warn("the model is enforcing, so outsiders will reach only what %s exposes", principal)
 		}
 		if _, err := j.change("", j.inModel("relate", p.relate[principal]+":juju-info", principal+":juju-info")); err != nil {
-			return "", err
+			return nil, err
 		}
 	}
-	return mode, nil
+	return modes, nil
 }

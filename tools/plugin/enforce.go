@@ -17,7 +17,8 @@ func enforceCommand() *cmdline.Command {
 		Details: `It asks first if the log shows anyone, or if a machine gives no log. A machine
 that can then no longer reach its controller goes back by itself.
 
-To stop dropping, run: juju config portcullis mode=audit`,
+To stop dropping, run: juju config portcullis mode=audit
+A model with several bases has an application of ours for each, and each needs that.`,
 		Examples: []string{"juju portcullis enforce --dry-run", "juju portcullis enforce --yes"},
 		Flags:    changeFlags(cmdline.Flag{Name: "yes", Aliases: []string{"y", "no-prompt"}, Usage: "Do not ask"}),
 		Run:      onModel(enforce),
@@ -52,7 +53,7 @@ func enforce(j *client, m *model) error {
 		}
 	}
 	if err == nil {
-		result.Machines, err = j.await(firewall.Enforce)
+		result.Machines, err = j.await(m.ours(), firewall.Enforce)
 		warnOfUncovered(j, m)
 	}
 	return j.finish(result, "", err)

@@ -82,8 +82,10 @@ func (m *model) checkEnabled() error {
 }
 
 // isRelated reports whether one of our applications is a subordinate of that one.
-func (m *model) isRelated(principal string) bool {
-	return slices.ContainsFunc(m.ours(), func(name string) bool {
+func (m *model) isRelated(principal string) bool { return m.isRelatedTo(principal, m.ours()) }
+
+func (m *model) isRelatedTo(principal string, subordinates []string) bool {
+	return slices.ContainsFunc(subordinates, func(name string) bool {
 		return slices.Contains(m.Applications[name].SubordinateTo, principal)
 	})
 }

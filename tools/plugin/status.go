@@ -126,9 +126,9 @@ func (j *client) watch(look func(*model) (over bool)) error {
 	}
 }
 
-// await waits until each machine that should have a unit of ours is covered, in one of
-// the modes. The error names those that are not, when only the operator can help them.
-func (j *client) await(modes ...firewall.Mode) (reports []machineReport, err error) {
+// await waits until each machine that should have a unit of those applications of ours is
+// covered, in one of the modes. The error names those that are not, when only the operator can help them.
+func (j *client) await(ours []string, modes ...firewall.Mode) (reports []machineReport, err error) {
 	// A machine is asked until it answers with the right mode. Its unit's status is then
 	// taken from a later look, since the one before the answer may be from before the change.
 	answered := map[string]machineReport{}
@@ -139,7 +139,7 @@ func (j *client) await(modes ...firewall.Mode) (reports []machineReport, err err
 		var unanswered []*host
 		stuck := true
 		for _, h := range m.hosts() {
-			if !slices.ContainsFunc(h.principals, m.isRelated) {
+			if !slices.ContainsFunc(h.principals, func(app string) bool { return m.isRelatedTo(app, ours) }) {
 				continue
 			}
 			if r, hasAnswered := answered[h.id]; hasAnswered && h.workload.Current == "active" {
