@@ -13,6 +13,13 @@ import (
 	"portcullis/unitstate/disk"
 )
 
+// hasCharmFor reports whether the charm is deployed for a base, or can be. One that was given is left to Juju to judge.
+func (j *client) hasCharmFor(m *model, base string) bool {
+	return j.call.String("charm") != "" ||
+		slices.ContainsFunc(m.ours(), func(app string) bool { return m.Applications[app].base() == base }) ||
+		slices.ContainsFunc(subordinate.Releases(j.hasSecrets()), func(r subordinate.Release) bool { return base == r.Series || base == "ubuntu@"+r.Version })
+}
+
 // charm returns the absolute path of the charm to deploy, and a function to call when it has been.
 // Juju would look a bare file name up in Charmhub.
 func (j *client) charm(m *model, p plan) (path string, remove func(), err error) {

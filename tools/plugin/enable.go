@@ -103,6 +103,8 @@ func choose(j *client, m *model) (chosen []string, err error) {
 			why = "it is being removed"
 		case !app.isUbuntu():
 			why = "the charm is for Ubuntu, and its base is " + app.base()
+		case !m.isRelated(name) && !j.hasCharmFor(m, app.base()):
+			why = "the charm does not list its base, " + app.base()
 		default:
 			chosen = append(chosen, name)
 			continue

@@ -38,6 +38,17 @@ func pack(c *cmdline.Call) error {
 	return Pack(filepath.Join(dir, "portcullis-2.9.charm"), programs, false)
 }
 
+// Release is one of Ubuntu's. Juju 2.9 knows it by its series.
+type Release struct{ Version, Series string }
+
+// Releases returns those that Pack's charm can be deployed for.
+func Releases(hasSecrets bool) []Release {
+	if hasSecrets {
+		return []Release{{"20.04", "focal"}, {"22.04", "jammy"}, {"24.04", "noble"}, {"26.04", "resolute"}}
+	}
+	return []Release{{"18.04", "bionic"}, {"20.04", "focal"}, {"22.04", "jammy"}}
+}
+
 // Pack writes the charm to a file. programs has this program's path for each architecture,
 // and hasSecrets says whether the Juju has user secrets. The same input gives the same bytes.
 func Pack(file string, programs map[string]string, hasSecrets bool) error {
@@ -60,15 +71,13 @@ func Pack(file string, programs map[string]string, hasSecrets bool) error {
 			return err
 		}
 	}
-	releases := []string{"20.04", "22.04", "24.04", "26.04"}
 	if !hasSecrets {
 		// Such a Juju refuses a charm that has an option of type secret. It is the last one.
 		files["config.yaml"], _, _ = bytes.Cut(files["config.yaml"], []byte("  controller-secret:\n"))
-		releases = []string{"18.04", "20.04", "22.04"}
 	}
 	manifest, architectures := []byte("bases:\n"), strings.Join(slices.Sorted(maps.Keys(programs)), ",")
-	for _, release := range releases {
-		manifest = fmt.Appendf(manifest, "  - {name: ubuntu, channel: '%s', architectures: [%s]}\n", release, architectures)
+	for _, release := range Releases(hasSecrets) {
+		manifest = fmt.Appendf(manifest, "  - {name: ubuntu, channel: '%s', architectures: [%s]}\n", release.Version, architectures)
 	}
 	files["manifest.yaml"] = manifest
 	return writeArchive(file, files)
