@@ -101,7 +101,7 @@ func TestCharmFromDeployToRemoval(t *testing.T) {
 	d.Run("juju", "hook", "portcullis/0", "update-status")
 	d.awaitStatus(t, "portcullis/0", "active: audit: 1 source would be shut out")
 	lab.HasAll(t, "the actions", d.Sh("for action in status log 'explain from="+related+" port=70'; do juju run-action portcullis/1 $action; done"),
-		`"mode":"audit"`, `"source":"`+stranger+`"`, `"rule":"machine 1"`)
+		`"mode":"audit"`, `follows-model: "true"`, `"source":"`+stranger+`"`, `"rule":"machine 1"`)
 
 	t.Log("expose, a space that changes, and a machine that joins")
 	d.Run("juju", "config", "portcullis", "mode=enforce")
@@ -179,6 +179,7 @@ func TestCharmFromDeployToRemoval(t *testing.T) {
 		juju deploy ./charm --config controller-user=` + jujuapi.User + ` --config 'controller-password=` + jujuapi.Password + `'
 		juju integrate portcullis web`)
 	d.awaitStatus(t, "portcullis/0", "audit mode would open it")
+	lab.HasAll(t, "the status action", d.Run("juju", "run-action", "portcullis/0", "status"), `follows-model: "false"`)
 	d.Run("juju", "config", "portcullis", "mode=enforce")
 	d.Sh("juju deploy ./charm second --config mode=off; juju integrate second cache")
 	lab.HasAll(t, "a second application", d.Run("juju", "status"), "the options of portcullis decide")

@@ -25,6 +25,8 @@ type task struct {
 	Results struct {
 		JSON     string `json:"json"`
 		Warnings string `json:"warnings"`
+		// FollowsModel is given by the status action, but not by the charm's first revision.
+		FollowsModel string `json:"follows-model"`
 		// If Omitted is set, JSON was cut short and Stdout has all of it.
 		Omitted string `json:"omitted"`
 		Stdout  string `json:"stdout"`
@@ -35,7 +37,9 @@ type task struct {
 type answer[T any] struct {
 	value    T
 	warnings []string
-	err      error
+	// noModel is set if the machine says that it follows none.
+	noModel bool
+	err     error
 }
 
 // actionLine returns the command that runs an action on units of one application.
@@ -126,6 +130,7 @@ func answerOf[T any](t task, clientErr error) (a answer[T]) {
 	for line := range strings.Lines(t.Results.Warnings) {
 		a.warnings = append(a.warnings, oneLine(strings.TrimPrefix(line, "WARNING ")))
 	}
+	a.noModel = t.Results.FollowsModel == "false"
 	text := t.Results.JSON
 	if t.Results.Omitted != "" {
 		text = t.Results.Stdout

@@ -23,6 +23,7 @@ import (
 //	busy-MACHINE   a long hook there holds up every action
 //	stuck-MACHINE  its unit is blocked, and stays in audit mode
 //	drift-MACHINE  its kernel lacks some of its rules
+//	own-MACHINE    its firewall was turned on by hand, and follows no model
 //	log-MACHINE    its log, as JSON
 //
 // Each command line is added to the file "calls".
@@ -304,6 +305,7 @@ func (j *juju) act(unit, action string, parameters []string) object {
 		return object{"status": "pending"}
 	case action == "status":
 		results["json"] = fmt.Sprintf(`{"enabled":%t,"mode":%q,"in-sync":%t}`, mode != "off", mode, !exists("drift-"+machine))
+		results["follows-model"] = fmt.Sprint(!exists("own-" + machine))
 	case action == "explain" && len(parameters) == 1:
 		return object{"status": "failed", "message": "the packet has no remote address"}
 	case action == "explain":

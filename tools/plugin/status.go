@@ -25,7 +25,7 @@ func statusCommand() *cmdline.Command {
 	return &cmdline.Command{
 		Name: "status", Summary: "Show each machine's mode, and name those that are not covered",
 		Details: `Each machine is asked what its kernel enforces. One is covered if it answers that
-its firewall is on, in either mode, and is in line with its rules.`,
+its firewall is on, in either mode, follows the model, and is in line with its rules.`,
 		Examples: []string{"juju portcullis status", "juju portcullis status -m openstack --format json"},
 		Run:      onModel(showStatus),
 	}
@@ -88,6 +88,8 @@ func survey(j *client, m *model, hosts []*host) []machineReport {
 			r.Mode, r.Message = unknown, a.err.Error()
 		case !a.value.Enabled:
 			r.Mode = off
+		case a.noModel:
+			r.Mode, r.Message = a.value.Mode, "its firewall does not follow the model; the unit says: "+r.Message
 		case !a.value.InSync || a.value.Pending != "":
 			r.Mode, r.Message = a.value.Mode, "its rules are not all in force; see the status action of "+h.unit
 		default:

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"portcullis/tools/cmdline"
+	"portcullis/tools/host"
 )
 
 // maxResult is a little under the most that Linux lets one argument of action-set hold.
@@ -57,6 +58,18 @@ func runAction(c *cmdline.Call, name string) error {
 	results := []string{}
 	if said != "" {
 		results = append(results, "warnings="+said)
+	}
+	if name == "status" {
+		err := host.Use(host.OptionsOf(c), func(h *host.Host) error {
+			state, err := h.Store.Load()
+			if err == nil {
+				results = append(results, fmt.Sprint("follows-model=", state.Firewall.Model.Following()))
+			}
+			return err
+		})
+		if err != nil {
+			return err
+		}
 	}
 	text := bytes.TrimSpace(stdout.Bytes())
 	if len(text) > maxResult {
