@@ -34,6 +34,7 @@ func TestTheModelPageHolds(t *testing.T) {
 func TestTheCharmPageHolds(t *testing.T) {
 	t.Parallel()
 	d := newDeployment(t)
+	clean := d.footprint()
 	d.WriteFile("/root/password.txt", jujuapi.Password, 0o600)
 	// The stand-in controller has its user already, and the stand-in client knows no bases.
 	const setUp = `juju() { case $1 in add-user | change-user-password | grant) ;; *) command juju "$@" ;; esac; }; juju deploy ./web` + "\n"
@@ -41,4 +42,9 @@ func TestTheCharmPageHolds(t *testing.T) {
 	d.Sh(setUp + names.Replace(docpage.Block(t, "reference/charm.md", "juju deploy")))
 	d.awaitStatus(t, "portcullis/0", "active: audit")
 	lab.HasAll(t, "the action", d.Sh(docpage.Block(t, "reference/charm.md", "juju run")), `"verdict":"closed"`)
+	d.Run("juju", "run", "--unit", "portcullis/0", "true") // waits for the hooks under way
+	d.Sh(docpage.Block(t, "reference/charm.md", "hooks/remove"))
+	if left := d.footprint(); left != clean {
+		t.Errorf("before the charm:\n%s\nafter:\n%s", clean, left)
+	}
 }
