@@ -74,7 +74,7 @@ func (b *Bundle) Plan(state *unitstate.State) (*Plan, error) {
 		b.planApplication(plan, state, name)
 	}
 	b.verifyLayout()
-	if err := b.err(); err != nil {
+	if err := b.err(b.path); err != nil {
 		plan.Close()
 		return nil, err
 	}

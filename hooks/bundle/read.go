@@ -3,7 +3,6 @@
 package bundle
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -34,12 +33,8 @@ type Bundle struct {
 	// folders is those that the bundle gives as storage.
 	folders []string
 	// ignored is the keys that were seen and mean nothing on one machine.
-	ignored  map[string]bool
-	warnings []string
-	// problems is what is wrong so far. The nodes add to it as they are read.
-	problems diag.Problems
-	// inJujuWords holds the causes that failf recorded.
-	inJujuWords map[string]bool
+	ignored map[string]bool
+	findings
 }
 
 // application holds an application's keys, by whether they overwrite or merge.
@@ -76,7 +71,7 @@ func isText(path string) bool {
 // Read reads the bundle at path, and merges in its later documents and then the
 // overlays. It fails only if a file cannot be parsed: Plan reports the rest.
 func Read(path string, overlays []string) (*Bundle, error) {
-	b := &Bundle{path: file(path), apps: map[string]*application{}, ignored: map[string]bool{}, inJujuWords: map[string]bool{}}
+	b := &Bundle{path: file(path), apps: map[string]*application{}, ignored: map[string]bool{}}
 	base, err := b.documents(b.path)
 	if err == nil && len(base) == 0 {
 		err = diag.Hinted(errors.New("malformed bundle: bundle is empty not valid"), `give `+path+` an "applications:" section`)
@@ -110,42 +105,4 @@ func (b *Bundle) documents(path string) ([]yamlnode.Node, error) {
 		return nil, fmt.Errorf("cannot unmarshal bundle contents: %w", err)
 	}
 	return docs, nil
-}
-
-// Error is a bundle that failed verification.
-type Error struct{ lines []string }
-
-func (e *Error) Error() string {
-	return "cannot deploy bundle: the provided bundle has the following errors:\n" + strings.Join(e.lines, "\n")
-}
-
-// failf records a fault in Juju's words. They stand alone on their line, since
-// scripts may match it; the place and the fix follow on another.
-func (b *Bundle) failf(at yamlnode.Node, fix, format string, args ...any) {
-	cause := fmt.Sprintf(format, args...)
-	b.inJujuWords[cause] = true
-	b.problems.Add(at.Problem(cause, fix))
-}
-
-func (b *Bundle) warn(at yamlnode.Node, cause, fix string) {
-	b.warnings = append(b.warnings, at.Problem(cause, fix).Error())
-}
-
-func (b *Bundle) err() error {
-	var lines []string
-	for _, p := range b.problems {
-		line := p.Error()
-		if b.inJujuWords[p.Cause] {
-			if line = p.Cause; p.Fix != "" {
-				line += "\n  " + diag.Problem{File: cmp.Or(p.File, b.path), Line: p.Line, Cause: p.Fix}.Error()
-			}
-		}
-		if !slices.Contains(lines, line) { // a value may be read twice
-			lines = append(lines, line)
-		}
-	}
-	if len(lines) == 0 {
-		return nil
-	}
-	return &Error{lines: lines}
 }
