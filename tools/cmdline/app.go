@@ -15,7 +15,7 @@ import (
 func (c *Call) dispatch(args []string) error {
 	line := reorder(c.Top, args)
 	c.Typed = line.typed
-	top := c.forCLI(c.Top, c.Top.Name, &line)
+	top := c.forCLI(c.Top, c.Top.Name, line.names[1:], line.fault)
 	app := &cli.App{
 		Name: top.Name, Commands: top.Subcommands, Flags: top.Flags, SkipFlagParsing: top.SkipFlagParsing,
 		Action: top.Action, OnUsageError: top.OnUsageError, HideHelp: true,
@@ -25,9 +25,9 @@ func (c *Call) dispatch(args []string) error {
 	return app.RunContext(c.Context, line.words())
 }
 
-// forCLI returns a command and all below it as a tree of urfave/cli's. name is
-// the command's full name.
-func (c *Call) forCLI(command *Command, name string, line *line) *cli.Command {
+// forCLI returns a command as urfave/cli's, with only those below it that the words of
+// path choose, since every run pays for this. name is its full name, and fault the line's.
+func (c *Call) forCLI(command *Command, name string, path []string, fault error) *cli.Command {
 	// The library passes on only the text of a flag's error, so the error itself is kept here.
 	var refused error
 	made := &cli.Command{
@@ -39,17 +39,18 @@ func (c *Call) forCLI(command *Command, name string, line *line) *cli.Command {
 		},
 		Action: func(parsed *cli.Context) error {
 			c.Command, c.Name, c.parsed, c.Args = command, name, parsed, parsed.Args().Slice()
-			if line.fault != nil { // Any flag that the library would refuse came before it.
-				return &UsageError{Err: line.fault}
+			if fault != nil { // Any flag that the library would refuse came before it.
+				return &UsageError{Err: fault}
 			}
 			return c.act()
 		},
 	}
-	for _, sub := range command.Subcommands {
-		made.Subcommands = append(made.Subcommands, c.forCLI(sub, name+" "+sub.Name, line))
+	if len(path) > 0 {
+		if sub := command.Find(path[0]); sub != nil {
+			made.Subcommands = []*cli.Command{c.forCLI(sub, name+" "+sub.Name, path[1:], fault)}
+		}
 	}
-	// To make the flags of every command would slow each run by a good part of a millisecond.
-	if command.Run == nil || !made.HasName(line.names[len(line.names)-1]) {
+	if command.Run == nil {
 		return made
 	}
 	for _, f := range command.AllFlags() {

@@ -109,7 +109,7 @@ func cutName(dashes, text string) (name, after string) {
 }
 
 // unknownFlag reports a flag as Juju does, but takes its hint from the whole
-// word, since "-format" is more likely a slip than six short flags.
+// word, since "-format" is more likely a typing mistake than six short flags.
 func (c *Command) unknownFlag(typed, word string) error {
 	var names []string
 	for _, f := range c.VisibleFlags() {
