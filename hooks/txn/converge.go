@@ -29,7 +29,14 @@ func (c *Committer) Converge(ctx context.Context, kind unitstate.Kind) unitstate
 	var signals signalHold
 	signals.hold(c.Console)
 	defer signals.release()
+	c.prefetch(kind)
 	return c.converge(ctx, kind)
+}
+
+func (c *Committer) prefetch(kind unitstate.Kind) {
+	if c.Prefetch != nil && kind != unitstate.Note {
+		c.Prefetch(kind)
+	}
 }
 
 func (c *Committer) converge(ctx context.Context, kind unitstate.Kind) unitstate.Outcome {

@@ -31,6 +31,9 @@ type Committer struct {
 	// Expire, if set, runs before each edit, and takes back what has run out of time.
 	Expire func(next unitstate.Kind, state *unitstate.State)
 	Guards []Guard
+	// Prefetch, if set, runs before each change that will converge, so that the machine
+	// can be read while the state is stored. It must not wait, as the commit lock may be held.
+	Prefetch func(unitstate.Kind)
 	// Convergers are applied in order, and finished in reverse order.
 	Convergers []Converger
 	// InUse lists the blobs that the convergers' own records refer to.
@@ -56,6 +59,7 @@ func (c *Committer) Commit(ctx context.Context, change unitstate.Change) (unitst
 	guarded := change
 	guarded.Edit = func(state *unitstate.State) (err error) {
 		signals.hold(c.Console) // only now, so that waiting for the lock can be interrupted
+		c.prefetch(change.Kind)
 		result.After = state
 		result.Before, err = c.edit(ctx, change, state)
 		return err

@@ -93,7 +93,7 @@ func chooseMark(state *unitstate.State, asked, usedByOthers uint32) (store, inUs
 // that it can enforce state's policy and ranges. It changes nothing. The error
 // is a *backend.NotRunningError if the host has no firewall to work with.
 func checkSettings(ctx context.Context, e *Enforcer, state *unitstate.State, settings Settings) (Settings, error) {
-	if err := e.table().Available(); err != nil {
+	if err := e.backends().table.Available(); err != nil {
 		return settings, err
 	}
 	chosen, err := e.Choose(ctx, state, settings.Backend)
@@ -115,11 +115,11 @@ func checkSettings(ctx context.Context, e *Enforcer, state *unitstate.State, set
 func (e *Enforcer) Choose(ctx context.Context, state *unitstate.State, name string) (backend.Backend, error) {
 	switch {
 	case name == "" && state.Firewall.Enabled():
-		return e.backend(state.Firewall.Backend)
+		return e.backends().named(state.Firewall.Backend)
 	case name == "":
-		return backend.Choose(ctx, e.Root, e.backends())
+		return backend.Choose(ctx, e.Root, e.backends().all())
 	}
-	chosen, err := e.backend(name)
+	chosen, err := e.backends().named(name)
 	if err != nil {
 		return nil, err
 	}
@@ -160,7 +160,7 @@ func (a *Admin) Disable(ctx context.Context) (wasOn bool, err error) {
 // since losing the state must not open the host: only Disable does.
 func isStranded(e *Enforcer) bool {
 	done, err := footprintRecord(e.Store).Load()
-	return err == nil && len(done.Backends) == 0 && e.table().Saved()
+	return err == nil && len(done.Backends) == 0 && e.backends().table.Saved()
 }
 
 // claimFootprint records that any backend may have written something, so that the next converge removes it.

@@ -12,10 +12,7 @@ import (
 	"slices"
 
 	"portcullis/render/firewall/backend"
-	"portcullis/render/firewall/firewalld"
-	"portcullis/render/firewall/lockout"
 	"portcullis/render/firewall/nftables"
-	"portcullis/render/firewall/ufw"
 	"portcullis/unitstate"
 	"portcullis/unitstate/diag"
 	"portcullis/unitstate/disk"
@@ -32,6 +29,8 @@ type Enforcer struct {
 	Console diag.Console
 	// Out takes what a dry run would change.
 	Out io.Writer
+
+	prefetch nftables.Prefetch
 }
 
 // Part implements txn.Converger.
@@ -39,6 +38,18 @@ func (*Enforcer) Part() string { return Part }
 
 // Follows implements txn.Converger. Any change may affect the firewall.
 func (*Enforcer) Follows(unitstate.Kind) bool { return true }
+
+// Prefetch starts to read the kernel's table for a Converge after a change of that
+// kind. It does not wait, and leaves the kernel alone if the firewall is off.
+func (e *Enforcer) Prefetch(kind unitstate.Kind) {
+	if !e.backends().table.Saved() {
+		return
+	}
+	if unlock := e.Store.Locks.TryLock(Part); unlock != nil {
+		defer unlock()
+		e.prefetch.Start(kind.Thorough())
+	}
+}
 
 // Converge implements txn.Converger. An overdue change is left out even if its
 // undo could not be stored: a full disk must not keep the operator locked out.
@@ -102,7 +113,7 @@ func (e *Enforcer) apply(ctx context.Context, state *unitstate.State, thorough, 
 	if state.Firewall.Enabled() {
 		var chosen backend.Backend
 		var plan backend.Plan
-		if chosen, err = e.backend(state.Firewall.Backend); err != nil {
+		if chosen, err = e.backends().named(state.Firewall.Backend); err != nil {
 			return nil, err
 		}
 		if plan, err = e.planForHost(state, options); err != nil {
@@ -129,7 +140,7 @@ func (e *Enforcer) apply(ctx context.Context, state *unitstate.State, thorough, 
 
 	if err == nil { // an earlier backend stays until the new one has taken over
 		var removed []backend.Change
-		removed, err = e.removeBackends(ctx, done.Backends, wanted.Backends, options)
+		removed, err = e.backends().remove(ctx, done.Backends, wanted.Backends, options)
 		changes = append(changes, removed...)
 	}
 	if err != nil || options.Provisional { // there is more to do, so the next converge looks at everything
@@ -139,47 +150,13 @@ func (e *Enforcer) apply(ctx context.Context, state *unitstate.State, thorough, 
 	return changes, errors.Join(err, saveErr)
 }
 
-// removeBackends removes what the used backends wrote, unless they are kept. One failure does not stop the rest.
-func (e *Enforcer) removeBackends(ctx context.Context, used, kept []string, options backend.Options) (changes []backend.Change, err error) {
-	for _, b := range e.backends() {
-		if !slices.Contains(used, b.Name()) || slices.Contains(kept, b.Name()) {
-			continue
-		}
-		// A front end's rules belong to whoever owns the table, which may be another root.
-		if _, foreign := errors.AsType[*nftables.ForeignTableError](e.table().Available()); foreign && b.Name() != backend.NFTables {
-			continue
-		}
-		removed, removeErr := b.Remove(ctx, options)
-		changes, err = append(changes, removed...), errors.Join(err, removeErr)
-	}
-	return changes, err
-}
-
-func (e *Enforcer) table() nftables.Backend {
-	return nftables.Backend{Root: e.Root, StateDir: e.Store.Dir()}
-}
-
-var _, _ lockout.FrontEnd = firewalld.Backend{}, ufw.Backend{}
-
-// backends returns every backend: front ends first, which is the order both for
-// choosing one and for removing them.
-func (e *Enforcer) backends() []backend.Backend {
-	table := e.table()
-	return []backend.Backend{firewalld.Backend{Root: e.Root, Table: table}, ufw.Backend{Root: e.Root, Table: table}, table}
-}
-
-func (e *Enforcer) backend(name string) (backend.Backend, error) {
-	for _, b := range e.backends() {
-		if b.Name() == name {
-			return b, nil
-		}
-	}
-	return nil, fmt.Errorf("there is no firewall backend %q; use nftables, ufw or firewalld", name)
+func (e *Enforcer) backends() backends {
+	return backends{nftables.Backend{Root: e.Root, StateDir: e.Store.Dir(), Prefetch: &e.prefetch}}
 }
 
 // Running reports whether the named backend's firewall is known to be in use on the host.
 func (e *Enforcer) Running(ctx context.Context, name string) (bool, error) {
-	b, err := e.backend(name)
+	b, err := e.backends().named(name)
 	if err != nil {
 		return false, err
 	}

@@ -26,7 +26,7 @@ func (g LimitsGuard) Check(ctx context.Context, change unitstate.Change, before,
 	if endsWait(change.Kind) || !after.Firewall.Enabled() || !oldPolicy && !limitsUnits {
 		return nil
 	}
-	b, err := g.Enforcer.backend(after.Firewall.Backend)
+	b, err := g.Enforcer.backends().named(after.Firewall.Backend)
 	if err != nil {
 		return err
 	}
@@ -167,7 +167,7 @@ func lockoutChange(ctx context.Context, e *Enforcer, before, after *unitstate.St
 		}
 		change.After, change.InZones = &in, e.zoning(ctx, after)
 	}
-	if used, err := e.backend(before.Firewall.Backend); err == nil && before.Firewall.Enforces() {
+	if used, err := e.backends().named(before.Firewall.Backend); err == nil && before.Firewall.Enforces() {
 		change.FrontEnd, _ = used.(lockout.FrontEnd) // the nftables backend has none
 		change.LeavesFrontEnd = after.Firewall.Backend != before.Firewall.Backend
 	}

@@ -82,7 +82,7 @@ func readPolicy(ctx context.Context, e *Enforcer, state *unitstate.State, files 
 	if !state.Firewall.Enabled() {
 		return p, nil
 	}
-	enabled, err := e.backend(state.Firewall.Backend)
+	enabled, err := e.backends().named(state.Firewall.Backend)
 	if err != nil {
 		return nil, err
 	}

@@ -91,7 +91,7 @@ func ReadLog(e *Enforcer) (Log, error) {
 	if err != nil {
 		return log, err
 	}
-	logged, full, err := e.table().Log()
+	logged, full, err := e.backends().table.Log()
 	for _, part := range full {
 		e.Console.Warn(`the log is full for IPv%d packets with direction %q and verdict %q, so new ones are left out of it; `+
 			`no verdict changes, and you can start afresh with: portcullis firewall log --clear`, part.Family, part.Direction, part.Verdict)
@@ -159,5 +159,5 @@ func ClearLog(e *Enforcer) error {
 	if err != nil || !state.Firewall.Enabled() || e.Store.DryRun() {
 		return err
 	}
-	return e.table().ClearLog()
+	return e.backends().table.ClearLog()
 }

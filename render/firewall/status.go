@@ -130,12 +130,12 @@ func inspectKernel(ctx context.Context, e *Enforcer, state *unitstate.State, sta
 	}
 	var named []policy.NamedRule
 	named, status.UncountedRules = in.Policy.NamedRules()
-	byVerdict, byRule, err := e.table().Counters(named)
+	byVerdict, byRule, err := e.backends().table.Counters(named)
 	if err != nil {
 		return err
 	}
 	status.Counters, status.RuleCounters = append(status.Counters, byVerdict...), append(status.RuleCounters, byRule...)
-	for _, b := range e.backends() {
+	for _, b := range e.backends().all() {
 		if frontEnd, is := b.(lockout.FrontEnd); is {
 			if presence, _ := b.Detect(ctx); presence == backend.Running {
 				status.Overruled = append(status.Overruled, lockout.FindOverruled(ctx, frontEnd, in)...)

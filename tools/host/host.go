@@ -88,7 +88,7 @@ func Open(o Options) (*Host, error) {
 	timer := undotimer.Timer{Root: root, Locks: s.Locks, Console: o.Console, Env: o.Env}
 	h.Committer = &txn.Committer{
 		Store: s, Console: o.Console, Out: o.Stdout,
-		Expire: h.Enforcer.Expire,
+		Expire: h.Enforcer.Expire, Prefetch: h.Enforcer.Prefetch,
 		Guards: []txn.Guard{
 			secret.Guard{},
 			firewall.LimitsGuard{Enforcer: h.Enforcer},

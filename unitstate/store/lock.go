@@ -47,7 +47,7 @@ func (h Holder) String() string {
 
 // Lock takes the named lock, waiting until it is free or ctx ends. The lock
 // dies with the process, and child processes do not inherit it. The commit lock
-// is the innermost: an edit may take no other.
+// is the innermost: an edit may wait for no other.
 func (l *Locks) Lock(ctx context.Context, name string) (unlock func(), err error) {
 	return l.LockAs(ctx, name, "")
 }

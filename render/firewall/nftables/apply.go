@@ -6,55 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
 	"portcullis/render/firewall/backend"
 	"portcullis/render/firewall/kernel"
 	"portcullis/unitstate/policy"
 )
-
-// live is an outline of the table that the kernel holds.
-type live struct {
-	conn            *kernel.Conn
-	exists, dormant bool
-	chains          map[string]kernel.Hook
-	sets            map[string]kernel.Set
-}
-
-func readLive(conn *kernel.Conn) (*live, error) {
-	l := &live{conn: conn, chains: map[string]kernel.Hook{}, sets: map[string]kernel.Set{}}
-	var err error
-	if l.exists, l.dormant, err = conn.Lookup(tableID()); err != nil || !l.exists {
-		return l, err
-	}
-	chains, err := conn.Chains(kernel.Inet)
-	if err != nil {
-		return nil, err
-	}
-	for _, c := range chains {
-		if c.Table == tableID() && !c.Bound {
-			l.chains[c.Name] = c.Hook
-		}
-	}
-	sets, err := conn.Sets(tableID())
-	for _, s := range sets {
-		if s.Flags&unix.NFT_SET_ANONYMOUS == 0 {
-			l.sets[s.Name] = s
-		}
-	}
-	return l, err
-}
-
-// note returns the comment that a chain carries, or "".
-func (l *live) note(chain string) (string, error) {
-	rules, err := l.conn.Rules(tableID(), chain)
-	for _, rule := range rules {
-		if rule.Comment != "" {
-			return rule.Comment, nil
-		}
-	}
-	return "", err
-}
 
 // fits reports whether the table can be made into want in place.
 func (l *live) fits(want table) bool {
@@ -194,18 +149,18 @@ func (l *live) update(want table, whole bool) (*edit, error) {
 			e.commit.AddChain(c.name, c.hook)
 		}
 	}
-	rules, err := l.rules(want.chains, whole)
-	if err != nil {
-		return nil, err
+	if whole {
+		if err := l.readAllRules(); err != nil {
+			return nil, err
+		}
 	}
 	for _, c := range want.chains {
-		e.updateChain(c, rules[c.name])
+		if err := e.updateChain(c); err != nil {
+			return nil, err
+		}
 	}
 	if !whole {
-		for _, c := range policyChains().chains {
-			delete(otherChains, c.name)
-		}
-		maps.DeleteFunc(otherChains, func(name string, _ kernel.Hook) bool { return isCounting(name) })
+		deletePolicyChains(otherChains)
 		maps.DeleteFunc(otherSets, func(name string, _ kernel.Set) bool { return !isOfGroups(name) })
 	}
 	for name := range otherChains {
@@ -222,30 +177,17 @@ func (l *live) update(want table, whole bool) (*edit, error) {
 	return e, nil
 }
 
-// rules reads some chains. Unless they are the whole table, each is asked
-// for by itself, so that a port call never reads a long policy.
-func (l *live) rules(chains []chain, whole bool) (rules map[string][]kernel.Rule, err error) {
-	if whole {
-		return l.conn.AllRules(tableID())
-	}
-	rules = make(map[string][]kernel.Rule, len(chains))
-	for _, c := range chains {
-		if rules[c.name], err = l.conn.Rules(tableID(), c.name); err != nil {
-			return nil, err
-		}
-	}
-	return rules, nil
-}
-
-func (e *edit) updateChain(c chain, rules []kernel.Rule) {
-	if _, exists := e.chains[c.name]; exists && c.matches(rules) {
-		return
+func (e *edit) updateChain(c chain) error {
+	rules, err := e.rulesOf(c.name)
+	if _, exists := e.chains[c.name]; err != nil || exists && c.matches(rules) {
+		return err
 	}
 	if len(rules) > 0 {
 		e.commit.FlushChain(c.name)
 	}
 	e.fill(c)
 	e.reshape("rewrite chain", c.name)
+	return nil
 }
 
 // mostReadBack is the size past which a set that is named by its content is only sampled.
@@ -258,7 +200,7 @@ func (e *edit) updateSet(s set) error {
 		addSet(&e.stage, s)
 		e.reshape("add set", s.name, "with", s.list(s.size, s.at))
 		return nil
-	case s.hashed && s.size > mostReadBack:
+	case isHashed(s.name) && s.size > mostReadBack:
 		intact, err := e.intact(s, have)
 		if err == nil && !intact {
 			e.stage.FlushSet(s.name)
@@ -267,7 +209,7 @@ func (e *edit) updateSet(s set) error {
 		}
 		return err
 	}
-	elements, err := e.conn.Elements(tableID(), s.name)
+	elements, err := e.elementsOf(s.name)
 	if err != nil {
 		return err
 	}

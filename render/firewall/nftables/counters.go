@@ -109,7 +109,7 @@ func (l *live) verdictCounters() ([]Counter, error) {
 			if i < 0 {
 				i, counters = len(counters), append(counters, Counter{Direction: v.direction, Verdict: c.verdict})
 			}
-			rules, err := l.conn.Rules(tableID(), v.name+c.ending)
+			rules, err := l.rulesOf(v.name + c.ending)
 			if err != nil {
 				return nil, err
 			}
@@ -131,7 +131,7 @@ func (l *live) ruleCounters(named []policy.NamedRule) ([]Counter, error) {
 		if !isCounting(chain) {
 			continue
 		}
-		rules, err := l.conn.Rules(tableID(), chain)
+		rules, err := l.rulesOf(chain)
 		if err != nil {
 			return nil, err
 		}

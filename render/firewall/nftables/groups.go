@@ -25,8 +25,7 @@ func (t *table) addGroups(units policy.UnitSets, views ...view) {
 	rules := make([][]term, len(views))
 	for g, group := range units.Groups {
 		name := groupSetPrefix + group.Sources.ID
-		sources := addressSet(name+"_from_"+string(group.Protocol), group.Family, group.Sources.Ranges)
-		sources.hashed = true
+		sources := addressSet(name+sourcesSet+string(group.Protocol), group.Family, group.Sources.Ranges)
 		t.sets = append(t.sets, sources)
 		// The two families of one exposure have the same ports, and share a set of them.
 		first := slices.IndexFunc(units.Groups, func(other policy.SourceGroup) bool {

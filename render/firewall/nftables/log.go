@@ -120,7 +120,7 @@ func (l *live) logParts() []LogPart {
 func (b Backend) Log() (logged []Logged, full []LogPart, err error) {
 	err = b.withLive(func(l *live) error {
 		for _, part := range l.logParts() {
-			elements, err := l.conn.Elements(tableID(), part.name())
+			elements, err := l.elementsOf(part.name())
 			if err != nil {
 				return err
 			}

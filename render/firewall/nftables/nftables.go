@@ -27,6 +27,8 @@ type Backend struct {
 	Root disk.Root
 	// StateDir identifies us. A table that follows another folder is never touched.
 	StateDir string
+	// Prefetch may have read the table already. Converge needs one.
+	Prefetch *Prefetch
 }
 
 // Name implements backend.Backend.
@@ -112,12 +114,16 @@ func (b Backend) read(conn *kernel.Conn) (*live, error) {
 	if err != nil {
 		return nil, err
 	}
+	return l, b.checkOwner(l)
+}
+
+func (b Backend) checkOwner(l *live) error {
 	owner, err := l.note(ownerChain)
 	if err == nil && owner != "" && owner != b.owner() {
 		_, dir, _ := strings.Cut(owner, " ")
-		return nil, &ForeignTableError{dir}
+		return &ForeignTableError{dir}
 	}
-	return l, err
+	return err
 }
 
 // withLive calls use with the live table, unless that is another's.
@@ -146,19 +152,18 @@ func (b Backend) Available() error {
 // Converge implements backend.Backend. The kernel changes before the boot files
 // do, so those never hold what it has refused.
 func (b Backend) Converge(ctx context.Context, plan backend.Plan) ([]backend.Change, error) {
-	conn, err := kernel.Open()
-	if err != nil {
-		return nil, err
-	}
-	defer conn.Close()
-
 	files := &backend.Files{Root: b.Root, DryRun: plan.DryRun}
 	var startTimer func()
 	if !plan.UnitsOnly {
 		startTimer = boot.CheckTimer(ctx, files)
 	}
 	w := &wanted{plan: plan, frame: frame(b.owner(), plan)}
-	changes, err := b.apply(conn, w)
+	conn, prefetched, err := b.Prefetch.open()
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	changes, err := b.apply(conn, prefetched, w)
 	if err != nil {
 		return nil, err
 	}
@@ -170,7 +175,7 @@ func (b Backend) Converge(ctx context.Context, plan backend.Plan) ([]backend.Cha
 	}
 	if now, _ := conn.Generation(); now != applied && len(files.Changes) > 0 && !plan.DryRun {
 		// Somebody may have reloaded the ruleset from the earlier files.
-		if _, err := b.apply(conn, w); err != nil {
+		if _, err := b.apply(conn, nil, w); err != nil {
 			return changes, err
 		}
 	}
@@ -207,11 +212,17 @@ func (w *wanted) policyHalf() (table, error) {
 }
 
 // apply makes the kernel's table match the wanted one. If the kernel refuses a delta, as it may
-// after a change by hand or a reload in between, the table is replaced whole.
-func (b Backend) apply(conn *kernel.Conn, w *wanted) ([]backend.Change, error) {
+// after a change by hand or a reload in between, the table is replaced whole. l is
+// the table if it has been read already, or nil.
+func (b Backend) apply(conn *kernel.Conn, l *live, w *wanted) ([]backend.Change, error) {
 	var first error
 	for _, replace := range []bool{false, true} {
-		l, err := b.read(conn)
+		var err error
+		if l == nil || replace {
+			l, err = b.read(conn)
+		} else {
+			err = b.checkOwner(l)
+		}
 		if err != nil {
 			return nil, err
 		}

@@ -3,9 +3,11 @@ package nftables
 import (
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"slices"
 
 	"portcullis/render/firewall/backend"
+	"portcullis/render/firewall/kernel"
 	"portcullis/unitstate/policy"
 )
 
@@ -75,6 +77,14 @@ func policyChains() table {
 	return t
 }
 
+// deletePolicyChains leaves, of a table's chains, those that are not the policy half's.
+func deletePolicyChains(chains map[string]kernel.Hook) {
+	for _, c := range policyChains().chains {
+		delete(chains, c.name)
+	}
+	maps.DeleteFunc(chains, func(name string, _ kernel.Hook) bool { return isCounting(name) })
+}
+
 type policyBuilder struct {
 	table
 	compiled *policy.Sets
@@ -88,7 +98,7 @@ type policyBuilder struct {
 // change of policy leaves those that it keeps untouched.
 func (b *policyBuilder) use(s set) string {
 	if !b.named[s.name] {
-		b.named[s.name], s.hashed = true, true
+		b.named[s.name] = true
 		b.sets = append(b.sets, s)
 	}
 	return s.name
@@ -128,7 +138,7 @@ func (b *policyBuilder) among(f field, family policy.Family, addresses *policy.A
 }
 
 func (b *policyBuilder) inSet(f field, family policy.Family, addresses *policy.AddressSet) term {
-	return f.in(b.use(addressSet("addresses_"+addresses.ID, family, addresses.Ranges)))
+	return f.in(b.use(addressSet(addressesSet+addresses.ID, family, addresses.Ranges)))
 }
 
 func (b *policyBuilder) service(m policy.Match, remote, port field) term {
@@ -139,12 +149,12 @@ func (b *policyBuilder) service(m policy.Match, remote, port field) term {
 	case m.Boxes != nil:
 		// The cheap test first spares a packet the lookup in every set of boxes but one.
 		ports = join(port.isPort(m.Boxes.Span()),
-			concat(remote, port), lookup(b.use(boxSet("boxes_"+m.Boxes.ID, m.Family, m.Boxes.Boxes))))
+			concat(remote, port), lookup(b.use(boxSet(boxesSet+m.Boxes.ID, m.Family, m.Boxes.Boxes))))
 	case len(m.Ports) == 1:
 		ports = port.isPort(m.Ports[0])
 	case len(m.Ports) > 1:
 		sum := sha256.Sum256(fmt.Append(nil, m.Ports))
-		ports = port.in(b.use(portSet(fmt.Sprintf("ports_%x", sum[:12]), m.Ports)))
+		ports = port.in(b.use(portSet(fmt.Sprintf("%s%x", portsSet, sum[:12]), m.Ports)))
 	}
 	return join(isProtocol(m.Family, m.Protocol), ports)
 }

@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"slices"
 	"strconv"
+	"strings"
 
 	"go4.org/netipx"
 	"golang.org/x/sys/unix"
@@ -21,7 +22,6 @@ type set struct {
 	name   string
 	family policy.Family // of its addresses; 0 if it has none
 	ports  bool
-	hashed bool // it is named by its content, which therefore never changes
 
 	size int
 	// at returns a range, in ascending order. The half that the set lacks is zero.
@@ -38,6 +38,14 @@ func portSet(name string, ranges []policy.PortRange) set {
 
 func boxSet(name string, family policy.Family, boxes []policy.Box) set {
 	return set{name: name, family: family, ports: true, size: len(boxes), at: func(i int) policy.Box { return boxes[i] }}
+}
+
+// A set has one of these in its name if that also has a hash of its content.
+const addressesSet, boxesSet, portsSet, sourcesSet = "addresses_", "boxes_", "ports_", "_from_"
+
+// isHashed reports whether a set is named by its content, which therefore never changes.
+func isHashed(name string) bool {
+	return slices.ContainsFunc([]string{addressesSet, boxesSet, portsSet, sourcesSet}, func(part string) bool { return strings.Contains(name, part) })
 }
 
 func (s set) holdsBoxes() bool { return s.ports && s.family != 0 }
