@@ -21,7 +21,7 @@ var measure = flag.Bool("measure", false, "run at full size, and print the figur
 func TestRows(t *testing.T) {
 	lab.NeedRoot(t)
 	programs := t.TempDir()
-	build := exec.Command("go", "build", "-trimpath", "-ldflags=-s -w", "-o", programs, "./decode", "./empty", "./floor", "./stopwatch")
+	build := exec.Command("go", "build", "-trimpath", "-ldflags=-s -w", "-o", programs, "./decode", "./empty", "./portfloor", "./stopwatch", "./syncfloor")
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if out, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)

@@ -87,12 +87,19 @@ func idleSync(b *bench) {
 	}
 	before := everything()
 	ours := &side{name: "sync of the example dashboard, with nothing to do", round: func(_ int, timed timer) { timed(h.stopwatch, "portcullis sync") }}
+	files := h.Sh(`echo /etc/portcullis /etc/nftables.conf /etc/systemd/system/portcullis-* /etc/ssh/sshd_config* /etc/apache2/sites-enabled \
+		/etc/openstack-dashboard/{local_settings*,policy,policy.d}`)
+	floor := &side{name: "asking the kernel and systemd the same, by a bare program", round: func(_ int, timed timer) { timed(h.stopwatch, "syncfloor "+files) }}
+	start := &side{name: "portcullis version", round: func(_ int, timed timer) { timed(h.stopwatch, "portcullis version") }}
 	empty := emptyProgram(h.stopwatch)
-	race(size(301, 1), ours, empty)
+	race(size(301, 1), ours, empty, floor, start)
 	for line := range strings.Lines(everything()) {
 		if !strings.Contains(before, line) {
 			b.Errorf("sync wrote %s", line)
 		}
 	}
 	b.compare(ours, empty, atMost(4))
+	b.compare(ours, floor, atMost(0))
+	b.compare(floor, empty, atMost(0))
+	b.compare(start, empty, atMost(0))
 }

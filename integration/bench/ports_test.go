@@ -111,7 +111,7 @@ func durablePorts(b *bench) {
 	bare := b.host(lab.Options{Bare: true})
 	bare.Run("nft", "add table inet floor; add set inet floor ports { type inet_service; }")
 	floor := &side{name: "two durable writes and one element added, by a bare program", round: func(n int, timed timer) {
-		timed(bare.stopwatch, fmt.Sprint("floor ", ports[n]))
+		timed(bare.stopwatch, fmt.Sprint("portfloor ", ports[n]))
 		bare.Run("nft", "get", "element", "inet", "floor", "ports", fmt.Sprintf("{ %d }", ports[n]))
 	}}
 

@@ -1,4 +1,4 @@
-// Command floor does only what the disk and the kernel must for a port call, so
+// Command portfloor does only what the disk and the kernel must for open-port, so
 // its time is the least that one can take. It replaces two files durably, as for
 // the state and the boot ruleset, and adds the port that it is given to a set.
 package main
