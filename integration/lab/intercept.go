@@ -175,7 +175,7 @@ func filter() []unix.SockFilter {
 
 func (n notice) proc(name string) string { return fmt.Sprintf("/proc/%d/%s", n.thread, name) }
 
-// call describes the call, and reports whether portcullis makes it.
+// call describes the call, and reports whether it is a Call.
 func (n notice) call() (Call, bool) {
 	if program, _ := os.Readlink(n.proc("exe")); filepath.Base(program) != "portcullis" {
 		return Call{}, false
@@ -189,6 +189,11 @@ func (n notice) call() (Call, bool) {
 		name := unix.ByteSliceToString(n.memory(n.args[trap.path], unix.PathMax))
 		if path = filepath.Join(path, name); filepath.IsAbs(name) {
 			path = name
+		}
+	}
+	if n.number == unix.SYS_SYMLINKAT { // Each hook tries to link every tool, which changes nothing where the link is there.
+		if _, err := os.Lstat(n.proc("root") + path); err == nil {
+			return Call{}, false
 		}
 	}
 	return Call{Verb: trap.verb, Path: path}, true
