@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"encoding/json"
@@ -55,29 +56,32 @@ func major(version string) string {
 	return number
 }
 
+// dialAs also passes over a controller that answers and then fails the login, as one that is being upgraded may.
 func dialAs(ctx context.Context, target Target, user User, version string) (*Client, error) {
 	c := &Client{user: user.Name}
-	err := target.first(ctx, func(ctx context.Context, address string, config *tls.Config) error {
+	var loginErr error
+	err := target.first(ctx, func(dialing context.Context, address string, config *tls.Config) error {
 		api := url.URL{Scheme: "wss", Host: address, Path: "/model/" + target.ModelUUID + "/api"}
 		// The transport has no proxy and follows no redirect, so the password goes only to this address.
 		web := &http.Client{
 			Transport:     &http.Transport{TLSClientConfig: config, DisableKeepAlives: true},
 			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		}
-		conn, refusal, err := websocket.Dial(ctx, api.String(), &websocket.DialOptions{HTTPClient: web}) //nolint:bodyclose // Dial closes it.
+		conn, refusal, err := websocket.Dial(dialing, api.String(), &websocket.DialOptions{HTTPClient: web}) //nolint:bodyclose // Dial closes it.
 		if err != nil && refusal != nil {
 			return fmt.Errorf("it answers %s for model %s", refusal.Status, target.ModelUUID)
+		} else if err != nil {
+			return err
 		}
 		c.conn = conn
-		return err
+		conn.SetReadLimit(MaxSize)
+		if loginErr = c.login(ctx, user, version); loginErr != nil {
+			c.Close()
+		}
+		return loginErr
 	})
 	if err != nil {
-		return nil, err
-	}
-	c.conn.SetReadLimit(MaxSize)
-	if err := c.login(ctx, user, version); err != nil {
-		c.Close()
-		return nil, err
+		return nil, cmp.Or(loginErr, err)
 	}
 	return c, nil
 }

@@ -110,6 +110,18 @@ func TestTheNextControllerIsTried(t *testing.T) {
 	}
 }
 
+func TestAControllerThatFailsTheLoginIsPassedOver(t *testing.T) {
+	c, target, poller := start(t, "3.6.4")
+	target.Addresses = []string{c.Address, c.Address}
+	c.RefuseLogins(2)
+	_, err := poller.Poll(t.Context(), at(target), reader())
+	wantError(t, err, "refuses Admin.Login: upgrade in progress")
+	c.RefuseLogins(1)
+	if _, err := poller.Poll(t.Context(), at(target), reader()); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestBadReplies(t *testing.T) {
 	replace := func(old, with string) func([]byte) []byte {
 		return func(reply []byte) []byte { return bytes.ReplaceAll(reply, []byte(old), []byte(with)) }

@@ -34,12 +34,13 @@ type Controller struct {
 	Address, CACert string
 	version         string
 
-	mu      sync.Mutex
-	model   *Model
-	away    bool
-	tamper  func(reply []byte) []byte
-	calls   []string
-	hangUps []context.CancelFunc
+	mu       sync.Mutex
+	model    *Model
+	away     bool
+	refusals int
+	tamper   func(reply []byte) []byte
+	calls    []string
+	hangUps  []context.CancelFunc
 }
 
 // Start serves the model on listener until the test ends, as a Juju of that version would.
@@ -84,6 +85,13 @@ func (c *Controller) SetAway(away bool) {
 		hangUp()
 	}
 	c.away, c.hangUps = away, nil
+}
+
+// RefuseLogins fails that many of the next logins, as during an upgrade.
+func (c *Controller) RefuseLogins(count int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.refusals = count
 }
 
 // Tamper passes each reply to Client.FullStatus through a function, or with nil no longer does.
@@ -173,6 +181,9 @@ func (c *Controller) answer(s *session, asked request) object {
 	switch call := asked.Facade + "." + asked.Method; {
 	case !slices.Contains(c.facades()[asked.Facade], asked.Version):
 		return refuse("not implemented", fmt.Sprintf("unknown version %d for facade type %q", asked.Version, asked.Facade))
+	case call == "Admin.Login" && c.refusals > 0:
+		c.refusals--
+		return refuse("upgrade in progress", "upgrade in progress")
 	case call == "Admin.Login" && (asked.Params.Tag != "user-"+User || asked.Params.Password != Password):
 		return refuse("unauthorized access", "invalid entity name or password")
 	case call == "Admin.Login":
