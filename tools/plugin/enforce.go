@@ -14,8 +14,9 @@ import (
 func enforceCommand() *cmdline.Command {
 	return &cmdline.Command{
 		Name: "enforce", Summary: "Show who was seen and would be shut out, and then drop their packets",
-		Details: `It asks first if the log shows anyone, or if a machine gives no log. A machine
-that can then no longer reach its controller goes back by itself.
+		Details: `It asks first if the log shows anyone, or if a machine's log is missing or
+incomplete. A machine that can then no longer reach its controller goes back by
+itself.
 
 To stop dropping, run: juju config portcullis mode=audit
 A model with several bases has an application of ours for each, and each needs that.`,
@@ -63,10 +64,13 @@ func enforce(j *client, m *model) error {
 // gaps are the reasons why the log may not show everyone.
 func review(j *client, m *model, gaps []string) ([]logEntry, error) {
 	c := j.call
-	seen, silent := readLogs(j, m, "log")
+	seen, silent, partial := readLogs(j, m, "log")
 	seen = slices.DeleteFunc(seen, func(e logEntry) bool { return e.Entry.Enforced })
 	if len(silent) > 0 {
 		gaps = append(gaps, "these machines gave no log: "+list(silent))
+	}
+	if len(partial) > 0 {
+		gaps = append(gaps, "the logs of these machines may not show everyone: "+list(partial))
 	}
 	diag.WarnAll(c, gaps)
 	if c.String("format") != cmdline.JSON {

@@ -40,15 +40,16 @@ func showLog(j *client, m *model) error {
 			return j.finish(outcome{}, "", nil)
 		}
 	}
-	entries, silent := readLogs(j, m, action...)
+	entries, silent, _ := readLogs(j, m, action...)
 	if err := cmdline.Print(j.call, entries, func(p *cmdline.Page) { printLog(p, entries) }); err != nil || len(silent) == 0 {
 		return err
 	}
 	return fmt.Errorf("these machines did not answer: %s; see: juju portcullis status", list(silent))
 }
 
-// readLogs merges the logs, and returns the machines that should have given one and did not.
-func readLogs(j *client, m *model, action ...string) (entries []logEntry, silent []string) {
+// readLogs merges the logs. silent is the machines that should have given one and did not,
+// and partial those that warned of theirs, as when it is full or their firewall is off.
+func readLogs(j *client, m *model, action ...string) (entries []logEntry, silent, partial []string) {
 	entries = []logEntry{}
 	hosts := m.hosts()
 	answers := ask[[]firewall.LogEntry](j, hosts, action...)
@@ -58,6 +59,8 @@ func readLogs(j *client, m *model, action ...string) (entries []logEntry, silent
 			a.warnings, silent = append(a.warnings, a.err.Error()), append(silent, h.id)
 		} else if h.unit == "" && slices.ContainsFunc(h.principals, m.isRelated) {
 			silent = append(silent, h.id)
+		} else if len(a.warnings) > 0 {
+			partial = append(partial, h.id)
 		}
 		for _, warning := range a.warnings {
 			j.call.Warn("machine %s: %s", h.id, warning)
@@ -67,7 +70,7 @@ func readLogs(j *client, m *model, action ...string) (entries []logEntry, silent
 		}
 	}
 	slices.SortStableFunc(entries, func(a, b logEntry) int { return cmp.Compare(b.Entry.Packets, a.Entry.Packets) })
-	return entries, silent
+	return entries, silent, partial
 }
 
 func printLog(p *cmdline.Page, entries []logEntry) {
