@@ -24,6 +24,12 @@ const (
 	toolsFolder = "tools"
 	leanFolder  = "lean"
 	execLink    = "/usr/bin/juju-exec"
+
+	// requiredNames are those that Install has always linked. A tool that is added later
+	// gives way to another program, so that a folder that once took the links still does.
+	requiredNames = `open-port close-port opened-ports render-set config-get resource-get status-get status-set
+		application-version-set juju-log is-leader leader-get leader-set state-get state-set state-delete
+		unit-get network-get relation-ids juju-exec juju-run`
 )
 
 // Links makes the links of one machine.
@@ -151,10 +157,12 @@ func (l Links) Install(dir string) ([]string, error) {
 		case slices.Contains(juju.Runners(), name) && l.Juju.Installed():
 			l.Console.Note("left out %s: Juju is on this machine, and has its own", name)
 		case target == program:
-		case err == nil && filepath.Base(target) != programName && !juju.IsSelf(link):
+		case err != nil || filepath.Base(target) == programName || juju.IsSelf(link):
+			links = append(links, link)
+		case slices.Contains(strings.Fields(requiredNames), name):
 			problems.Add(diag.Problem{File: link, Cause: "another program has this name", Fix: "choose another folder"})
 		default:
-			links = append(links, link)
+			l.Console.Warn("%q belongs to another program, and stays; ours is \"portcullis %s\"", link, name)
 		}
 	}
 	if len(problems) > 0 || l.Store.DryRun() {
