@@ -118,6 +118,7 @@ func TestListWarnings(t *testing.T) {
 		spamhausRecords:                    `l: the list lacks the "metadata" line that Spamhaus ends with`,
 		"192.0.2.1\n192.0.2.0/2":           "l:2: 192.0.2.0/2 means all of 192.0.0.0/2",
 		"192.0.2.1;192.0.2.9\n":            `l:1: "192.0.2.9" is taken for a comment`,
+		"192.0.2.0;192.0.2.255\n":          `l:1: "192.0.2.255" is taken for a comment`,
 		"von,bis\n192.0.2.0,192.0.2.255\n": `l:2: only "192.0.2.0" is read, since the header does not call "192.0.2.255" a last address`,
 	} {
 		if got := readList(t, text); !strings.HasPrefix(got.warnings, want) {

@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"go4.org/netipx"
+
+	"portcullis/unitstate/policy"
 )
 
 // The same networks give the same list in each form that a publisher serves. Each five bytes are a network.
@@ -31,7 +33,7 @@ func FuzzListInEveryForm(f *testing.F) {
 		// The operands are the CIDR, its first address, its last, and the comment.
 		for _, form := range []struct{ header, row string }{
 			{"", "%[1]s"}, {"# list\n", " %[1]s # %[4]s"}, {"; list\n", "%[1]s ; %[4]s"}, {"", "%[2]s - %[3]s"}, {"", `{"cidr":"%[1]s"}`},
-			{"network,country\n", `"%[1]s",XX`}, {"Start\tEnd\tAttacks\n", "%[2]s\t%[3]s\t7"}, {"", "%[2]s,%[3]s"}, {"", "%[2]s;%[3]s"},
+			{"network,country\n", `"%[1]s",XX`}, {"Start\tEnd\tAttacks\n", "%[2]s\t%[3]s\t7"}, {"", "%[2]s,%[3]s"}, {"first;last\n", "%[2]s;%[3]s"},
 		} {
 			text := []byte(form.header)
 			for _, network := range networks {
@@ -45,6 +47,30 @@ func FuzzListInEveryForm(f *testing.F) {
 			} else if err != nil || !slices.Equal(covered(got), covered(networks)) {
 				t.Errorf("%q reads as %v, %v", text, got, err)
 			}
+		}
+	})
+}
+
+// A list in the first release's format, one address or CIDR to a line with comments after "#" or ";", means what it did.
+func FuzzPlainListKeepsItsMeaning(f *testing.F) {
+	for _, seed := range []string{"192.0.2.0;192.0.2.255\n", "\f\t10.0.0.0/8\t;a,b\n;{\n::1 # 10.0.0.1", "\ufeff10.0.0.1\t\u00a0\n10.0.0.2"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		var want []netip.Prefix
+		for line := range strings.Lines(text) {
+			line, _, _ = strings.Cut(strings.ReplaceAll(line, ";", "#"), "#")
+			if line = strings.TrimSpace(strings.TrimPrefix(line, "\ufeff")); line == "" {
+				continue
+			}
+			prefix, err := policy.ParsePrefix(line)
+			if err != nil {
+				return
+			}
+			want = append(want, prefix)
+		}
+		if got, err := new(listParser).parse(text, len(text)); len(want) > 0 && (err != nil || !slices.Equal(covered(got), covered(want))) {
+			t.Errorf("%q reads as %v, %v; want %v", text, got, err, want)
 		}
 	})
 }

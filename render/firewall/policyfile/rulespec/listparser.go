@@ -82,7 +82,7 @@ func (p *listParser) notAnAddress(text, fix string) error {
 func (p *listParser) parseLine(line string) error {
 	ended := strings.HasSuffix(line, "\n")
 	// Lists that were joined with cat have byte order marks inside.
-	line = strings.TrimLeft(strings.TrimPrefix(line, "\ufeff"), " \t")
+	line = strings.TrimLeftFunc(strings.TrimPrefix(line, "\ufeff"), unicode.IsSpace)
 	if strings.HasPrefix(line, "{") {
 		return p.parseJSON(line)
 	}
@@ -132,7 +132,7 @@ func (p *listParser) parseRow(line string, cut int, ended bool) error {
 	if separator != ";" {
 		line, _, _ = strings.Cut(line, ";")
 	}
-	cells := strings.Split(strings.TrimRight(line, " \t\n"), separator)
+	cells := strings.Split(strings.TrimRightFunc(line, unicode.IsSpace), separator)
 	for i := range cells {
 		cells[i] = unquote(cells[i])
 	}
@@ -140,13 +140,10 @@ func (p *listParser) parseRow(line string, cut int, ended bool) error {
 		return nil
 	}
 	rest := cells[1:]
-	isRange := isLikelyRange
-	if separator == ";" {
-		isRange = isBlock
-	}
-	r, err := p.rangeOf(cells[0], rest, isRange)
-	if separator == ";" && !r.IsValid() { // the rest may be a comment, and so anything
-		if err != nil {
+	r, err := p.rangeOf(cells[0], rest)
+	// What follows a semicolon is a comment, and so may be anything, unless a header makes it a last address.
+	if separator == ";" && (!p.namesLast || !r.IsValid()) {
+		if err != nil || r.IsValid() {
 			p.warn(fmt.Sprintf("%q is taken for a comment; write a range as FIRST-LAST", rest[0]))
 		}
 		return p.addOrSkipHeader(cells[0], rest)
@@ -186,18 +183,18 @@ func (p *listParser) countColumns(columns int, ended bool) error {
 
 // rangeOf returns the range of a row that has its first and last address in two columns, or else the
 // zero range. It refuses a row with addresses that are no such pair, unless a header says what they are.
-func (p *listParser) rangeOf(first string, rest []string, isRange func(netipx.IPRange) bool) (netipx.IPRange, error) {
+func (p *listParser) rangeOf(first string, rest []string) (netipx.IPRange, error) {
 	if len(rest) == 0 || !isAddress(rest[0]) {
 		return netipx.IPRange{}, nil
 	}
 	r, _ := parseRange(unpad(first), unpad(rest[0]))
 	if p.headerError != nil && !p.namesLast {
-		if r.IsValid() && r.From() != r.To() && isRange(r) {
+		if r.IsValid() && r.From() != r.To() && isLikelyRange(r) {
 			p.warn(fmt.Sprintf(`only %q is read, since the header does not call %q a last address; if it is one, title its column "end"`, first, rest[0]))
 		}
 		return netipx.IPRange{}, nil
 	}
-	if r.IsValid() && (p.namesLast || (len(rest) == 1 || !isAddress(rest[1])) && isRange(r)) {
+	if r.IsValid() && (p.namesLast || (len(rest) == 1 || !isAddress(rest[1])) && isLikelyRange(r)) {
 		return r, nil
 	}
 	return netipx.IPRange{}, p.problem(fmt.Sprintf("%.60q and %q do not look like the first and last address of a range", first, rest[0]),
@@ -212,12 +209,8 @@ func isAddress(cell string) bool {
 // isLikelyRange tells a range from two unrelated addresses, and from an address and its netmask.
 func isLikelyRange(r netipx.IPRange) bool {
 	from, to := r.From().AsSlice(), r.To().AsSlice()
-	return isBlock(r) || from[0] == to[0] || from[len(from)-1] == 0 && to[len(to)-1] == 0xff && to[0] != 0xff
-}
-
-func isBlock(r netipx.IPRange) bool {
-	_, isPrefix := r.Prefix()
-	return isPrefix
+	_, isBlock := r.Prefix()
+	return isBlock || from[0] == to[0] || from[len(from)-1] == 0 && to[len(to)-1] == 0xff && to[0] != 0xff
 }
 
 // addOrSkipHeader adds a row's first column, unless the row is the list's header.
