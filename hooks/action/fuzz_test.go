@@ -7,8 +7,10 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+	"time"
 
 	"portcullis/hooks/action"
+	"portcullis/hooks/toolapi"
 )
 
 // Parameters are YAML, and YAML holds JSON. So what a program writes as JSON
@@ -87,4 +89,24 @@ func decode(t *testing.T, text string) (tree action.Tree) {
 		t.Fatal(err)
 	}
 	return tree
+}
+
+// The last result that an action sets is at its dotted path, whatever an earlier one put in its way.
+func FuzzLastResultWins(f *testing.F) {
+	f.Add("a=1", "a.b", "x=y")
+	f.Add("a.b.c=1", "a.b", "")
+	f.Fuzz(func(t *testing.T, earlier, path, value string) {
+		task := action.Start("1", "a/0", action.Request{Enqueued: time.Now()})
+		if strings.Contains(path, "=") || task.Update(toolapi.ActionUpdate{Set: []string{earlier, path + "=" + value}}) != nil {
+			return
+		}
+		var got any = task.Results
+		for key := range strings.SplitSeq(path, ".") {
+			tree, _ := got.(action.Tree)
+			got = tree[key]
+		}
+		if got != value {
+			t.Errorf("%s=%s after %s gives %v", path, value, earlier, task.Results)
+		}
+	})
 }

@@ -2,6 +2,7 @@ package boot
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -95,4 +96,15 @@ func TestVersionsCompareByNumber(t *testing.T) {
 			t.Errorf("isOlder(%q) = %t", version, got)
 		}
 	}
+}
+
+func FuzzVersionsCompareAsNumbers(f *testing.F) {
+	f.Add(uint32(0x000903), uint32(0x000904), "")
+	f.Add(uint32(0x000a00), uint32(0x000904), "rc1")
+	f.Fuzz(func(t *testing.T, first, second uint32, tag string) {
+		version := func(n uint32) string { return fmt.Sprintf("%d.%d.%d-%s", n>>16, n>>8&0xff, n&0xff, tag) }
+		if isOlder(version(first), version(second)) != (first < second) {
+			t.Errorf("%q is misjudged beside %q", version(first), version(second))
+		}
+	})
 }

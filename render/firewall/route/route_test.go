@@ -1,6 +1,7 @@
 package route
 
 import (
+	"fmt"
 	"net/netip"
 	"testing"
 )
@@ -27,4 +28,25 @@ func TestLoopbackIsDeliveredAndNoBridge(t *testing.T) {
 	if IsBridge("lo") || IsBridge("") {
 		t.Error("got a bridge")
 	}
+}
+
+// The kernel's table gives the first of the cheapest default routes. Each byte is a route's metric, and an odd one is no default.
+func FuzzDefaultRoute(f *testing.F) {
+	f.Add([]byte{100, 1, 20, 20})
+	f.Fuzz(func(t *testing.T, metrics []byte) {
+		table := []byte("Iface\tDestination\tGateway \tFlags\tRefCnt\tUse\tMetric\tMask\t\tMTU\tWindow\tIRTT\n")
+		want, lowest := "", 256
+		for i, metric := range metrics {
+			mask := "00000080" // as a VPN's 0.0.0.0/1
+			if metric%2 == 0 {
+				if mask = "00000000"; int(metric) < lowest {
+					want, lowest = fmt.Sprint("eth", i), int(metric)
+				}
+			}
+			table = fmt.Appendf(table, "eth%d\t00000000\t0100000A\t0003\t0\t0\t%d\t%s\t0\t0\t0\n", i, metric, mask)
+		}
+		if got := defaultInterface(string(table)); got != want {
+			t.Errorf("got %q, want %q, from:\n%s", got, want, table)
+		}
+	})
 }

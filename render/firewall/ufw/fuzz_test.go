@@ -2,6 +2,7 @@ package ufw
 
 import (
 	"fmt"
+	"math"
 	"net/netip"
 	"reflect"
 	"strings"
@@ -40,6 +41,32 @@ func FuzzRecordedRuleComesBack(f *testing.F) {
 		got, ok := parseRule(line)
 		if got.Text = ""; !ok || !reflect.DeepEqual(got, want) {
 			t.Errorf("%q reads as %+v, want %+v", line, got, want)
+		}
+	})
+}
+
+// Every bit that another's rule sets or tests is found in the listing of iptables, and none of our own rule's.
+func FuzzListedMarkIsFound(f *testing.F) {
+	f.Add(uint32(0x1000), uint32(0xf000), "kube")
+	f.Add(uint32(1), uint32(math.MaxUint32), "x")
+	f.Fuzz(func(t *testing.T, value, mask uint32, note string) {
+		if strings.Contains(note, "\n") || strings.Contains(note, comment) {
+			return
+		}
+		ours := fmt.Sprintf("-A INPUT -m mark --mark 0xffffffff -m comment --comment %s -j ACCEPT\n", comment)
+		want := value | mask
+		if mask == math.MaxUint32 {
+			want = value
+		}
+		for _, form := range []string{"-m mark --mark", "-m connmark ! --mark", "-j MARK --set-xmark", "-j TPROXY --on-port 1 --tproxy-mark"} {
+			rule := fmt.Sprintf("%s %#x/%#x\n", form, value, mask)
+			if got := marksInListing(ours + "-A INPUT " + rule); got != want {
+				t.Errorf("%q uses %#x, want %#x", rule, got, want)
+			}
+			noted := fmt.Sprintf("-A INPUT -m comment --comment %q %s", note, rule)
+			if got := marksInListing(noted); got&want != want {
+				t.Errorf("%q uses %#x, want at least %#x", noted, got, want)
+			}
 		}
 	})
 }
