@@ -140,6 +140,34 @@ func TestASitesPrivateFileIsNotCopied(t *testing.T) {
 	}
 }
 
+// Horizon allows everything if it cannot read a file, so a sync must not put such a one in a tree that works.
+func TestASitesBrokenFileIsNotCopiedOverAWorkingTree(t *testing.T) {
+	for _, name := range []string{"nova_policy.yaml", "default_policies/nova.yaml", "nova_policy.d/new.yaml"} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			dir, d := install(t, packaged("", map[string]string{conf + "/nova_policy.yaml": "c: role:site"}))
+			var warnings []string
+			d.Tracker.Warn = func(format string, args ...any) { warnings = append(warnings, fmt.Sprintf(format, args...)) }
+			applied := must(d.Accept("policy.zip", zipOf(map[string]string{"compute/x.yaml": "a: '!'"}), AcceptOptions{})).Applied
+			staged := func() string {
+				must(d.WriteAll(applied))
+				text, err := os.ReadFile(filepath.Join(dir, TreePath, name))
+				return fmt.Sprint(string(text), err)
+			}
+			before := staged()
+
+			must(disk.EnsureFile(filepath.Join(dir, conf, name), []byte("{{{"), disk.Attrs{Mode: 0o644}))
+			if got := staged(); got != before || !strings.Contains(fmt.Sprint(warnings), "until it can be read: "+name) {
+				t.Errorf("the copy is %q, with the warnings %q", got, warnings)
+			}
+			must(disk.EnsureFile(filepath.Join(dir, conf, name), []byte("# fixed"), disk.Attrs{Mode: 0o644}))
+			if got := staged(); !strings.HasPrefix(got, "# fixed") {
+				t.Errorf("once it is fixed, the copy is %q", got)
+			}
+		})
+	}
+}
+
 func TestNothingIsDroppedWhileTheSettingsAreNotKnown(t *testing.T) {
 	// This fails only for Portcullis, whose stand-ins have no value for the condition.
 	const unreadable = "import os\nif '__file__' in globals() and SOME_FLAG: pass\nPOLICY_FILES_PATH = '/srv'"
