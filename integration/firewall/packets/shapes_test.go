@@ -83,6 +83,29 @@ func TestManyOpenRanges(t *testing.T) {
 	expect(lab.Drop, lab.Open, lab.Drop)
 }
 
+// The kernel changes a transaction's rules and its sets a moment apart.
+func TestPortsArriveInTheirNewSetBeforeTheyLeaveTheOld(t *testing.T) {
+	t.Parallel()
+	h := backend.NewHost(t, lab.Options{Firewall: lab.NFTables})
+	h.Enable()
+	h.Hook("open-port 80")
+	const boxed = "10.1.0.0/24,10.1.2.0/24,10.1.4.0/24,10.1.6.0/24"
+	h.Run("portcullis", "expose", "u", "--to-cidrs", boxed)
+	for _, cidrs := range []string{boxed + ",10.1.8.0/24", boxed} {
+		seen, inBoth := h.Generation(), false
+		out := h.Intercept(func(lab.Call) {
+			if now := h.Generation(); now != seen {
+				table := h.Run("nft", "list", "table", "inet", "portcullis")
+				seen, inBoth = now, inBoth || strings.Contains(table, "@group_") && strings.Contains(table, "10.1.0.0/24 . 80")
+			}
+		}, "portcullis", "expose", "u", "--to-cidrs", cidrs)
+		if out.Err() != nil || !inBoth {
+			t.Errorf("the port was never in both: %s", out)
+		}
+		h.ExpectInSync()
+	}
+}
+
 // A call that changes the table leaves its socket for the kernel to release.
 func TestPortCallsLeaveNoSocket(t *testing.T) {
 	t.Parallel()

@@ -31,6 +31,12 @@ type edit struct {
 	// brings the rules that use them. Within one transaction the kernel would switch
 	// to new rules a moment before it filled their sets, and let denied packets in.
 	stage, commit kernel.Batch
+	// handover comes between those two if open ports change sets. They may then be in stage too: see changeSets.
+	handover kernel.Batch
+	changed  []setChange
+	// regrouped is the groups' chains that commit rewrites, and dropsGroups is set if they had rules.
+	regrouped   []chain
+	dropsGroups bool
 	// counters adds the rules that only count afterwards, in a user namespace. There
 	// they could make commit larger than a transaction can be.
 	counters kernel.Batch
@@ -41,7 +47,7 @@ type edit struct {
 
 func newEdit(l *live) *edit {
 	empty := kernel.Batch{Table: tableID()}
-	return &edit{live: l, stage: empty, commit: empty, counters: empty}
+	return &edit{live: l, stage: empty, handover: empty, commit: empty, counters: empty}
 }
 
 func (e *edit) restructure(format string, args ...any) {
@@ -64,6 +70,9 @@ func (e *edit) changes() []backend.Change {
 
 func (e *edit) run() error {
 	if err := e.conn.CommitInParts(&e.stage); err != nil {
+		return err
+	}
+	if err := e.conn.Commit(&e.handover); err != nil {
 		return err
 	}
 	if err := e.conn.Commit(&e.commit); err != nil {
@@ -174,16 +183,21 @@ func (l *live) update(want table, whole bool) (*edit, error) {
 		e.commit.DeleteChain(name)
 		e.restructure("delete chain %s", name)
 	}
+	e.changeSets()
 	return e, nil
 }
 
 func (e *edit) updateChain(c chain) error {
 	rules, err := e.rulesOf(c.name)
-	if _, exists := e.chains[c.name]; err != nil || exists && c.matches(rules) {
+	_, exists := e.chains[c.name]
+	if err != nil || exists && c.matches(rules) {
 		return err
 	}
-	if len(rules) > 0 {
+	if exists {
 		e.commit.FlushChain(c.name)
+	}
+	if exists && isOfGroups(c.name) {
+		e.regrouped, e.dropsGroups = append(e.regrouped, c), e.dropsGroups || len(rules) > 0
 	}
 	e.fill(c)
 	e.reshape("rewrite chain", c.name)
@@ -215,12 +229,18 @@ func (e *edit) updateSet(s set) error {
 	}
 	missing, excess := s.difference(s.decode(elements))
 	if len(excess) > 0 {
-		e.commit.DeleteElements(s.name, s.elements(slices.Values(excess)))
 		e.actions = append(e.actions, "delete "+s.list(len(excess), func(i int) policy.Box { return excess[i] })+" from set "+s.name)
 	}
 	if len(missing) > 0 {
-		e.commit.AddElements(s.name, s.elements(slices.Values(missing)))
 		e.actions = append(e.actions, "add "+s.list(len(missing), func(i int) policy.Box { return missing[i] })+" to set "+s.name)
+	}
+	switch change := (setChange{s, missing, excess}); {
+	case len(missing)+len(excess) == 0:
+	case isHashed(s.name):
+		// This only repairs it. In a user namespace, a reload by hand leaves more to repair than one transaction takes.
+		change.addTo(&e.stage)
+	default:
+		e.changed = append(e.changed, change)
 	}
 	return nil
 }

@@ -144,8 +144,10 @@ func (t *table) addOutput(mark uint32) {
 // connection, so that an outbound deny never stalls one.
 func passSSH() term { return join(isMidStream(), sourcePort(policy.TCP).in(sshSet), accept()) }
 
+const exposedSetPrefix = "exposed_"
+
 func exposedSet(protocol policy.Protocol, family policy.Family) string {
-	return fmt.Sprintf("exposed_%s%d", protocol, family)
+	return fmt.Sprintf("%s%s%d", exposedSetPrefix, protocol, family)
 }
 
 func guardedSet(protocol policy.Protocol) string { return "guarded_" + string(protocol) }
