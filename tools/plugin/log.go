@@ -55,11 +55,12 @@ func readLogs(j *client, m *model, action ...string) (entries []logEntry, silent
 	answers := ask[[]firewall.LogEntry](j, hosts, action...)
 	for _, h := range hosts {
 		a := answers[h]
-		if a.err != nil {
+		switch {
+		case a.err != nil:
 			a.warnings, silent = append(a.warnings, a.err.Error()), append(silent, h.id)
-		} else if h.unit == "" && slices.ContainsFunc(h.principals, m.isRelated) {
+		case h.unit == "" && slices.ContainsFunc(h.principals, m.isRelated):
 			silent = append(silent, h.id)
-		} else if len(a.warnings) > 0 {
+		case len(a.warnings) > 0:
 			partial = append(partial, h.id)
 		}
 		for _, warning := range a.warnings {
