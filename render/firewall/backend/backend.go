@@ -115,7 +115,8 @@ type Backend interface {
 	// Check refuses a plan that the backend cannot express. It changes nothing.
 	Check(ctx context.Context, plan Plan) error
 	// Converge makes the machine follow the plan, and lists what that took:
-	// nothing, if it did already. Verdicts change all at once or not at all.
+	// nothing, if it did already. Verdicts change all at once or not at all, except that
+	// where ports move between sets, those that open do so a moment before others shut.
 	Converge(ctx context.Context, plan Plan) ([]Change, error)
 	// Remove takes away what the backend wrote. A front end's backend leaves the
 	// table, which belongs to the nftables backend.

@@ -65,12 +65,15 @@ func TestListsAreRefilledInAsManyTransactionsAsTheyNeed(t *testing.T) {
 func TestOnlyPortsThatMoveToASetInUseTakeAHandover(t *testing.T) {
 	withDeny := frameOf(exposure(1, 4, 80))
 	withDeny.addChain(in+denyRules, drop())
+	udp := exposure(1, 1, 53)
+	udp[0].Service.Protocol = policy.UDP
 	for name, c := range map[string]struct {
 		from, to table
 		want     bool
 	}{
 		"opening":           {frameOf(exposure(1, 1, 80)), frameOf(exposure(1, 1, 80, 81)), false},
 		"closing":           {frameOf(exposure(1, 1, 80, 81)), frameOf(exposure(1, 1, 80)), false},
+		"UDP for TCP":       {frameOf(exposure(1, 1, 80)), frameOf(udp), false},
 		"opening, grouped":  {frameOf(exposure(1, 5, 80)), frameOf(exposure(1, 5, 80, 81)), false},
 		"closing, grouped":  {frameOf(exposure(1, 5, 80, 81)), frameOf(exposure(1, 5, 80)), false},
 		"closing a group":   {frameOf(exposure(1, 5, 80), exposure(2, 1, 80), exposure(3, 5, 81)), frameOf(exposure(3, 5, 81)), false},

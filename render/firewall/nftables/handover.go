@@ -57,7 +57,8 @@ func (e *edit) changeSets() {
 			addRules(&e.stage, c) // after the old ones, until commit rewrites the chain
 		}
 	}
-	widenFirst := !e.structural && (e.dropsGroups || has(narrows))
+	changesGroups := slices.ContainsFunc(e.changed, func(c setChange) bool { return isOfGroups(c.name) })
+	widenFirst := !e.structural && (e.dropsGroups || changesGroups && has(narrows))
 	for _, c := range e.changed {
 		if widenFirst && c.effect() < neither {
 			c.addTo(&e.handover)
