@@ -67,7 +67,14 @@ func dropReaders(s *unitstate.State, secret *unitstate.SecretMetadata) {
 		r := relationOf(s, g)
 		return !exists(s, g.Target) || g.Relation != nil && (r == nil || r.IsRemote())
 	})
-	maps.DeleteFunc(secret.Readers, func(unit string, _ unitstate.SecretReader) bool { return !exists(s, unit) || !mayRead(secret, unit) })
+	for unit, reader := range secret.Readers {
+		if !exists(s, unit) {
+			delete(secret.Readers, unit)
+		} else if !mayRead(secret, unit) && reader.Revision > 0 {
+			// It holds on to no revision. If it is let in again, it has its label, and hears of what it missed.
+			secret.Readers[unit] = unitstate.SecretReader{Told: reader.Revision, Label: reader.Label}
+		}
+	}
 }
 
 // announce tells readers of a newer revision, and the owner of each old one that nobody reads any more.
@@ -75,7 +82,7 @@ func announce(s *unitstate.State, id string, secret *unitstate.SecretMetadata) {
 	newest := secret.Newest().Number
 	inUse := map[int]bool{newest: true}
 	for unit, reader := range secret.Readers {
-		if inUse[reader.Revision] = true; max(reader.Revision, reader.Told) < newest {
+		if inUse[reader.Revision] = true; max(reader.Revision, reader.Told) < newest && mayRead(secret, unit) {
 			reader.Told = newest
 			secret.Readers[unit] = reader
 			queue(s, unit, unitstate.SecretChanged, id, 0)

@@ -40,8 +40,8 @@ func (q Query) track(s *unitstate.State, secrets unitstate.Secrets, unit string)
 		return err
 	}
 	secret := secrets[id]
-	reader, known := secret.Readers[unit]
-	if !known || q.Refresh {
+	reader := secret.Readers[unit]
+	if reader.Revision == 0 || q.Refresh {
 		reader.Revision = secret.Newest().Number
 	}
 	switch {
