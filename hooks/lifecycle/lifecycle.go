@@ -24,6 +24,9 @@ type Manager struct {
 	DestroyStorage bool
 	// Attached, if set, is told of each resource that the command attaches, and its path as typed.
 	Attached func(blob unitstate.Digest, path string)
+
+	// resolved has the failed hook that the command has just run or skipped, by unit. A removal goes on after it.
+	resolved map[string]unitstate.Event
 }
 
 // addApplication adds an application with no units.

@@ -122,26 +122,47 @@ func (m *Manager) removeTogether(ctx context.Context, op *hooks.Operation, reaso
 	err = op.Commit(ctx, reason, func(state *unitstate.State) error {
 		relation.RemoveAll(state, app)
 		for _, unit := range units {
-			relation.Leave(state, unit)
-			// As in Juju, storage goes first: charms leave their cluster in that hook, and need their peers for it.
-			leaving[unit] = append(detachingEvents(state, unit), relation.Events(state, unit)...)
+			detaching := leave(state, unit)
+			leaving[unit] = append(detaching, relation.Events(state, unit)...)
 		}
 		return nil
 	})
+	ending := map[string][]unitstate.Event{}
 	for _, unit := range units {
+		if isInstalled(state, unit) {
+			ending[unit] = []unitstate.Event{{Kind: unitstate.Stop}, {Kind: unitstate.Remove}}
+		}
+		if i := slices.Index(ending[unit], m.resolved[unit]); i >= 0 {
+			ending[unit] = ending[unit][i+1:]
+		}
 		if err == nil {
 			err = m.runLastHooks(ctx, op, unit, leaving[unit]...)
 		}
 	}
 	for _, unit := range units {
-		if err == nil && isInstalled(state, unit) {
-			err = m.runLastHooks(ctx, op, unit, unitstate.Event{Kind: unitstate.Stop}, unitstate.Event{Kind: unitstate.Remove})
+		if err == nil {
+			err = m.runLastHooks(ctx, op, unit, ending[unit]...)
 		}
 		if err == nil {
 			err = m.discardUnit(ctx, op, unit)
 		}
 	}
 	return err
+}
+
+// leave takes a unit out of its relations, and returns the storage-detaching events to run
+// before their hooks: as in Juju, charms leave their cluster in that one, and need their peers for it.
+// The events are pending too, so whichever command goes on from a failure runs them first, and once.
+func leave(state *unitstate.State, name string) []unitstate.Event {
+	unit, events, begun := state.Units[name], detachingEvents(state, name), relation.Leaving(state, name)
+	relation.Leave(state, name)
+	switch pending := func(event unitstate.Event) bool { return slices.Contains(unit.Pending, event) }; {
+	case begun:
+		return slices.DeleteFunc(events, func(event unitstate.Event) bool { return !pending(event) })
+	case relation.Leaving(state, name):
+		unit.Pending = append(slices.DeleteFunc(slices.Clone(events), pending), unit.Pending...)
+	}
+	return events
 }
 
 // isInstalled reports whether we have run the unit's install hook, and so must run those of its removal.

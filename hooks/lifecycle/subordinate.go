@@ -81,11 +81,17 @@ func (m *Manager) removeDetached(ctx context.Context, op *hooks.Operation) error
 
 // Resolve is hooks.Runner.Resolve. It then removes the subordinates that were waiting for the failed hook.
 func (m *Manager) Resolve(ctx context.Context, unit string, retry bool) error {
+	state, err := m.Runner.Store.Load()
+	if err != nil {
+		return err
+	}
+	if failed := state.Units[unit]; failed != nil && failed.Failure != nil {
+		m.resolved = map[string]unitstate.Event{unit: failed.Failure.Event}
+	}
 	if err := m.Runner.Resolve(ctx, unit, retry); err != nil {
 		return err
 	}
-	state, err := m.Runner.Store.Load()
-	if err != nil || len(relation.Detached(state)) == 0 {
+	if state, err = m.Runner.Store.Load(); err != nil || len(relation.Detached(state)) == 0 {
 		return err
 	}
 	return m.Runner.Do(ctx, hooks.Request{Command: "resolved", Subject: unit}, func(op *hooks.Operation) error { return m.removeDetached(ctx, op) })

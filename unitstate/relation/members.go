@@ -6,7 +6,7 @@ import (
 	"portcullis/unitstate"
 )
 
-// Update gives every local unit its place in each relation of its application.
+// Update gives every local unit that is not leaving its place in each relation of its application.
 // It follows any change to units or relations. address returns this machine's,
 // and is called only if there is a relation.
 func Update(s *unitstate.State, address func() string) {
@@ -25,9 +25,9 @@ func Update(s *unitstate.State, address func() string) {
 				continue
 			}
 			for _, unit := range s.UnitsOf(side.Application) {
-				if member := side.Members[unit]; member == nil {
+				if member := side.Members[unit]; member == nil && !Leaving(s, unit) {
 					addMember(s, r, side, unit)
-				} else if moved && member.Left == 0 {
+				} else if member != nil && moved && member.Left == 0 {
 					member.Changed = advance(r)
 				}
 			}
