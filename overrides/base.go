@@ -55,7 +55,8 @@ func (b *base) read(target string, last note) {
 	} else {
 		b.err = b.readService(target, last)
 	}
-	b.fingerprint = fingerprint(b.Policies)
+	quirks, _ := examineFiles(b.Policies) // The rest are reported wherever their rules are needed.
+	b.fingerprint, b.notices = fingerprint(b.Policies), append(b.notices, quirks...)
 }
 
 func (b *base) readHorizon(last note) (err error) {

@@ -1,7 +1,9 @@
 package overrides
 
 import (
+	"maps"
 	"os"
+	"path"
 
 	"portcullis/overrides/enforcer"
 	"portcullis/overrides/horizon"
@@ -62,15 +64,18 @@ func ReadBaseline(t *render.Tracker, target string) (Baseline, error) {
 	if s.readBase(); s.base.err != nil {
 		return Baseline{}, s.base.err
 	}
-	rendered, err := t.KeptFiles(s.last.Rendered)
+	err := addLastRendered(s)
 	if err == nil && s.last.Good != nil {
 		err = s.use(s.last.Good)
 	}
 	if err != nil {
 		return Baseline{}, err
 	}
-	s.base.Policies = s.base.With(rendered, s.last.MainFiles)
-	b := Baseline{Options: s.options(), InForce: s.base.WithOverrides(s.staged), Warnings: s.next.Notices}
+	enforced, held := s.base.enforced()
+	if len(held) == 0 {
+		enforced = s.base.Policies // It means the same, and has the lines as the site wrote them.
+	}
+	b := Baseline{Options: s.options(), InForce: enforced.WithOverrides(s.staged), Warnings: append(s.next.Notices, held...)}
 	if b.Stale = misplaced(s.last, s.next); s.last.Packaged != "" && s.last.Packaged != s.base.fingerprint {
 		b.Stale = "Horizon reads a stale copy of the site's policy"
 	}
@@ -81,6 +86,10 @@ func ReadBaseline(t *render.Tracker, target string) (Baseline, error) {
 	if target == unitstate.Horizon && len(t.OwnersOf(TreePath)) == 0 && s.base.treeHoldsOverrides() {
 		tree, err := s.base.installation.Tree()
 		b.InForce, b.ForeignTree = s.base.With(tree, nil), len(tree) > 0
+		if b.ForeignTree && s.base.settings != nil && s.base.installation.HasDropIn() {
+			// Horizon reads nothing but the copy, which lacks any file that the site has added since.
+			maps.DeleteFunc(b.InForce.Files, func(name string, _ []byte) bool { return !path.IsAbs(name) && tree[name] == nil })
+		}
 		return b, err
 	}
 	return b, nil

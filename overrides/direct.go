@@ -205,6 +205,7 @@ func (d Direct) WriteAll(applied unitstate.Applied) ([]render.Change, error) {
 	if s.readBase(); s.base.err != nil {
 		return nil, s.base.err
 	}
+	before := s.last.Good
 	// It passed once, so it is the last good archive whatever the package has become.
 	if s.last.Good == nil || s.last.Good.Archive != applied.Archive {
 		s.last.Good, s.last.Refused = &applied.Accepted, nil
@@ -221,7 +222,29 @@ func (d Direct) WriteAll(applied unitstate.Applied) ([]render.Change, error) {
 	}
 	files.Input, files.Note = input(s.base.reader.Stamp()), s.next.encode()
 	changes, err := d.write(files)
+	if err == nil && len(changes) > 0 {
+		d.warnOfOldNames(s, before)
+	}
 	return changes, s.report(err)
+}
+
+// warnOfOldNames says so if a running service may go on using an override that is
+// taken away. With no main file, oslo.policy 4.0 remembers those of deprecated names.
+func (d Direct) warnOfOldNames(s *stage, before *unitstate.Accepted) {
+	if !s.base.Behavior.API || before == nil || s.base.Files[s.base.Services[0].File] != nil {
+		return
+	}
+	service := s.base.Services[0]
+	// A warning can go by what could be read.
+	staged, _ := d.Tracker.KeptFiles(before.Staged)
+	old, _ := s.base.WithOverrides(staged).Rules(service, nil)
+	now, _ := s.base.WithOverrides(s.staged).Rules(service, nil)
+	for _, rule := range old.Defaults {
+		if via := old.Lookup(rule.Name).Via; via != "" && now.Lookup(via) == nil {
+			d.Tracker.Warn("a running %s may keep the override of the deprecated name %q, as there is no %s; restart its API", d.Target, via, service.File)
+			return
+		}
+	}
 }
 
 // write puts the target's files in place, and says so if a running service will not follow.
@@ -273,8 +296,15 @@ func (d Direct) mayBeRunning() bool {
 
 // Clear takes the target's overrides away, and reports what changed.
 func (d Direct) Clear() ([]render.Change, error) {
-	apache := d.apache()
-	return d.write(render.FileSet{Services: map[string]service.Service{apache.Name: apache}})
+	apache, s := d.apache(), d.newStage(false)
+	if d.Target != unitstate.Horizon && s.last.Good != nil {
+		s.readBase()
+	}
+	changes, err := d.write(render.FileSet{Services: map[string]service.Service{apache.Name: apache}})
+	if err == nil && len(changes) > 0 {
+		d.warnOfOldNames(s, s.last.Good)
+	}
+	return changes, err
 }
 
 // apache is the server of a packaged Horizon. Whether it runs is the operator's choice.

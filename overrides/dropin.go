@@ -4,6 +4,7 @@ import (
 	_ "embed"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,7 +20,14 @@ var dropInTemplate string
 // entries. Only the main files that a charm chose replace ones that are named.
 func (s *stage) settings() string {
 	files, chosen, defaults, dirs := map[string]string{}, map[string]string{}, map[string]string{}, map[string]string{}
+	moved := map[string]string{}
 	for _, service := range s.base.Services {
+		// The tree stands for these even where it lacks them, as after a file was held back.
+		for _, name := range append([]string{service.File, service.Defaults}, service.Dirs...) {
+			if filepath.IsLocal(name) {
+				moved[name] = name
+			}
+		}
 		files[service.Name], dirs[service.Name] = service.File, service.Dir
 		if slices.ContainsFunc(slices.Collect(maps.Keys(s.next.MainFiles)), service.Is) {
 			chosen[service.Name] = service.File
@@ -28,6 +36,7 @@ func (s *stage) settings() string {
 			defaults[service.Name] = service.Defaults
 		}
 	}
+	maps.Copy(moved, s.base.site.Moved)
 	source := s.base.site.Folder
 	if s.overridesOnly {
 		source = ""
@@ -36,7 +45,7 @@ func (s *stage) settings() string {
 	for _, value := range []struct {
 		name    string
 		entries map[string]string
-	}{{"_dirs", dirs}, {"_defaults", defaults}, {"_chosen_files", chosen}, {"_files", files}, {"_moved", s.base.site.Moved}} {
+	}{{"_dirs", dirs}, {"_defaults", defaults}, {"_chosen_files", chosen}, {"_files", files}, {"_moved", moved}} {
 		text = strings.Replace(text, "\n"+value.name+" = {}", "\n"+value.name+" = "+pythonDict(value.entries), 1)
 	}
 	return text

@@ -23,7 +23,12 @@ if os.path.isdir("/etc/openstack-dashboard/policy.d"):
 
     def _entry(name):
         # type: (object) -> str
-        return _moved.get(format(name), format(name))  # It may be a pathlib.Path.
+        entry = format(name)  # It may be a pathlib.Path.
+        # What the settings have named only since the last sync is not in the tree yet.
+        if entry not in _moved and not os.path.exists(os.path.join(_tree, entry)):
+            whole = os.path.join(_site, entry)
+            return whole if os.path.exists(whole) else entry
+        return _moved.get(entry, entry)
 
     def _merged(setting, usual):
         # type: (str, dict[str, str]) -> dict[str, str]
@@ -54,6 +59,9 @@ if os.path.isdir("/etc/openstack-dashboard/policy.d"):
         def load_rules(self, force_reload=False):
             # type: (Enforcer, bool) -> None
             with loading:
+                # With no main file it would keep an override of a deprecated name that has gone.
+                if not self.policy_path:
+                    self.file_rules = {}
                 for _ in range(3):
                     try:
                         load(self, force_reload)

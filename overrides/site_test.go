@@ -1,6 +1,7 @@
 package overrides
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -15,7 +16,10 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"portcullis/overrides/horizon"
+	"portcullis/render"
+	"portcullis/unitstate"
 	"portcullis/unitstate/disk"
+	"portcullis/unitstate/store"
 )
 
 const (
@@ -29,12 +33,12 @@ const (
 const loadAsHorizon = `
 import json, os, re, sys
 root, conf = sys.argv[1:3]
-isdir = os.path.isdir
-os.path.isdir = lambda path: isdir(root + path)
+isdir, exists = os.path.isdir, os.path.exists
+os.path.isdir, os.path.exists = lambda path: isdir(root + path), lambda path: exists(root + path)
 s = {"POLICY_FILES_PATH": conf, "POLICY_FILES": {"compute": "nova_policy.yaml"}, "POLICY_DIRS": {"compute": ["nova_policy.d"]},
      "DEFAULT_POLICY_FILES": {"compute": "default_policies/nova.yaml"}}
 for name in sys.argv[3:]:
-    if os.path.exists(root + name):
+    if exists(root + name):
         exec(open(root + name).read(), s)
 rules = {}
 for service, main in s["POLICY_FILES"].items():
@@ -42,9 +46,9 @@ for service, main in s["POLICY_FILES"].items():
     files = [where(main)]
     for folder in filter(isdir, map(where, s["POLICY_DIRS"].get(service, []))):
         files += [os.path.join(folder, name) for name in sorted(next(os.walk(folder))[2])]
-    if os.path.exists(where(s["DEFAULT_POLICY_FILES"].get(service, "none"))):
+    if exists(where(s["DEFAULT_POLICY_FILES"].get(service, "none"))):
         rules[service + " a"] = "@"
-    for name in filter(os.path.exists, files):
+    for name in filter(exists, files):
         rules.update((service + " " + rule, text) for rule, text in re.findall(r'(\w+)"?: "?([^"\n]+)', open(name).read()))
 print(json.dumps(rules))
 `
@@ -160,7 +164,11 @@ func TestASitesBrokenFileIsNotCopiedOverAWorkingTree(t *testing.T) {
 			if got := staged(); got != before || !strings.Contains(fmt.Sprint(warnings), "until it can be read: "+name) {
 				t.Errorf("the copy is %q, with the warnings %q", got, warnings)
 			}
-			must(disk.EnsureFile(filepath.Join(dir, conf, name), []byte("# fixed"), disk.Attrs{Mode: 0o644}))
+			fixed := "# fixed\n"
+			if path.Dir(name) == "default_policies" {
+				fixed += defaults
+			}
+			must(disk.EnsureFile(filepath.Join(dir, conf, name), []byte(fixed), disk.Attrs{Mode: 0o644}))
 			if got := staged(); !strings.HasPrefix(got, "# fixed") {
 				t.Errorf("once it is fixed, the copy is %q", got)
 			}
@@ -235,6 +243,25 @@ func TestSettingsThatDefeatTheOverridesAreNamed(t *testing.T) {
 	}
 }
 
+func TestAFileThatTheSettingsNewlyNameIsReadBeforeASync(t *testing.T) {
+	dir, d := install(t, packaged("", nil))
+	applied := accept(d, "a: '!'")
+	converge(d, applied)
+	for name, text := range map[string]string{
+		settingsFile:        `POLICY_FILES["compute"] = "mine.yaml"; POLICY_DIRS["compute"].append("mine.d")`,
+		conf + "/mine.yaml": "c: role:site", conf + "/mine.d/d": "d: role:site",
+	} {
+		must(disk.EnsureFile(dir+name, []byte(text), disk.Attrs{Mode: 0o644}))
+	}
+	want := map[string]string{"compute a": "!", "compute b": "role:packaged", "compute c": "role:site", "compute d": "role:site"}
+	same(t, "before a sync", want, horizonLoads(t, python3, dir))
+
+	must(disk.EnsureFile(dir+conf+"/mine.yaml", []byte("c: role:broken\n{{{"), disk.Attrs{Mode: 0o644}))
+	converge(d, applied)
+	delete(want, "compute c")
+	same(t, "once a sync has held it back", want, horizonLoads(t, python3, dir))
+}
+
 func TestTheDropInNeedsTheTree(t *testing.T) {
 	dir, d := install(t, packaged("", nil))
 	before := horizonLoads(t, python3, dir)
@@ -304,5 +331,105 @@ func TestAServicesOverridesFollowItsPolicyDirs(t *testing.T) {
 			t.Errorf("with %s, staged %v: %v", folder, staged, err)
 		}
 		same(t, folder, want, weLoad(d))
+	}
+}
+
+// said returns all that the status of the target says besides "PO:".
+func said(d Direct, applied unitstate.Applied) string {
+	status := must(Statuses(d.Tracker, unitstate.Overrides{d.Target: applied}))[0]
+	return strings.Join(append(status.Reasons, status.Warnings...), "\n")
+}
+
+func converge(d Direct, applied unitstate.Applied) (warnings string) {
+	d.Tracker.Warn = func(format string, args ...any) { warnings += fmt.Sprintf(format+"\n", args...) }
+	must(d.WriteAll(applied))
+	d.Tracker.Warn = func(string, ...any) {} // that apache is not running
+	must(0, d.Tracker.Reload(context.Background(), stopped{}))
+	return warnings
+}
+
+func accept(d Direct, rules string) unitstate.Applied {
+	return must(d.Accept("policy.zip", zipOf(map[string]string{"compute/x.yaml": rules}), AcceptOptions{})).Applied
+}
+
+func TestAnswersGoByTheCopyThatIsKept(t *testing.T) {
+	for name, text := range map[string]string{"nova_policy.yaml": "{{{", "nova_policy.d/new.yaml": "{{{", "default_policies/nova.yaml": ""} {
+		dir, d := install(t, packaged("", map[string]string{conf + "/nova_policy.yaml": "c: role:site"}))
+		applied := accept(d, "b: '!'")
+		converge(d, applied)
+		want := weLoad(d)
+		must(disk.EnsureFile(filepath.Join(dir, conf, name), []byte(text), disk.Attrs{Mode: 0o644}))
+		converge(d, applied)
+		same(t, name, want, weLoad(d))
+		if got := said(d, applied); !strings.Contains(got, "until it can be read: "+name) {
+			t.Errorf("%s: the status says %q", name, got)
+		}
+	}
+}
+
+func TestASitesFileThatOnlyWeCanReadIsRewritten(t *testing.T) {
+	for text, warning := range map[string]string{
+		"c: '!'\t\n": "a tab", "c: '!'\n---\n": "a second document", "c: true": "a rule that is not text",
+		"\xff\xfec\x00:\x00 \x00'\x00!\x00'\x00": "this encoding", "# cr\xe9\nc: '!'": "this encoding", "# cr\u00e9\nc: '!'": "",
+	} {
+		dir, d := install(t, packaged("", map[string]string{conf + "/nova_policy.yaml": text}))
+		applied := accept(d, "a: '!'")
+		converge(d, applied)
+		if got := string(must(os.ReadFile(dir + TreePath + "/nova_policy.yaml"))); got != `"c": "!"`+"\n" {
+			t.Errorf("%q is copied as %q", text, got)
+		}
+		if got := said(d, applied); !strings.Contains(got, warning) || warning == "" && got != "" {
+			t.Errorf("%q: the status says %q", text, got)
+		}
+	}
+}
+
+func TestAChangeThatUndoesAnOverrideIsNamed(t *testing.T) {
+	for _, change := range []struct{ target, file, text, want string }{
+		{unitstate.Horizon, conf + "/nova_policy.d/z.yaml", "a: '@'", "it has no effect, as nova_policy.d/z.yaml:1"},
+		{unitstate.Horizon, conf + "/default_policies/nova.yaml", "- {name: renamed, check_str: '@'}", "has no rule of that name"},
+		{unitstate.Horizon, settingsFile, "POLICY_CHECK_FUNCTION = None", "allows everything"},
+		{unitstate.Horizon, "/srv/glance.yaml", "{{{", "Horizon may allow everything"},
+		{"nova", "/etc/nova/policy.d/z.yaml", "a: '@'", "it has no effect"},
+		{"nova", "/etc/nova/policy.yaml", "b:\t'@'", "nova cannot load its policy"},
+		{"nova", "/etc/nova/nova.conf", "[oslo_policy]\npolicy_dirs =", "names no folder"},
+	} {
+		dir, d := install(t, packaged(`POLICY_FILES["image"] = "/srv/glance.yaml"`, map[string]string{"/etc/nova/nova.conf": ""}))
+		d.Target = change.target
+		applied := accept(d, "a: '!'")
+		if got := converge(d, applied) + said(d, applied); got != "" {
+			t.Fatalf("before any change: %s", got)
+		}
+		must(disk.EnsureFile(dir+change.file, []byte(change.text), disk.Attrs{Mode: 0o644}))
+		if warned, status := converge(d, applied), said(d, applied); !strings.Contains(warned, change.want) || !strings.Contains(status, change.want) {
+			t.Errorf("after a change to %s, sync says %q and the status %q", change.file, warned, status)
+		}
+	}
+}
+
+func TestAnotherUserIsNotToldOfAFileThatTheCopyLacks(t *testing.T) {
+	dir, d := install(t, packaged("", nil))
+	apply(d, "compute/x.yaml")
+	must(disk.EnsureFile(dir+conf+"/nova_policy.d/new.yaml", []byte("c: '!'"), disk.Attrs{Mode: 0o644}))
+	own := must(store.Open(t.TempDir(), store.Options{}))
+	defer own.Close()
+	d.Tracker = must(render.Open(own, render.Options{Root: d.Tracker.Root}))
+	same(t, "before a sync", horizonLoads(t, python3, dir), weLoad(d))
+}
+
+func TestARunningServiceMayKeepAnOldNamesOverride(t *testing.T) {
+	for main, want := range map[string]int{"/etc/nova/nova.conf": 2, "/etc/nova/policy.yaml": 0} {
+		_, d := install(t, map[string]string{
+			conf + "/default_policies/nova.yaml": "- {name: a, check_str: '!', deprecated_rule: {name: old, check_str: '!'}}", main: "# empty",
+		})
+		d.Target = "nova"
+		var warnings strings.Builder
+		for _, rules := range []string{"old: '@'", "a: '!'", "old: '@'", "old: role:x"} {
+			warnings.WriteString(converge(d, accept(d, rules)))
+		}
+		d.Tracker.Warn = func(format string, args ...any) { fmt.Fprintf(&warnings, format, args...) }
+		if must(d.Clear()); strings.Count(warnings.String(), "restart its API") != want {
+			t.Errorf("with %s, warned of %q", main, &warnings)
+		}
 	}
 }

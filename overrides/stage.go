@@ -46,6 +46,13 @@ func (s *stage) readBase() {
 	s.next.Settings, s.next.FromTree, s.next.Folder, s.next.Notices = b.settings, b.fromTree, b.folder, b.notices
 }
 
+// addLastRendered adds to the base what a charm rendered for the files that are on disk.
+func addLastRendered(s *stage) error {
+	rendered, err := s.tracker.KeptFiles(s.last.Rendered)
+	s.base.Policies = s.base.With(rendered, s.last.MainFiles)
+	return err
+}
+
 // mustRestage reports whether to stage again although the files on disk are current.
 func (s *stage) mustRestage() bool {
 	if s.justAttached && s.last.Refused != nil {
@@ -87,10 +94,12 @@ func (s *stage) check(source string, blob unitstate.Digest, known ...*unitstate.
 	if err != nil {
 		return s.refuse(source, blob, err)
 	}
-	if s.last.sourceOf(blob) == "" {
-		for _, w := range result.Warnings {
-			s.warnings = append(s.warnings, w.Error())
-		}
+	warnings := result.Warnings
+	if s.last.sourceOf(blob) != "" {
+		warnings = result.Idle() // They were all told once, but the policy has changed under it since.
+	}
+	for _, w := range warnings {
+		s.warnings = append(s.warnings, w.Error())
 	}
 	return s.accept(source, blob, result)
 }

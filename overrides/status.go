@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"portcullis/overrides/archive"
+	"portcullis/overrides/validate"
 	"portcullis/render"
 	"portcullis/unitstate"
 )
@@ -33,9 +35,12 @@ type Status struct {
 	Rules int      `json:"rules" yaml:"rules"`
 	// Broken is why the newest archive is not the one in force.
 	Broken string `json:"broken,omitempty" yaml:"broken,omitempty"`
-	// Stale says that a sync would change something, and Reasons say why.
+	// Stale says that a sync would change something, or will once a policy file
+	// of the site's is fixed. Reasons say why.
 	Stale   bool     `json:"stale" yaml:"stale"`
 	Reasons []string `json:"stale-reasons" yaml:"stale-reasons"`
+	// Warnings say what keeps the overrides from deciding, or may, that no sync repairs.
+	Warnings []string `json:"warnings,omitempty" yaml:"warnings,omitempty"`
 }
 
 // StatusPrefix is what leads a unit's status message: "PO:" after a good ZIP,
@@ -108,7 +113,14 @@ func statusOf(t *render.Tracker, owner string, applied unitstate.Overrides) (sta
 		}
 		status.InForce, status.Source, status.SHA256, status.Rules = true, good.Source, good.Archive, good.Rules
 		status.Files = slices.Sorted(maps.Keys(files))
-		status.Reasons = append(status.Reasons, staleness(t, owner, n)...)
+		s := newStage(t, owner, n.Target)
+		s.base.reader.Ignore(n.Ignored...)
+		s.readBase()
+		_ = addLastRendered(s) // Only warnings rest on it, and a sync makes it anew.
+		enforced, held := s.base.enforced()
+		status.Reasons = append(append(status.Reasons, staleness(s, owner)...), held...)
+		_, unreadable := examineFiles(enforced)
+		status.Warnings = slices.Concat(s.next.Notices, unreadable, idleOverrides(s))
 	}
 	status.Stale = len(status.Reasons) > 0
 	return status, true, nil
@@ -146,11 +158,24 @@ func misplaced(last, next note) string {
 	return fmt.Sprintf("the overrides are in %s, and %s's policy_dirs now wants them in %s", last.folder(), next.Target, next.folder())
 }
 
-func staleness(t *render.Tracker, owner string, n note) []string {
+// idleOverrides lists the overrides in force that decide nothing beside the policy as it is now.
+func idleOverrides(s *stage) []string {
+	data, err := s.tracker.Store().Blobs.Open(s.last.Good.Archive, archive.MaxBytes)
+	if err != nil {
+		return []string{"cannot check the archive again: " + err.Error()}
+	}
+	defer data.Close()
+	result, _ := validate.Archive(s.last.Good.Source, data, s.options()) // A refusal is for the next sync to record.
+	var idle []string
+	for _, warning := range result.Idle() {
+		idle = append(idle, warning.Error())
+	}
+	return idle
+}
+
+func staleness(s *stage, owner string) []string {
 	var reasons []string
-	s := newStage(t, owner, n.Target)
-	s.base.reader.Ignore(n.Ignored...)
-	s.readBase()
+	t, n := s.tracker, s.last
 	switch elsewhere := misplaced(s.last, s.next); {
 	case elsewhere != "":
 		reasons = append(reasons, elsewhere)

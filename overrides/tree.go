@@ -38,11 +38,13 @@ func (s *stage) tree(services []string) (render.Tree, error) {
 	if s.overridesOnly {
 		maps.Copy(contents, s.base.tree) // Horizon may be reading any of them.
 	} else {
-		maps.Copy(contents, s.base.Files)
+		copied, held := s.base.enforced()
+		_, unreadable := examineFiles(copied)
+		s.next.Notices = slices.Concat(s.next.Notices, held, unreadable)
+		maps.Copy(contents, copied.Files)
 	}
 	// Horizon reads a file that has a whole path from where it is.
 	maps.DeleteFunc(contents, func(name string, _ []byte) bool { return path.IsAbs(name) })
-	s.next.Notices = append(s.next.Notices, holdBackUnreadable(s.tracker, s.base.Services, contents)...)
 	live := map[string]bool{}
 	for _, service := range s.base.Services {
 		tree.Folders = append(tree.Folders, service.Dir)
@@ -66,40 +68,6 @@ func (s *stage) tree(services []string) (render.Tree, error) {
 	}
 	tree.Live = func(name string) bool { return live[path.Dir(name)] && !reloads[name] }
 	return tree, nil
-}
-
-// holdBackUnreadable keeps out of a staged tree each change to the site's files that cannot
-// be read, as Horizon would then allow everything. The tree keeps what it has under that name.
-func holdBackUnreadable(t *render.Tracker, services []enforcer.Service, contents map[string][]byte) (notices []string) {
-	if len(t.OwnersOf(TreePath)) == 0 {
-		return nil // Horizon reads the site's own files so far, so a copy makes nothing worse.
-	}
-	for _, name := range slices.Sorted(maps.Keys(contents)) {
-		staged, err := t.Root.ReadFile(path.Join(TreePath, name))
-		isStaged := err == nil
-		if isStaged && bytes.Equal(staged, contents[name]) {
-			continue
-		}
-		if err := checkReadable(services, name, contents[name]); err != nil {
-			notices = append(notices, fmt.Sprintf("a policy file is not copied to %s until it can be read: %v", TreePath, err))
-			if contents[name] = staged; !isStaged {
-				delete(contents, name)
-			}
-		}
-	}
-	return notices
-}
-
-// checkReadable returns an error if one of the services loads a file, and cannot read it as a whole.
-func checkReadable(services []enforcer.Service, name string, content []byte) (err error) {
-	for _, service := range services {
-		if service.Defaults == name {
-			_, err = oslo.ReadDefaults(name, content)
-		} else if service.File == name || slices.Contains(service.Dirs, path.Dir(name)) {
-			_, err = oslo.ReadFile(name, content)
-		}
-	}
-	return err
 }
 
 // keepSitesTree stores the files that are in TreePath, before they are first replaced.

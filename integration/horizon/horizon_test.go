@@ -228,6 +228,7 @@ func TestHorizonWithNoCharm(t *testing.T) {
 	s.expect("member", "compute", horizonDelete, "deny")
 	s.Run("rm", packaged)
 
+	s.outlastsTheSitesMistakes()
 	s.takesOrchestration()
 
 	t.Log("clearing leaves no trace")
@@ -236,6 +237,23 @@ func TestHorizonWithNoCharm(t *testing.T) {
 	s.unchanged("clear", pristine, s.snapshot(""))
 	s.expect("member", "compute", horizonCreate, "allow")
 	s.expect("member", "identity", "identity:list_users", "deny")
+}
+
+// outlastsTheSitesMistakes edits the site's main file into forms that Horizon cannot read.
+func (s *horizonSite) outlastsTheSitesMistakes() {
+	const main, deny = "/etc/openstack-dashboard/policy/nova_policy.yaml", horizonDelete + ": '!'"
+	packaged := s.ReadFile(main)
+	for _, edit := range []struct{ text, status string }{
+		{"# cr\u00e9ation\n" + deny + "\t\n---\n", "cannot read a tab"},
+		{"{{{", "until it can be read: nova_policy.yaml"},
+	} {
+		s.WriteFile(main, edit.text, 0o644)
+		s.Run("portcullis", "sync")
+		s.reports("portcullis overrides status", edit.status)
+		s.expect("member", "compute", horizonDelete, "deny")
+		s.expect("member", "compute", horizonCreate, "deny")
+	}
+	s.WriteFile(main, packaged, 0o644)
 }
 
 // takesOrchestration installs the policies and settings of Debian's plug-in,
@@ -379,5 +397,27 @@ ask()
 other.join()`, "python3")
 	if got != "swapped False\nswapped False\nFalse\nFalse\n" {
 		t.Errorf("a member is allowed: %q", got)
+	}
+}
+
+// With no main file, oslo.policy would go on giving a rule the override of its deprecated name.
+func TestHorizonForgetsAnOldNamesOverride(t *testing.T) {
+	t.Parallel()
+	host := lab.NewHost(t, lab.Options{})
+	host.Run("rm", "/etc/openstack-dashboard/policy/nova_policy.yaml")
+	host.WriteZIP("/root/a.zip", map[string]string{"compute/a.yaml": "os_compute_api:os-hypervisors: '@'\n"})
+	host.WriteZIP("/root/b.zip", horizonDenying(horizonCreate))
+	got := host.Feed(`
+import os, subprocess, warnings
+warnings.showwarning = lambda *args, **kwargs: None
+os.environ["DJANGO_SETTINGS_MODULE"] = "openstack_dashboard.settings"
+for name in "a", "b":
+    subprocess.run(["portcullis", "overrides", "apply", f"/root/{name}.zip"], check=True, capture_output=True)
+    import django
+    django.setup()
+    from openstack_auth import policy
+    print(policy._get_enforcer()["compute"].enforce("os_compute_api:os-hypervisors:list", {}, {"roles": ["member"]}))`, "python3")
+	if got != "True\nFalse\n" {
+		t.Errorf("a member passes, with the override and after it: %q", got)
 	}
 }

@@ -71,7 +71,8 @@ type File struct {
 	// caller bound the work over many files.
 	Values int
 
-	places map[string]int // index into Rules
+	places   map[string]int // index into Rules
+	raisesAt int            // the line of the first value that oslo.policy raises on, or 0
 }
 
 // ReadFile reads a policy file in YAML or JSON, in UTF-8 or UTF-16.

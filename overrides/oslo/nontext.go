@@ -17,8 +17,10 @@ import (
 // nonText is a value that is not plainly text.
 type nonText struct {
 	what  string // for the message
-	taken string // the rule that oslo.policy takes it for; empty if it raises
+	taken string // the rule that oslo.policy takes it for; empty if there is none
 	fix   string // empty for the usual one
+	// raises says that oslo.policy is sure to fail the whole file over it.
+	raises bool
 }
 
 func (f *File) addNonText(rule Rule, o nonText) {
@@ -27,6 +29,9 @@ func (f *File) addNonText(rule Rule, o nonText) {
 		cause += `, which oslo.policy takes for "allow everyone"`
 	}
 	f.fail(rule, cause, cmp.Or(o.fix, `write it as text in double quotes: "!" allows nobody, "@" everyone`))
+	if o.raises {
+		f.raisesAt = cmp.Or(f.raisesAt, rule.Line)
+	}
 	rule.Text = cmp.Or(o.taken, "!")
 	f.add(rule)
 }
@@ -52,7 +57,7 @@ func nonTextYAML(n *yaml.Node, bang bool) (nonText, bool) {
 	case n.Style&yaml.TaggedStyle == 0 && len(n.Content) == 0 && isFalsy(n.Value):
 		return nonText{what: kind, taken: "@"}, true
 	}
-	return nonText{what: kind}, true
+	return nonText{what: kind, raises: n.Kind == yaml.ScalarNode}, true
 }
 
 // nonTextJSON describes a JSON value that is not a string.

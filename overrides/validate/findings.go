@@ -2,6 +2,7 @@ package validate
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -52,6 +53,23 @@ func (f *findings) refuseRule(file *oslo.File, rule oslo.Rule, cause, fix string
 
 func (f *findings) warnRule(file *oslo.File, rule oslo.Rule, cause, fix string) {
 	f.addWarning(about(file, rule, cause, fix))
+}
+
+// idleError is the Err of a warning that an override decides nothing.
+type idleError struct{ oslo.RuleError }
+
+func (e idleError) Unwrap() error { return e.RuleError }
+
+func (f *findings) warnIdle(file *oslo.File, rule oslo.Rule, cause, fix string) {
+	p := about(file, rule, cause, fix)
+	p.Err = idleError{oslo.RuleError(rule.Name)}
+	f.addWarning(p)
+}
+
+// Idle returns the warnings about overrides that the policy around them keeps from
+// deciding anything. A change to that policy can bring one about.
+func (r Result) Idle() []diag.Problem {
+	return slices.DeleteFunc(slices.Clone(r.Warnings), func(p diag.Problem) bool { return !errors.As(p.Err, &idleError{}) })
 }
 
 func about(file *oslo.File, rule oslo.Rule, cause, fix string) diag.Problem {

@@ -196,7 +196,11 @@ func (s *serviceCheck) checkName(file *oslo.File, rule oslo.Rule, winner *oslo.D
 		return
 	}
 	if winner.File != file && winner.Text != rule.Text && !s.warningsFull() {
-		s.warnRule(file, rule, "it has no effect, as "+winner.Origin()+" loads later and sets it too", "keep one of them, or give this file a name that sorts later")
+		warn := s.warnIdle
+		if s.ours[winner.File] {
+			warn = s.warnRule
+		}
+		warn(file, rule, "it has no effect, as "+winner.Origin()+" loads later and sets it too", "keep one of them, or give this file a name that sorts later")
 	}
 	switch {
 	case s.stock.Lookup(rule.Name) != nil:
@@ -204,7 +208,7 @@ func (s *serviceCheck) checkName(file *oslo.File, rule oslo.Rule, winner *oslo.D
 		s.checkDeprecated(file, rule)
 	case s.used[rule.Name], s.partial, s.stockUnknown(), IsProtected(rule.Name), rule.Name == "default":
 	case !s.warningsFull():
-		s.warnRule(file, rule, fmt.Sprintf("%s has no rule of that name, and no override refers to it", s.service.Name),
+		s.warnIdle(file, rule, fmt.Sprintf("%s has no rule of that name, and no override refers to it", s.service.Name),
 			s.nearest(rule.Name, nil, "check its spelling, and its service's folder"))
 	}
 }

@@ -134,4 +134,5 @@ func printOverrides(p *cmdline.Page, s overrides.Status) {
 	default:
 		p.Row("Copy", "up to date")
 	}
+	rows("Warnings", s.Warnings)
 }
