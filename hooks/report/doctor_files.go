@@ -106,6 +106,10 @@ func (r Reporter) examineOverrides(state *unitstate.State) []Finding {
 		for _, reason := range status.Reasons {
 			e.problem(syncFix, "the overrides for %s are stale: %s", status.Target, reason)
 		}
+		for _, warning := range status.Warnings {
+			text, fix := diag.SplitFix(warning)
+			e.warn(fix, "the overrides for %s may not hold: %s", status.Target, text)
+		}
 		findings = append(findings, e.otherwise("%s has %s in force, from %s", status.Target, diag.Count(status.Rules, "rule"), status.Source)...)
 	}
 	return findings
