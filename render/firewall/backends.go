@@ -33,6 +33,14 @@ func (bs backends) named(name string) (backend.Backend, error) {
 	return nil, fmt.Errorf("there is no firewall backend %q; use nftables, ufw or firewalld", name)
 }
 
+// check refuses a plan that the backend cannot express, or that is too large for the table.
+func (bs backends) check(ctx context.Context, b backend.Backend, plan backend.Plan) error {
+	if err := b.Check(ctx, plan); err != nil {
+		return err
+	}
+	return bs.table.CheckSize(plan)
+}
+
 // remove removes what the used backends wrote, unless they are kept. One failure does not stop the rest.
 func (bs backends) remove(ctx context.Context, used, kept []string, options backend.Options) (changes []backend.Change, err error) {
 	for _, b := range bs.all() {

@@ -107,7 +107,7 @@ func checkSettings(ctx context.Context, e *Enforcer, state *unitstate.State, set
 	if err := settings.apply(enabled); err != nil {
 		return settings, err
 	}
-	return settings, chosen.Check(ctx, e.plan(enabled, nil))
+	return settings, e.backends().check(ctx, chosen, e.plan(enabled, nil))
 }
 
 // Choose returns the named backend if the host can use it. With no name it

@@ -90,7 +90,7 @@ func readPolicy(ctx context.Context, e *Enforcer, state *unitstate.State, files 
 	loaded.Firewall.Policy.Spaces = p.Spaces()
 	plan := e.plan(&loaded, nil)
 	plan.Policy = func() (backend.Policy, error) { return backend.Policy{Written: p, Bindings: bindingsOf(&loaded)}, nil }
-	return p, enabled.Check(ctx, plan)
+	return p, e.backends().check(ctx, enabled, plan)
 }
 
 // setPolicy makes p, whose blob has this digest, the state's policy.

@@ -5,7 +5,9 @@ package reports_test
 import (
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -144,6 +146,29 @@ func TestPortCallLeavesTheLargeHalfAlone(t *testing.T) {
 		"11.3.13.62 80/tcp": lab.Open, "11.3.13.65 80/tcp": lab.Open, "10.1.1.1 1198/tcp": lab.Open,
 	})
 	h.ExpectInSync()
+}
+
+// Stored, such a policy would fail every later change, and so keep a port from closing.
+func TestAPolicyTooLargeForAUserNamespaceIsRefused(t *testing.T) {
+	t.Parallel()
+	h := backend.NewHost(t, lab.Options{Firewall: lab.NFTables})
+	setting, err := os.ReadFile("/proc/sys/net/core/wmem_max")
+	if err != nil {
+		t.Fatal(err)
+	}
+	const leastPerRule = 600 // bytes of netlink messages
+	room, _ := strconv.Atoi(strings.TrimSpace(string(setting)))
+	text := []byte("rules:\n")
+	for i := range 2 * room / leastPerRule {
+		text = fmt.Appendf(text, "- {action: deny, source: 'fd00:%[1]x:%[2]x::1', destination: 'fd01:%[1]x:%[2]x::1', protocol: tcp, port: 80}\n", i/256, i%256)
+	}
+	h.WriteFile("/root/policy.yaml", string(text), 0o644)
+	out := h.Run("unshare", "--user", "--map-root-user", "--net", "bash", "-ec", `export PORTCULLIS_ROOT=$(mktemp -d)
+		portcullis firewall enable --backend nftables; portcullis firewall load policy.yaml 2>&1 || echo "load: $?"
+		portcullis sync; portcullis firewall status
+		portcullis firewall disable; portcullis firewall load policy.yaml; portcullis firewall enable --backend nftables 2>&1 || echo "enable: $?"
+		portcullis sync`)
+	lab.HasAll(t, "the output", out, "host\nload: 1\n", ", and in force", "host\nenable: 1\n", "set net.core.wmem_max to ")
 }
 
 func TestScratchRootWithoutPrivilege(t *testing.T) {

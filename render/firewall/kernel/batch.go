@@ -185,6 +185,9 @@ func (c *Conn) Commit(b *Batch) error {
 	return c.transact(b, b.messages)
 }
 
+// Room returns how many bytes Commit can send at once, after trying to make room for b.
+func (c *Conn) Room(b *Batch) int { return c.growBuffer(b.size) }
+
 // CommitInParts is Commit for changes on which no verdict depends. It uses several
 // transactions if one would not fit, so after an error the earlier ones stand.
 func (c *Conn) CommitInParts(b *Batch) error {

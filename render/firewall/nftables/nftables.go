@@ -13,8 +13,6 @@ import (
 	"fmt"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
 	"portcullis/render/firewall/backend"
 	"portcullis/render/firewall/boot"
 	"portcullis/render/firewall/kernel"
@@ -44,46 +42,6 @@ func (b Backend) Detect(context.Context) (backend.Presence, error) {
 		return backend.Running, nil
 	}
 	return backend.Stopped, nil
-}
-
-// Check implements backend.Backend.
-func (b Backend) Check(_ context.Context, plan backend.Plan) error {
-	if plan.UnitsOnly {
-		return nil
-	}
-	p, err := plan.Policy()
-	if err != nil {
-		return err
-	}
-	if len(p.Written.ZonePolicies) > 0 {
-		zp := p.Written.ZonePolicies[0]
-		return backend.Refuse(zp.Origin, `policy %q is for firewalld, which is not this host's backend; write it as a rule with "direction: forward"`, zp.Name)
-	}
-	return checkInterfaces(p)
-}
-
-func checkInterfaces(p backend.Policy) error {
-	for i := range p.Written.Rules {
-		rule := &p.Written.Rules[i]
-		for _, name := range []string{rule.Ingress, rule.Egress} {
-			if _, mapped := p.Links[name]; name != "" && !mapped && !ValidInterface(name) {
-				return backend.Refuse(rule.Origin, "%q cannot be the name of an interface; use at most 15 characters", name)
-			}
-		}
-	}
-	return nil
-}
-
-// ValidInterface reports whether a rule can name an interface so. A last "*" stands for any ending.
-func ValidInterface(name string) bool {
-	name = strings.TrimSuffix(name, "*")
-	return name != "" && len(name) < unix.IFNAMSIZ && !strings.ContainsFunc(name, func(r rune) bool {
-		return !isPlain(r) && !strings.ContainsRune("+@", r)
-	})
-}
-
-func isPlain(r rune) bool {
-	return 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' || strings.ContainsRune("._-", r)
 }
 
 // owner returns the comment that claims the table: the folder's hash, then as
