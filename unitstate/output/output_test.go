@@ -25,6 +25,13 @@ func pipe(t *testing.T) (r, w *os.File) {
 	return r, w
 }
 
+func catchSIGPIPE(t *testing.T) <-chan os.Signal {
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, syscall.SIGPIPE)
+	t.Cleanup(func() { signal.Stop(signals) })
+	return signals
+}
+
 func TestWritesDoNotWaitAndArriveInOrder(t *testing.T) {
 	r, w := pipe(t)
 	stdout, stderr := output.Streams(w, w)
@@ -45,7 +52,8 @@ func TestWritesDoNotWaitAndArriveInOrder(t *testing.T) {
 }
 
 func TestAStalledStreamHoldsUpNeitherTheOtherNorAnInterruptedExit(t *testing.T) {
-	_, w := pipe(t)
+	r, w := io.Pipe() // closing a real one would raise SIGPIPE during the next test
+	defer r.Close()
 	var errs bytes.Buffer
 	stdout, stderr := output.Streams(w, &errs)
 	_, _ = stdout.Write(make([]byte, 17<<20))
@@ -62,10 +70,7 @@ func TestAStalledStreamHoldsUpNeitherTheOtherNorAnInterruptedExit(t *testing.T) 
 }
 
 func TestAnInterruptedExitWaitsOnceForAStalledReader(t *testing.T) {
-	// The runtime's goroutines for signals must not start inside the bubble.
-	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, syscall.SIGPIPE)
-	defer signal.Stop(signals)
+	catchSIGPIPE(t) // the runtime's goroutines for signals must not start inside the bubble
 	synctest.Test(t, func(t *testing.T) {
 		r, w := io.Pipe()
 		queue, _ := output.Streams(w, w)
@@ -93,7 +98,9 @@ func TestOnlyAReaderThatLeftLosesOutputQuietly(t *testing.T) {
 	}
 	defer full.Close()
 	stdout, stderr := output.Streams(w, full)
+	raised := catchSIGPIPE(t)
 	fmt.Fprint(io.MultiWriter(stdout, stderr), "text")
+	<-raised // if it reached another test's bubble, the runtime would crash
 	stdout.Flush()
 	stderr.Flush()
 	if _, failed := errors.AsType[*os.PathError](stderr.Lost()); !failed || stdout.Lost() != nil {
