@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"portcullis/unitstate"
+	"portcullis/unitstate/diag"
 )
 
 // Change is one request about a secret. Of the fields after ID, exactly one is set.
@@ -82,7 +83,7 @@ func (c Change) Apply(s *unitstate.State, actor string) error {
 		case c.Remove != nil:
 			return remove(secrets, c.ID, *c.Remove)
 		case c.Grant != nil:
-			return grant(secret, *c.Grant)
+			return grant(s, secret, *c.Grant)
 		}
 		secret.Grants = slices.DeleteFunc(secret.Grants, func(g unitstate.SecretGrant) bool { return covers(c.Revoke, g.Target) })
 		return nil
@@ -158,7 +159,10 @@ func revisionNotFound(id string, revision int) error {
 	return fmt.Errorf(`secret revision "%s/%d" not found`, id, revision)
 }
 
-func grant(secret *unitstate.SecretMetadata, wanted unitstate.SecretGrant) error {
+func grant(s *unitstate.State, secret *unitstate.SecretMetadata, wanted unitstate.SecretGrant) error {
+	if r := relationOf(s, wanted); r != nil && !exists(s, wanted.Target) && !hasKnown(r, wanted.Target) {
+		return diag.Hinted(fmt.Errorf("unit %q not found", wanted.Target), fmt.Sprint("see the relation's units with: relation-list -r ", r.ID))
+	}
 	for _, have := range secret.Grants {
 		switch {
 		case have.Relation != nil && wanted.Relation != nil && *have.Relation != *wanted.Relation:
@@ -170,4 +174,10 @@ func grant(secret *unitstate.SecretMetadata, wanted unitstate.SecretGrant) error
 	}
 	secret.Grants = append(secret.Grants, wanted)
 	return nil
+}
+
+// hasKnown reports whether name is an application of the relation, or a unit that has ever been in it.
+// One that has gone may still be listed to a hook, which must not fail for granting to it.
+func hasKnown(r *unitstate.Relation, name string) bool {
+	return slices.ContainsFunc(r.Sides, func(side *unitstate.Side) bool { return side.Application == name || side.Members[name] != nil })
 }
