@@ -130,7 +130,7 @@ func setContent(values *unitstate.SecretValues, secret *unitstate.SecretMetadata
 		if have, err := values.Load(id, newest); err == nil && maps.EqualFunc(have, content, bytes.Equal) {
 			return
 		}
-		_, uncommitted = values.Unsaved[unitstate.SecretFile(id, newest)]
+		uncommitted = isUncommitted(values, id, newest)
 	}
 	if !uncommitted {
 		secret.LastRevision++
@@ -140,6 +140,12 @@ func setContent(values *unitstate.SecretValues, secret *unitstate.SecretMetadata
 		values.Unsaved = map[string]unitstate.SecretContent{}
 	}
 	values.Unsaved[unitstate.SecretFile(id, secret.Newest().Number)] = content
+}
+
+// isUncommitted reports whether the hook that is running made the revision.
+func isUncommitted(values *unitstate.SecretValues, id string, revision int) bool {
+	_, unsaved := values.Unsaved[unitstate.SecretFile(id, revision)]
+	return unsaved
 }
 
 // remove accepts a revision that is already gone, since a secret-remove hook may be run again.

@@ -53,6 +53,9 @@ func (q Query) track(s *unitstate.State, secrets unitstate.Secrets, unit string)
 		err = checkLabel(s, secrets, id, unit, q.Label)
 		reader.Label = q.Label
 	}
+	if isUncommitted(&s.SecretValues, id, 1) {
+		return err // As in Juju, a read in the hook that adds the secret is not its first.
+	}
 	if secret.Readers == nil {
 		secret.Readers = map[string]unitstate.SecretReader{}
 	}
@@ -71,7 +74,7 @@ func Read(s *unitstate.State, unit string, q Query) (unitstate.SecretContent, er
 		return nil, err
 	}
 	revision := secrets[id].Readers[unit].Revision
-	if q.Peek {
+	if q.Peek || revision == 0 {
 		revision = secrets[id].Newest().Number
 	}
 	if !hasRevision(secrets[id], revision) {
@@ -86,7 +89,7 @@ type Info struct {
 	Label       string    `json:"label" yaml:"label"`
 	Owner       string    `json:"owner" yaml:"owner"`
 	Description string    `json:"description,omitempty" yaml:"description,omitempty"`
-	Rotation    string    `json:"rotation,omitempty" yaml:"rotation,omitempty"`
+	Rotation    string    `json:"rotation" yaml:"rotation"`
 	Expiry      time.Time `json:"expiry,omitzero" yaml:"expiry,omitempty"`
 	Rotates     time.Time `json:"rotates,omitzero" yaml:"rotates,omitempty"`
 	Access      []Access  `json:"access,omitempty" yaml:"access,omitempty"`
@@ -107,7 +110,7 @@ func Managed(s *unitstate.State, unit string) (map[string]Info, error) {
 		if Manager(s, secret) == unit {
 			managed[id] = Info{
 				Revision: secret.Newest().Number, Label: secret.Label, Owner: kindOf(secret.Owner), Description: secret.Description,
-				Rotation: secret.Rotation, Expiry: secret.Newest().Expires, Rotates: secret.Rotates, Access: AccessTo(s, secret),
+				Rotation: cmp.Or(secret.Rotation, "never"), Expiry: secret.Newest().Expires, Rotates: secret.Rotates, Access: AccessTo(s, secret),
 			}
 		}
 	}
