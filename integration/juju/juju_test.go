@@ -1,6 +1,6 @@
 //go:build integration
 
-// Package juju_test runs the plugin and the charm on a real Juju, which the caller
+// Package juju_test runs the plugin, the charm and adoption on a real Juju, which the caller
 // provides: see docs/contributing.md.
 package juju_test
 
@@ -127,10 +127,30 @@ func TestRealJuju(t *testing.T) {
 	lab.HasAll(t, "explain", m.juju("portcullis", "explain", "web/0", "8080", "--from", "2001:db8::7"), "closed on machine 0")
 	m.checkStandIn()
 
+	m.after("config portcullis policy=@testdata/policy.yaml trusted-machines=related", "7070")
+	lab.HasAll(t, "status", m.juju("exec", "--unit", "web/0", "--", "portcullis status --format json"), `"trust":"related"`)
+	m.after("config portcullis --reset policy")
+
 	m.after("portcullis disable", "7070", "8080", "8443")
 	left := m.juju("exec", "--unit", "web/0", "--", "nft list tables; find /etc /usr/local /var/lib -name juju -prune -o -name '*portcullis*' -print")
 	if left += m.juju("users") + m.juju("secrets"); strings.Contains(left, "portcullis") {
 		t.Errorf("disable left:\n%s", left)
 	}
+	m.checkAdoption()
 	m.juju("remove-application", "web", "--no-prompt")
+}
+
+// checkAdoption protects web/0 with no charm of ours, and then takes Portcullis off its machine.
+func (m model) checkAdoption() {
+	const inUnit = "exec --unit web/0 -- "
+	m.juju("scp", lab.Binary(m.t), "0:portcullis")
+	m.after(inUnit+"install ~ubuntu/portcullis /usr/local/bin && portcullis adopt", "7070", "8080", "8443")
+	m.after(inUnit+"portcullis firewall enable --backend nftables --confirm-within 5m", "7070")
+	m.after(inUnit+"portcullis firewall confirm", "7070")
+	m.after(inUnit+"portcullis expose web", "7070", "8080", "8443")
+	m.after("config web site=false", "7070", "8443") // by the timer
+	m.after(inUnit+"portcullis open-port 8080", "7070", "8080", "8443")
+	lab.HasAll(m.t, "Juju's opened-ports", m.juju("exec", "--unit", "web/0", "--", "opened-ports"), "8080/tcp")
+	m.after(inUnit+"portcullis unexpose web", "7070")
+	m.after(inUnit+"portcullis firewall disable && rm -r ~ubuntu/portcullis /usr/local/bin/portcullis /var/lib/portcullis", "7070", "8080", "8443")
 }

@@ -1,0 +1,2 @@
+rules:
+  - {action: allow, protocol: tcp, port: 7070}
