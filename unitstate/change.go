@@ -14,6 +14,8 @@ type Change struct {
 	// must hold no secret, and no code may depend on its wording.
 	Reason string
 	Edit   Edit
+	// AlwaysStore makes a commit even if Edit changes nothing.
+	AlwaysStore bool
 }
 
 // Edit changes a state in memory. It runs under the commit lock, so it must be

@@ -73,7 +73,7 @@ func (c *Committer) convergeParts(ctx context.Context, kind unitstate.Kind, part
 	own := finish()
 
 	problem, cause := store.ProblemRecord(c.Store, part.Part()), ""
-	if own.NotInForce != nil {
+	if own.NotInForce != nil && state.Commit.Generation > 0 { // no record may come before a state
 		cause = own.NotInForce.Error()
 	}
 	if kind.Thorough() {

@@ -134,6 +134,18 @@ func TestAFailedPartIsInTheResultAndInStatusUntilItSucceeds(t *testing.T) {
 	}
 }
 
+func TestAFailureBeforeTheFirstStateDoesNotPassForALostOne(t *testing.T) {
+	r := newRig(t, store.Options{})
+	r.outer.outcome = unitstate.Outcome{NotInForce: syscall.ENOSPC}
+	result, err := r.Commit(t.Context(), unitstate.Change{Edit: func(*unitstate.State) error { return nil }})
+	if err != nil || result.Stored || !errors.Is(result.NotInForce, syscall.ENOSPC) {
+		t.Fatalf("got %+v, %v", result, err)
+	}
+	if _, err := r.Store.Load(); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestALaterPartDoesNotWaitForAnEarlierOnesLock(t *testing.T) {
 	r := newRig(t, store.Options{})
 	unlock := r.Store.Locks.TryLock("outer")

@@ -24,6 +24,7 @@ type Admin struct {
 	Timer     undotimer.Timer
 	// Resolver looks up the policy's DNS names. Nil means the system's.
 	Resolver *net.Resolver
+	Safety   Safety
 }
 
 // Release stops guarding a range that no unit has open any more, and reports whether any of it was guarded.
@@ -38,6 +39,6 @@ func (a *Admin) Release(ctx context.Context, r ports.Range) (released bool, err 
 	if err != nil {
 		return false, err
 	}
-	warnIfNotEnforced(a.Enforcer.Console, result.After)
+	warnIfNotEnforced(a.Enforcer, result.After)
 	return released, result.Err()
 }

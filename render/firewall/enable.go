@@ -3,6 +3,7 @@ package firewall
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 
 	"portcullis/render/firewall/backend"
@@ -142,9 +143,14 @@ func (e *Enforcer) Choose(ctx context.Context, state *unitstate.State, name stri
 // Disable turns the firewall off and removes all that it wrote. The policy stays
 // stored. It reports whether the firewall was on.
 func (a *Admin) Disable(ctx context.Context) (wasOn bool, err error) {
+	if isRoots(a.Enforcer) {
+		return false, errors.New(rootsAdvice)
+	}
 	stranded := isStranded(a.Enforcer)
-	if stranded {
-		if err := claimFootprint(ctx, a.Enforcer); err != nil {
+	if stranded && a.Safety.ConfirmWithin > 0 {
+		return false, errors.New("this cannot be undone, since the state that the rules came from is gone; leave out --confirm-within")
+	} else if stranded {
+		if err := claimFootprint(ctx, a); err != nil {
 			return false, err
 		}
 	}
@@ -164,11 +170,16 @@ func isStranded(e *Enforcer) bool {
 }
 
 // claimFootprint records that any backend may have written something, so that the next converge removes it.
-func claimFootprint(ctx context.Context, e *Enforcer) error {
-	unlock, err := e.Store.Locks.Lock(ctx, Part)
+func claimFootprint(ctx context.Context, a *Admin) error {
+	// There may be no state, and the record needs one beside it.
+	note := unitstate.Change{Kind: unitstate.Note, Reason: "found the rules of a lost state", AlwaysStore: true, Edit: func(*unitstate.State) error { return nil }}
+	if _, err := a.Committer.Commit(ctx, note); err != nil {
+		return err
+	}
+	unlock, err := a.Enforcer.Store.Locks.Lock(ctx, Part)
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	return footprintRecord(e.Store).Save(unknownFootprint())
+	return footprintRecord(a.Enforcer.Store).Save(unknownFootprint())
 }

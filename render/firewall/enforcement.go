@@ -29,6 +29,7 @@ func (e *Enforcer) Enforcement(ctx context.Context, state *unitstate.State) Enfo
 	}
 	if !found.Enabled {
 		found.Problem = isOff
+		warnIfRoots(e)
 		return found
 	}
 	switch changes, err := e.apply(ctx, state, false, true); {

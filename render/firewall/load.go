@@ -62,7 +62,7 @@ func (a *Admin) Load(ctx context.Context, files PolicyFiles) (*Loaded, error) {
 		return nil, err
 	}
 	answers.warnOfFailures(e.Console, result.After.Firewall.Policy.Names)
-	warnIfNotEnforced(e.Console, result.After)
+	warnIfNotEnforced(e, result.After)
 	loaded := &Loaded{differenceFrom(e, result.Before, p), result.Changed}
 	// The same policy from another path, or on other lines, is stored again only for its messages' sake.
 	if was, now := result.Before.Firewall.Policy, result.After.Firewall.Policy; was.Digest != now.Digest && loaded.String() == "" {

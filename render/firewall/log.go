@@ -85,6 +85,7 @@ func ReadLog(e *Enforcer) (Log, error) {
 	}
 	if !state.Firewall.Enabled() {
 		e.Console.Warn("the firewall is off in %s, so nothing is logged; to log without dropping, run as root: portcullis firewall enable --audit", e.Store.Dir())
+		warnIfRoots(e)
 		return log, nil
 	}
 	in, err := e.Input(state)

@@ -1,8 +1,9 @@
 package firewall
 
 import (
+	"os"
+
 	"portcullis/unitstate"
-	"portcullis/unitstate/diag"
 )
 
 // Mode is what an enabled firewall does with its verdicts. A firewall that is off has none.
@@ -34,10 +35,24 @@ const (
 	isAuditing = "the firewall is " + AuditAdvice
 )
 
-func warnIfNotEnforced(console diag.Console, state *unitstate.State) {
+const rootsAdvice = "root has turned this host's firewall on, and other users can neither see nor change it; run the command with sudo"
+
+// isRoots reports whether the host has rules that come from root's state, and the caller has another.
+func isRoots(e *Enforcer) bool {
+	return !e.Root.Scratch() && os.Geteuid() != 0 && e.backends().table.Saved()
+}
+
+func warnIfRoots(e *Enforcer) {
+	if isRoots(e) {
+		e.Console.Warn(rootsAdvice)
+	}
+}
+
+func warnIfNotEnforced(e *Enforcer, state *unitstate.State) {
 	if !state.Firewall.Enabled() {
-		console.Warn(isOff)
+		e.Console.Warn(isOff)
+		warnIfRoots(e)
 	} else if state.Firewall.Audit {
-		console.Warn(isAuditing)
+		e.Console.Warn(isAuditing)
 	}
 }

@@ -25,7 +25,7 @@ func PreviewLoad(ctx context.Context, e *Enforcer, files PolicyFiles) (Preview, 
 	if err != nil {
 		return Preview{}, err
 	}
-	warnIfNotEnforced(e.Console, state)
+	warnIfNotEnforced(e, state)
 	return Preview{Enabled: state.Firewall.Enabled(), Difference: differenceFrom(e, state, p), Actions: []string{}}, nil
 }
 
@@ -49,7 +49,7 @@ func PreviewSync(ctx context.Context, e *Enforcer) (Preview, error) {
 	if err != nil {
 		return Preview{}, err
 	}
-	warnIfNotEnforced(e.Console, state)
+	warnIfNotEnforced(e, state)
 	preview.Difference = policy.Diff(none, in.Policy)
 	preview.Added = append(preview.Added, in.Units.Entries()...)
 	return preview, nil

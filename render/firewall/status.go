@@ -85,6 +85,8 @@ func (e *Enforcer) Status(ctx context.Context) (Status, error) {
 		status.BootGap = boot.FindGap(ctx, e.Root)
 		status.Warnings = append(status.Warnings, hostWarnings(e.Root)...)
 		status.note(inspectKernel(ctx, e, state, &status))
+	} else if isRoots(e) {
+		status.Problems = append(status.Problems, rootsAdvice)
 	} else if isStranded(e) {
 		status.Problems = append(status.Problems, `rules from a state that is gone are still in `+backend.ConfigDir+
 			`; remove them with "portcullis firewall disable", or replace them with "portcullis firewall enable"`)

@@ -107,7 +107,7 @@ func Open(o Options) (*Host, error) {
 	h.Lifecycle = &lifecycle.Manager{Runner: h.Runner, Force: o.Safety.Force, Attached: h.Files.Attached}
 	h.Adopter = &adopt.Adopter{Juju: agent, Committer: h.Committer}
 	h.Follower = &follow.Follower{Committer: h.Committer, Lister: listing.Lister{Juju: agent, Store: s}}
-	h.Firewall = &firewall.Admin{Enforcer: h.Enforcer, Committer: h.Committer, Timer: timer}
+	h.Firewall = &firewall.Admin{Enforcer: h.Enforcer, Committer: h.Committer, Timer: timer, Safety: o.Safety}
 	h.Upkeep = upkeep.Upkeep{Committer: h.Committer, Runner: h.Runner, Adopter: h.Adopter, Follower: h.Follower, Firewall: h.Firewall}
 	h.Report = report.Reporter{Root: root, Store: s, Dirs: dirs, Files: h.Files, Firewall: h.Enforcer}
 	return h, nil

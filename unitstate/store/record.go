@@ -52,6 +52,7 @@ func (r Record[T]) Load() (T, error) {
 }
 
 // Save stores value durably. It writes nothing if Load would return it already.
+// A state must be stored first, since a record with none beside it means that one was lost.
 func (r Record[T]) Save(value T) error {
 	data, err := json.Marshal(value)
 	if err != nil {

@@ -111,7 +111,7 @@ func (s *Store) Update(ctx context.Context, change unitstate.Change) (stored boo
 	if err != nil {
 		return false, err
 	}
-	if bytes.Equal(current.body(), next.body()) {
+	if !change.AlwaysStore && bytes.Equal(current.body(), next.body()) {
 		state.Commit, state.Outdated = current.state.Commit, current.state.Outdated
 		return false, s.finishCommit(current)
 	}

@@ -70,6 +70,23 @@ func TestAnotherUserChangesNothing(t *testing.T) {
 	h.Sh("chown root " + fault.StateFile + "; portcullis add-space new; test $(stat -c %a " + fault.Store + ") = 700")
 }
 
+func TestAnotherUserIsToldThatTheFirewallIsRoots(t *testing.T) {
+	t.Parallel()
+	h := fault.NewHost(t, "")
+	for command, code := range map[string]int{
+		"status": 0, "ports": 0, "firewall status": 0, "firewall log": 0, "firewall plan": 0, "firewall explain --from 10.1.0.1 80/tcp": 0,
+		"doctor": 1, "firewall disable": 1,
+	} {
+		out := asNobody(h, "XDG_STATE_HOME=/tmp/own portcullis "+command)
+		if out.Code != code || !strings.Contains(out.Stdout+out.Stderr, "root has turned this host's firewall on") || strings.Contains(out.Stdout, "is gone") {
+			t.Errorf("want exit %d, and a word on root's firewall: %v", code, out)
+		}
+	}
+	if h.Exists("/tmp/own") {
+		t.Error("a command made a state folder")
+	}
+}
+
 func TestSecretsStayPrivate(t *testing.T) {
 	t.Parallel()
 	h := fault.NewHost(t, "umask 0")

@@ -92,6 +92,27 @@ func TestOthersRulesAreLeftAsTheyWere(t *testing.T) {
 	})
 }
 
+func TestRulesOutlastALostStateUntilDisable(t *testing.T) {
+	backend.OnEach(t, lab.Options{}, func(t *testing.T, h backend.Host) {
+		h.AddOthersRules()
+		before := backend.Footprint(h)
+		h.Enable()
+		h.Hook("open-port 80")
+		h.Sh("rm -r /var/lib/portcullis; portcullis sync")
+		lab.HasAll(t, "status", h.Run("portcullis", "firewall", "status"), "rules from a state that is gone")
+		lab.HasAll(t, "a dry run", h.Run("portcullis", "firewall", "disable", "--dry-run"), "table inet portcullis: delete")
+		lab.HasAll(t, "an unconfirmed change", h.Try("portcullis", "firewall", "disable", "--confirm-within", "1m").String(), "exit 1", "cannot be undone")
+		h.Expect(map[string]lab.Result{"10.1.1.1 80/tcp": lab.Drop})
+
+		lab.HasAll(t, "disable", h.Run("portcullis", "firewall", "disable"), "The firewall is off.")
+		if diff := cmp.Diff(before, backend.Footprint(h)); diff != "" {
+			t.Errorf("after disable (-before +after):\n%s", diff)
+		}
+		h.Expect(map[string]lab.Result{"10.1.1.1 80/tcp": lab.Open})
+		h.Enable()
+	})
+}
+
 func TestSecondApplyChangesNothing(t *testing.T) {
 	backend.OnEach(t, lab.Options{}, func(t *testing.T, h backend.Host) {
 		h.WriteFile("/root/list", backend.List(5000), 0o644)
