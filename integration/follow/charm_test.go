@@ -142,6 +142,14 @@ func TestCharmFromDeployToRemoval(t *testing.T) {
 	d.awaitStatus(t, "portcullis/1", "active: enforce: ")
 	d.Expect(map[string]lab.Result{unrelated + " 70/tcp": lab.Drop, related + " 70/tcp": lab.Open, newcomer + " 70/tcp": lab.Open})
 
+	t.Log("a lost state is made again, and a policy that was lost with it is not passed over")
+	d.Sh(`juju run --unit portcullis/0 'rm -r /var/lib/portcullis; PORTCULLIS_ROOT= JUJU_CONTEXT_ID= /usr/local/bin/portcullis firewall enable --backend nftables'
+		juju hook portcullis/0 update-status`)
+	d.awaitStatus(t, "portcullis/0", "the policy is gone from the machine")
+	d.Sh("juju run --unit portcullis/0 'rm -r /var/lib/portcullis'; juju hook portcullis/0 update-status")
+	d.awaitStatus(t, "portcullis/0", "active: enforce: ")
+	d.Expect(map[string]lab.Result{unrelated + " 70/tcp": lab.Drop, related + " 70/tcp": lab.Open, newcomer + " 70/tcp": lab.Open})
+
 	t.Log("neither a refresh nor the leader's going drops a packet, and the next leader polls")
 	stop := d.Watch(func() lab.Result { return d.Inbound(related, "70/tcp") })
 	d.Sh("printf more >>charm/bin/$(uname -m)/portcullis; juju refresh portcullis --path ./charm; cmp charm/bin/*/portcullis /usr/local/bin/portcullis")

@@ -49,6 +49,9 @@ func (h *hook) apply(o options, data shared) error {
 	if err != nil {
 		return err
 	}
+	if state.Commit.Generation == 0 { // whatever was applied has gone with the state folder
+		h.machine.Applied = settings{}
+	}
 	request, modelErr := h.request(data, state)
 	want, err := o.settings()
 	if err == nil && want != h.machine.Applied && (modelErr == nil || state.Firewall.Model.Following()) {

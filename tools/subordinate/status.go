@@ -37,6 +37,8 @@ func (h *hook) status(o options, data shared, problem error) unitstate.Status {
 		s.warnings = append(s.warnings, "the options of "+owner+" decide on this machine")
 	} else if s.problem == nil && o.mode() != off && s.mode != o.mode() {
 		s.problem = fmt.Errorf("the mode was changed on the machine; put it back with: portcullis firewall enable --%s", o.mode())
+	} else if s.problem == nil && h.machine.Applied.Policy != "" && state.Firewall.Policy.Digest == "" {
+		s.problem = errors.New("the policy is gone from the machine; make any change to option policy, to load it again")
 	}
 	if _, err := controller.ParseInterval(word(o.Interval)); err != nil && s.problem == nil {
 		s.problem = fmt.Errorf("option poll-interval: %w", err)
