@@ -81,13 +81,14 @@ func (e *Enforcer) Status(ctx context.Context) (Status, error) {
 	drift, err := e.Drift(ctx, state)
 	status.Drift = append(status.Drift, drift...)
 	status.note(err)
-	if status.Enabled {
+	switch {
+	case status.Enabled:
 		status.BootGap = boot.FindGap(ctx, e.Root)
 		status.Warnings = append(status.Warnings, hostWarnings(e.Root)...)
 		status.note(inspectKernel(ctx, e, state, &status))
-	} else if isRoots(e) {
+	case isRoots(e):
 		status.Problems = append(status.Problems, rootsAdvice)
-	} else if isStranded(e) {
+	case isStranded(e):
 		status.Problems = append(status.Problems, `rules from a state that is gone are still in `+backend.ConfigDir+
 			`; remove them with "portcullis firewall disable", or replace them with "portcullis firewall enable"`)
 	}
